@@ -1,0 +1,49 @@
+// Checks of arguments that several entry points share. Each names the field that it refuses.
+#pragma once
+
+#include <lanewise/activation.h>
+
+#include "dispatch/error.h"
+#include "kernels/ops/sizes.h"
+
+namespace lw {
+
+lw_status check_other_size(const char* name, const void* desc, size_t size, size_t known_size);
+
+// A program built with later headers may pass a longer descriptor, if it sets no later field.
+template <class Desc>
+lw_status check_descriptor(const char* name, const Desc* desc) {
+  LW_REQUIRE(desc != nullptr, "%s is null", name);
+  if (desc->struct_size == sizeof(Desc)) return LW_OK;
+  return check_other_size(name, desc, desc->struct_size, sizeof(Desc));
+}
+
+// For a struct that the library fills in.
+template <class Result>
+lw_status check_result(const char* name, const Result* result) {
+  LW_REQUIRE(result != nullptr, "%s is null", name);
+  LW_REQUIRE(result->struct_size >= sizeof(Result), "%s->struct_size is %zu; set it to sizeof *%s",
+             name, result->struct_size, name);
+  return LW_OK;
+}
+
+inline lw_status check_range(const char* name, Index value, Index low, Index high = kMaxElements) {
+  LW_REQUIRE(value >= low, "%s is %" PRId64 "; it must be at least %" PRId64, name, value, low);
+  LW_REQUIRE(value <= high, "%s is %" PRId64 "; it must be at most %" PRId64, name, value, high);
+  return LW_OK;
+}
+
+lw_status check_entry(const char* name, const int64_t* array, int index, Index low,
+                      Index high = kMaxElements);
+
+// Gives a stride of 0 its default, which is the length of a row.
+inline lw_status resolve_stride(const char* name, Index given, Index row_length, Index& stride) {
+  stride = given == 0 ? row_length : given;
+  LW_REQUIRE(stride >= row_length, "%s is %" PRId64 ", shorter than a row of %" PRId64, name, given,
+             row_length);
+  return LW_OK;
+}
+
+lw_status check_activation(const lw_activation& activation);
+
+}  // namespace lw

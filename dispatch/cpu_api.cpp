@@ -1,0 +1,58 @@
+#include <lanewise/cpu.h>
+
+#include <cstdio>
+
+#include "dispatch/checks.h"
+#include "dispatch/host_cpu.h"
+#include "dispatch/system_files.h"
+#include "dispatch/tiers.h"
+
+namespace lw {
+namespace {
+
+struct Description {
+  char name[96] = "";
+  char features[384] = "";
+
+  Description() {
+    read_cpu_name(name);
+    int length = 0;
+    for (FeatureSet rest = host_features(); rest != 0; rest &= rest - 1) {
+      length += std::snprintf(features + length, sizeof features - static_cast<size_t>(length),
+                              "%s%s", length == 0 ? "" : " ", first_feature(rest));
+    }
+  }
+};
+
+}  // namespace
+}  // namespace lw
+
+lw_status lw_cpu_query(lw_cpu_info* info) {
+  using namespace lw;
+  LW_TRY(check_result("info", info));
+  static const Description kDescription;
+  const ReportedCaches caches = read_caches("");
+  info->name = kDescription.name;
+  info->features = kDescription.features;
+  info->march = safe_march(host_features());
+  info->l1_bytes = caches.l1;
+  info->l2_bytes = caches.l2;
+  info->l3_bytes = caches.l3;
+  info->usable_threads = within_quota("", affinity_cpus());
+  return LW_OK;
+}
+
+int64_t lw_isa_count() { return std::ranges::count_if(lw::all_tiers(), &lw::Tier::is_built); }
+
+lw_status lw_isa_query(int64_t index, lw_isa_info* info) {
+  using namespace lw;
+  LW_TRY(check_result("info", info));
+  LW_TRY(check_range("index", index, 0, lw_isa_count() - 1));
+  for (const Tier& tier : all_tiers()) {
+    if (!tier.is_built() || index-- != 0) continue;
+    info->name = tier.name;
+    info->missing = first_feature(tier.needs & ~host_features());
+    info->has_fma = (tier.needs & features("fma asimd")) != 0 ? 1 : 0;
+  }
+  return LW_OK;
+}

@@ -1,0 +1,25 @@
+// Failures: a status for the program and a message for the person.
+#pragma once
+
+#include <lanewise/base.h>
+
+#include <cinttypes>
+
+namespace lw {
+
+// Sets this thread's message and returns `status`.
+[[gnu::cold, gnu::format(printf, 2, 3)]] lw_status fail(lw_status status, const char* format, ...);
+
+}  // namespace lw
+
+#define LW_TRY(call)                                                     \
+  do {                                                                   \
+    if (const lw_status status_ = (call); status_ != LW_OK) [[unlikely]] \
+      return status_;                                                    \
+  } while (false)
+
+#define LW_REQUIRE(condition, ...)                         \
+  do {                                                     \
+    if (!(condition)) [[unlikely]]                         \
+      return ::lw::fail(LW_INVALID_ARGUMENT, __VA_ARGS__); \
+  } while (false)

@@ -1,0 +1,68 @@
+// The memory that a tensor covers, and whether two tensors share any.
+#pragma once
+
+#include "dispatch/error.h"
+#include "kernels/ops/sizes.h"
+
+namespace lw {
+
+// Rows of `width` floats, repeated along up to three axes.
+class Extent {
+ public:
+  struct Repeat {
+    Index count = 1;
+    Index stride = 0;
+  };
+
+  Extent(const char* name, const void* start, Index width, Repeat rows, Repeat inner = {1, 0},
+         Repeat outer = {1, 0})
+      : name_(name),
+        start_(reinterpret_cast<uintptr_t>(start)),
+        width_(width),
+        repeats_{rows, inner, outer} {
+    if (width == 0 || rows.count == 0 || inner.count == 0 || outer.count == 0) return;
+    span_ = width + product(rows.count - 1, rows.stride) + product(inner.count - 1, inner.stride) +
+            product(outer.count - 1, outer.stride);
+  }
+
+  lw_status check_size() const {
+    LW_REQUIRE(span_ <= kMaxElements, "%s is too large: its sizes and strides overflow", name_);
+    return LW_OK;
+  }
+
+  lw_status check_pointer() const {
+    LW_REQUIRE(start_ != 0 || span_ == 0, "%s is null", name_);
+    LW_REQUIRE(start_ % kFloatBytes == 0, "%s is not aligned for a float", name_);
+    return LW_OK;
+  }
+
+  lw_status check_apart_from(const Extent& other) const {
+    LW_REQUIRE(!meets(other.start_, other.end()) || interleaves_with(other), "%s overlaps %s",
+               name_, other.name_);
+    return LW_OK;
+  }
+
+  lw_status check_apart_from_workspace(const void* workspace, size_t bytes) const {
+    const auto start = reinterpret_cast<uintptr_t>(workspace);
+    LW_REQUIRE(!meets(start, start + bytes), "workspace overlaps %s", name_);
+    return LW_OK;
+  }
+
+  bool overlaps_itself() const;
+
+ private:
+  uintptr_t end() const { return start_ + static_cast<uintptr_t>(span_ * kFloatBytes); }
+  bool meets(uintptr_t start, uintptr_t limit) const {
+    return std::max(start, start_) < std::min(limit, end());
+  }
+  // Whether both are different columns of one wider tensor.
+  bool interleaves_with(const Extent& other) const;
+
+  const char* name_;
+  uintptr_t start_;
+  Index width_;
+  Repeat repeats_[3];
+  Index span_ = 0;  // From the first element to the last.
+};
+
+}  // namespace lw

@@ -1,0 +1,82 @@
+#include "dispatch/host_cpu.h"
+
+#include <cstdio>
+#include <cstring>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+#include "dispatch/system_files.h"
+#endif
+
+namespace lw {
+namespace {
+
+#if defined(__x86_64__)
+
+class ThisCpu final : public X86Cpu {
+ public:
+  CpuidResult cpuid(uint32_t leaf, uint32_t subleaf) const override {
+    CpuidResult result{};
+    auto& [eax, ebx, ecx, edx] = result.registers;
+    __cpuid_count(leaf, subleaf, eax, ebx, ecx, edx);
+    return result;
+  }
+
+  uint64_t xcr0() const override {
+    uint32_t low = 0;
+    uint32_t high = 0;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return uint64_t{high} << 32 | low;
+  }
+};
+
+FeatureSet detect() { return decode_x86(ThisCpu()); }
+
+void describe(std::span<char> name) {
+  const ThisCpu cpu;
+  constexpr uint32_t kBrandLeaf = kExtendedLeaves + 2;
+  char brand[3 * sizeof(CpuidResult) + 1] = "x86-64";
+  if (cpu.cpuid(kExtendedLeaves, 0).registers[0] >= kBrandLeaf + 2) {
+    for (uint32_t i = 0; i < 3; ++i) {
+      const CpuidResult part = cpu.cpuid(kBrandLeaf + i, 0);
+      std::memcpy(brand + i * sizeof part, &part, sizeof part);
+    }
+  }
+  std::snprintf(name.data(), name.size(), "%s", brand + std::strspn(brand, " "));
+}
+
+#elif defined(__aarch64__)
+
+FeatureSet detect() { return decode_hwcaps(getauxval(AT_HWCAP), getauxval(AT_HWCAP2)); }
+
+// An ARM core has no name to read, but a board has.
+void describe(std::span<char> name) {
+  if (read_file("", "/proc/device-tree/model", name).empty()) {
+    std::snprintf(name.data(), name.size(), "AArch64");
+  }
+}
+
+#else
+
+FeatureSet detect() { return 0; }
+
+void describe(std::span<char> name) { std::snprintf(name.data(), name.size(), "unknown"); }
+
+#endif
+
+}  // namespace
+
+FeatureSet host_features() {
+  static const FeatureSet kHost = detect();
+  return kHost;
+}
+
+void read_cpu_name(std::span<char> name) {
+  describe(name);
+  for (size_t end = std::strlen(name.data()); end > 0 && name[end - 1] == ' ';) name[--end] = '\0';
+}
+
+}  // namespace lw

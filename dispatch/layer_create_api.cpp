@@ -1,0 +1,99 @@
+#include <new>
+
+#include "dispatch/checks.h"
+#include "dispatch/extent.h"
+#include "dispatch/float_mode.h"
+#include "dispatch/layer_description.h"
+#include "dispatch/layer_handle.h"
+#include "dispatch/memory.h"
+
+namespace lw {
+namespace {
+
+template <class Desc>
+lw_status measure(const Desc* desc, Layer& layer, LayerSource& source) {
+  LW_TRY(check_descriptor("desc", desc));
+  LW_TRY(read_description(*desc, layer, source));
+  lay_out(layer, source);
+  LW_REQUIRE(layer.size <= kMaxElements, "the layer is too large: its packed size overflows");
+  return LW_OK;
+}
+
+lw_status check_sources(const Layer& layer, const LayerSource& source, const void* memory) {
+  const Index channels = layer.output_channels;
+  const Extent extents[] = {{"weights", source.weights, source.weight_span, {}},
+                            {"scale", source.scale, source.scale == nullptr ? 0 : channels, {}},
+                            {"bias", source.bias, source.bias == nullptr ? 0 : channels, {}}};
+  const Extent packed("memory", memory, memory == nullptr ? 0 : layer.size / kFloatBytes, {});
+  for (const Extent& extent : extents) {
+    LW_TRY(extent.check_pointer());
+    LW_TRY(packed.check_apart_from(extent));
+  }
+  return LW_OK;
+}
+
+lw_status build(const Layer& layer, const LayerSource& source, void* memory, size_t memory_size,
+                lw_layer*& handle) {
+  if (memory != nullptr) {
+    LW_REQUIRE(reinterpret_cast<uintptr_t>(memory) % LW_LAYER_ALIGNMENT == 0,
+               "memory is not aligned to %d bytes", LW_LAYER_ALIGNMENT);
+    if (memory_size < static_cast<size_t>(layer.size)) {
+      return fail(LW_BUFFER_TOO_SMALL, "memory_size is %zu; this layer needs %" PRId64 " bytes",
+                  memory_size, layer.size);
+    }
+  }
+  LW_TRY(check_sources(layer, source, memory));
+  const Index bytes = kCacheLine + (memory == nullptr ? layer.size : 0);
+  std::byte* owned = allocate_long_lived(bytes).release();
+  if (owned == nullptr) {
+    return fail(LW_OUT_OF_MEMORY, "no memory for a layer of %" PRId64 " bytes", bytes);
+  }
+  const FloatMode mode(false);
+  std::byte* target = memory == nullptr ? owned + kCacheLine : static_cast<std::byte*>(memory);
+  handle = new (owned) lw_layer{pack(layer, source, target)};
+  return LW_OK;
+}
+
+template <class Desc>
+lw_status create(const Desc* desc, lw_layer** handle) {
+  LW_REQUIRE(handle != nullptr, "layer is null");
+  Layer layer;
+  LayerSource source;
+  LW_TRY(measure(desc, layer, source));
+  return build(layer, source, desc->memory, desc->memory_size, *handle);
+}
+
+template <class Desc>
+lw_status packed_size(const Desc* desc, size_t* bytes) {
+  LW_REQUIRE(bytes != nullptr, "bytes is null");
+  Layer layer;
+  LayerSource source;
+  LW_TRY(measure(desc, layer, source));
+  *bytes = static_cast<size_t>(layer.size);
+  return LW_OK;
+}
+
+}  // namespace
+}  // namespace lw
+
+lw_status lw_dense_create(const lw_dense_desc* desc, lw_layer** layer) {
+  return lw::create(desc, layer);
+}
+lw_status lw_conv_create(const lw_conv_desc* desc, lw_layer** layer) {
+  return lw::create(desc, layer);
+}
+lw_status lw_pool_create(const lw_pool_desc* desc, lw_layer** layer) {
+  return lw::create(desc, layer);
+}
+
+lw_status lw_dense_packed_size(const lw_dense_desc* desc, size_t* bytes) {
+  return lw::packed_size(desc, bytes);
+}
+lw_status lw_conv_packed_size(const lw_conv_desc* desc, size_t* bytes) {
+  return lw::packed_size(desc, bytes);
+}
+lw_status lw_pool_packed_size(const lw_pool_desc* desc, size_t* bytes) {
+  return lw::packed_size(desc, bytes);
+}
+
+void lw_layer_destroy(lw_layer* layer) { std::free(layer); }

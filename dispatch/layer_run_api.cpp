@@ -1,0 +1,121 @@
+#include "dispatch/checks.h"
+#include "dispatch/execute.h"
+#include "dispatch/extent.h"
+#include "dispatch/layer_handle.h"
+#include "kernels/ops/epilogue.h"
+#include "kernels/ops/layer_job.h"
+
+namespace lw {
+namespace {
+
+lw_status check_expected(const char* name, Index expected, Index actual) {
+  LW_REQUIRE(expected == 0 || expected == actual, "%s is %" PRId64 ", but the layer's is %" PRId64,
+             name, expected, actual);
+  return LW_OK;
+}
+
+lw_status read_axes(const lw_run_desc& desc, LayerRun& run) {
+  const Layer& layer = run.layer;
+  for (int i = 0; i < layer.rank; ++i) {
+    LW_TRY(check_entry("input_size", desc.input_size, i, 1));
+    const int index = kAxes - layer.rank + i;
+    const Axis& axis = run.axes[index] = resolve_axis(layer, index, desc.input_size[i]);
+    LW_REQUIRE(axis.output > 0,
+               "input_size[%d] is %" PRId64
+               ", which leaves an empty output for a window that "
+               "spans %" PRId64 " with pads of %" PRId64 " and %" PRId64,
+               i, axis.input, axis.reach(), axis.pad_begin, axis.pad_end);
+    LW_REQUIRE(!layer.is_transposed || product(axis.input, axis.stride) <= kMaxElements,
+               "input_size[%d] is %" PRId64 ", so the output's size overflows", i, axis.input);
+    LW_REQUIRE(desc.output_size[i] == 0 || desc.output_size[i] == axis.output,
+               "output_size[%d] is %" PRId64 ", but this input gives %" PRId64, i,
+               desc.output_size[i], axis.output);
+  }
+  return LW_OK;
+}
+
+lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& run) {
+  const Layer& layer = run.layer;
+  Epilogue& epilogue = run.epilogue;
+  LW_TRY(check_range("batch", run.batch = desc.batch, 0));
+  LW_TRY(check_expected("input_channels", desc.input_channels, layer.input_channels));
+  LW_TRY(check_expected("output_channels", desc.output_channels, layer.output_channels));
+  LW_TRY(read_axes(desc, run));
+  LW_REQUIRE(std::max(run.input_pixels(), run.output_pixels()) <= kMaxElements,
+             "batch and input_size are too large: their product overflows");
+  LW_TRY(resolve_stride("input_stride", desc.input_stride, layer.input_channels, run.input_stride));
+  LW_TRY(resolve_stride("output_stride", desc.output_stride, layer.output_channels,
+                        run.output_stride));
+  LW_TRY(resolve_stride("residual_stride", desc.residual_stride, layer.output_channels,
+                        epilogue.residual_stride));
+  run.input = static_cast<const float*>(desc.input);
+  run.output = static_cast<float*>(desc.output);
+  if (layer.input_channels == 0) run.input_stride = 0;
+  if (desc.residual == nullptr) epilogue.residual_stride = 0;
+  epilogue.residual = static_cast<const float*>(desc.residual);
+  epilogue.scale = layer.floats_at(layer.scale_offset);
+  epilogue.bias = layer.floats_at(layer.bias_offset);
+  set_activation(layer.activation, *machine.kernels.elementwise, epilogue);
+  return LW_OK;
+}
+
+lw_status check_memory(const lw_run_desc& desc, const LayerRun& run, bool checks_pointers) {
+  const Index columns = run.layer.output_channels;
+  const Index rows = run.output_pixels();
+  const Extent input("input", desc.input, run.layer.input_channels,
+                     {run.input_pixels(), run.input_stride});
+  const Extent output("output", desc.output, columns, {rows, run.output_stride});
+  const Extent residual("residual", desc.residual, desc.residual == nullptr ? 0 : columns,
+                        {rows, run.epilogue.residual_stride});
+  for (const Extent* tensor : {&input, &output, &residual}) LW_TRY(tensor->check_size());
+  if (!checks_pointers || rows == 0 || columns == 0) return LW_OK;
+  for (const Extent* tensor : {&input, &output, &residual}) {
+    LW_TRY(tensor->check_pointer());
+    if (desc.workspace == nullptr) continue;
+    LW_TRY(tensor->check_apart_from_workspace(desc.workspace, desc.workspace_size));
+  }
+  LW_TRY(output.check_apart_from(input));
+  const bool accumulates =
+      desc.residual == desc.output && run.epilogue.residual_stride == run.output_stride;
+  return accumulates ? LW_OK : output.check_apart_from(residual);
+}
+
+// Checks a run, and returns visit(context, run, job).
+template <class Visit>
+lw_status with_checked_job(const lw_context* context, const lw_layer* layer,
+                           const lw_run_desc* desc, bool checks_pointers, Visit visit) {
+  LW_REQUIRE(layer != nullptr, "layer is null");
+  LW_TRY(check_descriptor("run", desc));
+  LW_TRY(resolve(context));
+  LayerRun run{*layer->packed};
+  LW_TRY(read_run(*desc, context->machine, run));
+  LW_TRY(check_memory(*desc, run, checks_pointers));
+  return with_layer_job(context->machine, run,
+                        [&](const Job& job) { return visit(*context, run, job); });
+}
+
+}  // namespace
+}  // namespace lw
+
+lw_status lw_layer_run(const lw_context* context, const lw_layer* layer, const lw_run_desc* run) {
+  using namespace lw;
+  return with_checked_job(context, layer, run, true,
+                          [&](const lw_context& resolved, const LayerRun&, const Job& job) {
+                            return execute(resolved, job, {run->workspace, run->workspace_size});
+                          });
+}
+
+lw_status lw_layer_plan(const lw_context* context, const lw_layer* layer, const lw_run_desc* run,
+                        lw_plan* plan) {
+  using namespace lw;
+  LW_TRY(check_result("plan", plan));
+  return with_checked_job(
+      context, layer, run, false, [&](const lw_context&, const LayerRun& checked, const Job& job) {
+        describe(job, *plan);
+        const int rank = checked.layer.rank;
+        for (int i = 0; i < kAxes; ++i) {
+          plan->output_size[i] = i < rank ? checked.axes[kAxes - rank + i].output : 0;
+        }
+        return LW_OK;
+      });
+}

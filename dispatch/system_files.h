@@ -1,0 +1,33 @@
+// What Linux says about caches and CPU limits. Any file may be missing or garbled. `root` is ""
+// for the real system, and a folder in tests.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "kernels/ops/job.h"
+
+namespace lw {
+
+// As much of the file as fits before a terminator; empty if it cannot be read.
+std::string_view read_file(const char* root, const char* path, std::span<char> buffer);
+
+// Bytes; 0 where unknown.
+struct ReportedCaches {
+  Index l1 = 0;
+  Index l2 = 0;
+  Index l3 = 0;
+};
+
+ReportedCaches read_caches(const char* root);
+
+// Sizes that are safe to block for, whatever was reported.
+Caches plausible_caches(const ReportedCaches& reported);
+
+// The CPUs that the calling thread may run on.
+Index affinity_cpus();
+
+// `cpus`, lowered to the tightest quota on this process's cgroup or its parents. At least 1.
+Index within_quota(const char* root, Index cpus);
+
+}  // namespace lw

@@ -1,0 +1,33 @@
+/* Dense (fully connected) layers with packed weights. */
+#ifndef LANEWISE_DENSE_H
+#define LANEWISE_DENSE_H
+
+#include <lanewise/activation.h>
+#include <lanewise/layer.h>
+
+LW_C_BEGIN
+
+typedef struct lw_dense_desc {
+  size_t struct_size;
+  int64_t input_channels, output_channels;
+  const void* weights; /* f32. Copied, as are scale and bias. */
+  /* If both are 0, the weights are [output_channels, input_channels]. */
+  int64_t weight_output_stride, weight_input_stride;
+  const float* scale; /* Optional; one per output channel. */
+  const float* bias;  /* Optional; one per output channel. */
+  lw_activation activation;
+  /* Where to pack the layer: LW_LAYER_ALIGNMENT-aligned memory that stays unchanged until the layer
+   * is destroyed. Default: the library allocates it. */
+  void* memory;
+  size_t memory_size; /* Bytes. */
+} lw_dense_desc;
+
+/* Creates a layer, which the caller must destroy with lw_layer_destroy. */
+LW_API lw_status lw_dense_create(const lw_dense_desc* desc, lw_layer** layer);
+
+/* Checks that `desc` is supported, reading no weights, and gives the bytes that it packs into. */
+LW_API lw_status lw_dense_packed_size(const lw_dense_desc* desc, size_t* bytes);
+
+LW_C_END
+
+#endif

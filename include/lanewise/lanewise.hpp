@@ -1,0 +1,129 @@
+// Ownership and exceptions over the C API, whose headers document every field.
+#ifndef LANEWISE_LANEWISE_HPP
+#define LANEWISE_LANEWISE_HPP
+
+#include <lanewise/lanewise.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace lanewise {
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(lw_status status) : std::runtime_error(lw_last_error()), status_(status) {}
+  lw_status status() const noexcept { return status_; }
+
+ private:
+  lw_status status_;
+};
+
+inline void check(lw_status status) {
+  if (status != LW_OK) throw Error(status);
+}
+
+// A descriptor with its size set and every other field at its default.
+template <class Desc>
+Desc make() noexcept {
+  Desc desc{};
+  desc.struct_size = sizeof desc;
+  return desc;
+}
+
+// Every tier of this build, least preferred first.
+inline std::vector<lw_isa_info> isas() {
+  std::vector<lw_isa_info> all(static_cast<size_t>(lw_isa_count()), make<lw_isa_info>());
+  for (size_t i = 0; i < all.size(); ++i) check(lw_isa_query(static_cast<int64_t>(i), &all[i]));
+  return all;
+}
+
+// The tiers that this host can run, least preferred first.
+inline std::vector<std::string> available_isas() {
+  std::vector<std::string> names;
+  for (const lw_isa_info& isa : isas()) {
+    if (isa.missing == nullptr) names.emplace_back(isa.name);
+  }
+  return names;
+}
+
+class Context {
+ public:
+  // The null context: the default tier on the calling thread.
+  Context() = default;
+  explicit Context(const lw_context_desc& desc) { create(desc); }
+  // An empty `isa` or 0 `threads` takes the default.
+  Context(const std::string& isa, int64_t threads) {
+    auto desc = make<lw_context_desc>();
+    desc.isa = isa.c_str();
+    desc.threads = threads;
+    create(desc);
+  }
+
+  std::string isa() const {
+    const char* name = lw_context_isa(get());
+    if (name == nullptr) throw Error(LW_UNSUPPORTED);
+    return name;
+  }
+  int64_t threads() const noexcept { return lw_context_threads(get()); }
+  lw_context* get() const noexcept { return handle_.get(); }
+
+ private:
+  struct Destroy {
+    void operator()(lw_context* context) const noexcept { lw_context_destroy(context); }
+  };
+
+  void create(const lw_context_desc& desc) {
+    lw_context* context = nullptr;
+    check(lw_context_create(&desc, &context));
+    handle_.reset(context);
+  }
+
+  std::unique_ptr<lw_context, Destroy> handle_;
+};
+
+class Layer {
+ public:
+  explicit Layer(const lw_dense_desc& desc) { create(lw_dense_create, desc); }
+  explicit Layer(const lw_conv_desc& desc) { create(lw_conv_create, desc); }
+  explicit Layer(const lw_pool_desc& desc) { create(lw_pool_create, desc); }
+
+  void run(const lw_run_desc& desc, const Context& context = {}) const {
+    check(lw_layer_run(context.get(), get(), &desc));
+  }
+  lw_plan plan(const lw_run_desc& desc, const Context& context = {}) const {
+    auto result = make<lw_plan>();
+    check(lw_layer_plan(context.get(), get(), &desc, &result));
+    return result;
+  }
+  lw_layer* get() const noexcept { return handle_.get(); }
+
+ private:
+  struct Destroy {
+    void operator()(lw_layer* layer) const noexcept { lw_layer_destroy(layer); }
+  };
+
+  template <class Desc>
+  void create(lw_status (*creator)(const Desc*, lw_layer**), const Desc& desc) {
+    lw_layer* layer = nullptr;
+    check(creator(&desc, &layer));
+    handle_.reset(layer);
+  }
+
+  std::unique_ptr<lw_layer, Destroy> handle_;
+};
+
+inline void matmul(const lw_matmul_desc& desc, const Context& context = {}) {
+  check(lw_matmul(context.get(), &desc));
+}
+
+inline lw_plan plan(const lw_matmul_desc& desc, const Context& context = {}) {
+  auto result = make<lw_plan>();
+  check(lw_matmul_plan(context.get(), &desc, &result));
+  return result;
+}
+
+}  // namespace lanewise
+
+#endif

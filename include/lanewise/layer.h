@@ -1,0 +1,50 @@
+/* Running a layer: dense, convolution or pool.
+ *
+ * A layer is immutable, belongs to no context, and may run on many threads at once. Each output is
+ *     activation(sum * scale + bias + residual).
+ */
+#ifndef LANEWISE_LAYER_H
+#define LANEWISE_LAYER_H
+
+#include <lanewise/context.h>
+
+LW_C_BEGIN
+
+typedef struct lw_layer lw_layer;
+
+/* The alignment, in bytes, of memory that a caller provides for a layer. */
+enum { LW_LAYER_ALIGNMENT = 64 };
+
+/* Tensors are f32 and channels-last: [batch, size..., channels]. A row of a dense layer is a pixel.
+ * The output must not overlap the input; channel ranges of one wider tensor do not overlap. */
+typedef struct lw_run_desc {
+  size_t struct_size;
+  int64_t batch;         /* Images, or rows of a dense layer. 0 runs nothing. */
+  int64_t input_size[3]; /* Outermost axis first, as many as the layer's rank. */
+  const void* input;
+  void* output;
+  /* Optional, and shaped like the output. It may be the output itself, with the same stride. */
+  const void* residual;
+  /* From one pixel to the next. Default: the number of channels. */
+  int64_t input_stride, output_stride, residual_stride;
+  /* Optional: the shapes that the caller expects. Any that is set must match the layer's. */
+  int64_t input_channels, output_channels;
+  int64_t output_size[3];
+  /* Scratch memory that overlaps no tensor. Default: the call allocates what it needs. */
+  void* workspace;
+  size_t workspace_size; /* Bytes. */
+} lw_run_desc;
+
+LW_API lw_status lw_layer_run(const lw_context* context, const lw_layer* layer,
+                              const lw_run_desc* run);
+
+/* Checks `run`, ignoring its pointers, and gives the output's size and how it would run. */
+LW_API lw_status lw_layer_plan(const lw_context* context, const lw_layer* layer,
+                               const lw_run_desc* run, lw_plan* plan);
+
+/* Frees the layer, but never memory that the caller provided for it. Accepts null. */
+LW_API void lw_layer_destroy(lw_layer* layer);
+
+LW_C_END
+
+#endif

@@ -1,0 +1,22 @@
+// Building an epilogue, and moving it along with its outputs.
+#pragma once
+
+#include <lanewise/activation.h>
+
+#include "kernels/table.h"
+
+namespace lw {
+
+// Puts a valid activation, with its defaults filled in, into `epilogue`.
+void set_activation(const lw_activation& activation, const ElementwiseKernels& kernels,
+                    Epilogue& epilogue);
+
+// The epilogue of the outputs from (row, column) on.
+inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {
+  if (epilogue.scale != nullptr) epilogue.scale += column;
+  if (epilogue.bias != nullptr) epilogue.bias += column;
+  if (epilogue.residual != nullptr) epilogue.residual += row * epilogue.residual_stride + column;
+  return epilogue;
+}
+
+}  // namespace lw

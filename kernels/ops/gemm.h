@@ -1,0 +1,107 @@
+// Matrix products: matmul, dense layers and pointwise convolutions.
+#pragma once
+
+#include "kernels/ops/job.h"
+
+namespace lw {
+
+enum class BLayout {
+  kRows,     // k x n, rows `b_stride` apart.
+  kColumns,  // n x k, rows `b_stride` apart.
+  kPanels,   // Packed, panels `b_stride` apart.
+};
+
+// How far each operand moves along one batch dimension.
+struct BatchAxis {
+  Index count = 1;
+  Index a = 0;
+  Index b = 0;
+  Index c = 0;
+};
+
+// C = epilogue(A B). A residual moves with C from one matrix of a batch to the next.
+struct Gemm {
+  Index m, n, k;
+  const float* a;
+  Index a_stride;
+  bool a_is_transposed;
+  const float* b;
+  Index b_stride;
+  BLayout b_layout;
+  float* c;
+  Index c_stride;
+  Epilogue epilogue;
+  BatchAxis batch[2];
+
+  Index matrices() const { return batch[0].count * batch[1].count; }
+  bool is_empty() const { return m == 0 || n == 0 || matrices() == 0; }
+  double cycles(const Machine& machine) const;
+};
+
+// A job whose units are rectangles of C: across a matrix, then down it, then through the batch.
+class GemmJob : public Job {
+ protected:
+  struct Rectangle {
+    Range rows;
+    Range columns;
+    const float* a;  // Where the rectangle's matrix starts in A and B.
+    const float* b;
+    Index c_offset;
+  };
+
+  GemmJob(const Machine& machine, const Gemm& gemm);
+  ~GemmJob() = default;
+
+  // Cuts C into rectangles no larger than given, and smaller if the threads need more of them.
+  void cut(Index rows, Index row_step, Index columns, Index column_step);
+  Rectangle rectangle(Index unit) const;
+  // Aims `block` at the rectangle's rows of C, from `column` on.
+  void aim_at_outputs(const Rectangle& rectangle, Index column, Block& block) const;
+
+  const Gemm& gemm_;
+  const ProductKernels& kernels_;
+  Index unit_rows_ = 0;
+  Index unit_columns_ = 0;
+
+ private:
+  Index row_units_ = 0;
+  Index column_units_ = 0;
+};
+
+// Register tiles over cache-sized blocks of B, packed on the way if that pays.
+class TiledGemmJob final : public GemmJob {
+ public:
+  TiledGemmJob(const Machine& machine, const Gemm& gemm);
+  void run(Index unit, std::byte* scratch) const override;
+
+ private:
+  void aim_at_b(const Rectangle& rectangle, Range depth, Range columns, std::byte* scratch,
+                Block& block) const;
+  const float* b_after(const Rectangle& rectangle, Range depth, Range columns) const;
+
+  Index block_depth_ = 0;
+  Index block_columns_ = 0;
+  bool packs_b_ = false;
+  Buffer<float> packed_a_;
+  Buffer<float> packed_b_;
+  Buffer<float> partial_;
+};
+
+// Dot products of A's rows with B's columns, both contiguous.
+class DotGemmJob final : public GemmJob {
+ public:
+  DotGemmJob(const Machine& machine, const Gemm& gemm, BlockFn dot);
+  void run(Index unit, std::byte* scratch) const override;
+
+ private:
+  BlockFn dot_;
+};
+
+// The block of B that stays in L2 while rows of A pass over it.
+struct BlockShape {
+  Index depth;
+  Index columns;
+};
+BlockShape cached_block(const Machine& machine, Index k, Index n);
+
+}  // namespace lw

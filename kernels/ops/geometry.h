@@ -1,0 +1,55 @@
+// Where a window's taps fall, one axis at a time.
+#pragma once
+
+#include "kernels/ops/layer.h"
+
+namespace lw {
+
+// An axis for one run: SAME padding and a global window have become plain numbers.
+struct Axis : WindowAxis {
+  Index input = 1;
+  Index output = 1;  // Below 1 if the window does not fit.
+};
+
+Axis resolve_axis(const Layer& layer, int axis, Index input_size);
+
+// One run of a layer, with every default filled in.
+struct LayerRun {
+  const Layer& layer;
+  Index batch = 0;
+  std::array<Axis, kAxes> axes = {};
+  const float* input = nullptr;
+  Index input_stride = 0;
+  float* output = nullptr;
+  Index output_stride = 0;
+  Epilogue epilogue = {};
+
+  Index input_pixels() const { return product(batch, axes[0].input, axes[1].input, axes[2].input); }
+  Index output_pixels() const {
+    return product(batch, axes[0].output, axes[1].output, axes[2].output);
+  }
+};
+
+// How far apart things are within any span of an axis. A transposed convolution is an ordinary one
+// for each phase of its stride, with a subset of the taps: so it multiplies no inserted zero.
+struct Steps {
+  Index output;            // From one output of a span to the next,
+  Index input_per_output;  // and how far its inputs move.
+  Index tap;               // From one tap of a span to the next,
+  Index input_per_tap;     // and how far its input moves.
+};
+
+Steps steps_of(const Axis& axis, bool is_transposed);
+
+// Outputs that have the same taps inside the input.
+struct Span {
+  Range outputs;
+  Range taps;
+  Index input;        // Of the first output's first tap; 0 if there are no taps.
+  Index padded_taps;  // Those inside the input or its pads.
+};
+
+// Cuts `outputs` into spans, at most one for each output, and returns how many.
+Index find_spans(const Axis& axis, bool is_transposed, Range outputs, Span* spans);
+
+}  // namespace lw

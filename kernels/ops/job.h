@@ -1,0 +1,77 @@
+// An operation cut into independent units of work. Building a job touches no tensor, so the same
+// code answers a plan and drives a run.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/ops/sizes.h"
+
+namespace lw {
+
+// Bytes of data cache for each core. They steer blocking, which never changes a layer's bits.
+struct Caches {
+  Index l1;
+  Index l2;
+};
+
+struct Machine {
+  Kernels kernels;
+  Caches caches;
+  Index threads;
+};
+
+// How many threads repay waking them, for work of about `cycles` on one core.
+inline Index worthwhile_threads(const Machine& machine, double cycles) {
+  constexpr double kCyclesPerThread = 20e3;
+  if (cycles >= kCyclesPerThread * static_cast<double>(machine.threads)) return machine.threads;
+  return std::max<Index>(1, static_cast<Index>(cycles / kCyclesPerThread));
+}
+
+// Rough costs: two vector multiply-adds a cycle, and operands that come from beyond L2.
+inline double cycles_for(const Machine& machine, double multiply_adds, double elements_moved) {
+  return multiply_adds / static_cast<double>(2 * machine.kernels.product->lanes) +
+         elements_moved / 16;
+}
+
+class Job {
+ public:
+  const char* kernel() const { return kernel_; }
+  Index units() const { return units_; }
+  Index threads() const { return std::max<Index>(1, std::min(threads_, units_)); }
+  Index scratch_bytes() const { return scratch_bytes_; }
+
+  // `scratch` is this thread's own, starts a cache line, and keeps nothing between units.
+  // Neighbouring units share operands, so a thread does best to take them in order.
+  virtual void run(Index unit, std::byte* scratch) const = 0;
+
+ protected:
+  // A place in the scratch memory.
+  template <class T>
+  struct Buffer {
+    Index offset = 0;
+
+    T* in(std::byte* scratch) const { return reinterpret_cast<T*>(scratch + offset); }
+  };
+
+  Job() = default;
+  ~Job() = default;
+
+  template <class T>
+  Buffer<T> reserve(Index count) {
+    const Index offset = scratch_bytes_;
+    scratch_bytes_ += round_up(count * Index{sizeof(T)}, kCacheLine);
+    return {offset};
+  }
+
+  // Several for each thread, so that a slow core cannot set the pace.
+  Index wanted_units() const { return threads_ == 1 ? 1 : 4 * threads_; }
+
+  const char* kernel_ = "none";
+  Index units_ = 0;
+  Index threads_ = 1;
+
+ private:
+  Index scratch_bytes_ = 0;
+};
+
+}  // namespace lw

@@ -1,0 +1,81 @@
+// A packed layer: this header, then weights, scale and bias, each starting a cache line. It holds
+// no pointer, and nothing in it depends on the tier.
+#pragma once
+
+#include <lanewise/activation.h>
+
+#include <array>
+#include <cstddef>
+
+#include "kernels/ops/sizes.h"
+
+namespace lw {
+
+// Every window has three axes; a lower rank leaves the outer ones at size 1.
+constexpr int kAxes = 3;
+using Sizes = std::array<Index, kAxes>;
+
+constexpr Index volume(const Sizes& sizes) { return product(sizes[0], sizes[1], sizes[2]); }
+
+// Fixes the order of each sum and the layout of the weights. K counts taps, then input channels.
+enum class Algorithm : int32_t {
+  kPanels,      // [group][panel][K][kPanel]
+  kDots,        // [output][K]
+  kLaneGroups,  // [panel][tap][d][kPanel], where output j meets input j ^ d.
+  kSpread,      // [panel][tap][kPanel]
+  kWinograd2,   // [point][panel][input][kPanel]
+  kWinograd4,
+  kMaxPool,
+  kAveragePool,
+};
+
+struct WindowAxis {
+  Index kernel = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad_begin = 0;
+  Index pad_end = 0;
+  Index output_padding = 0;
+
+  constexpr Index reach() const { return (kernel - 1) * dilation + 1; }
+};
+
+struct Layer {
+  Algorithm algorithm = Algorithm::kPanels;
+  int32_t rank = 0;     // 0 for a dense layer.
+  int32_t padding = 0;  // LW_PADDING_*
+  // The taps of a transposed convolution are packed in reverse, so inputs ascend with them.
+  bool is_transposed = false;
+  bool is_global = false;
+  bool ceil_mode = false;
+  bool counts_padding = false;
+  Index input_channels = 0;
+  Index output_channels = 0;
+  Index groups = 1;
+  std::array<WindowAxis, kAxes> axes;
+  lw_activation activation = {};
+  // Bytes from the start of this header; 0 where absent.
+  Index weights_offset = 0;
+  Index scale_offset = 0;
+  Index bias_offset = 0;
+  Index size = 0;
+
+  Index group_inputs() const { return input_channels / groups; }
+  Index group_outputs() const { return output_channels / groups; }
+  Index taps() const { return product(axes[0].kernel, axes[1].kernel, axes[2].kernel); }
+  Index depth() const { return product(taps(), group_inputs()); }
+  bool is_pool() const {
+    return algorithm == Algorithm::kMaxPool || algorithm == Algorithm::kAveragePool;
+  }
+  bool is_winograd() const {
+    return algorithm == Algorithm::kWinograd2 || algorithm == Algorithm::kWinograd4;
+  }
+  Index winograd_outputs() const { return algorithm == Algorithm::kWinograd4 ? 4 : 2; }
+
+  const float* floats_at(Index offset) const {
+    if (offset == 0) return nullptr;
+    return reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(this) + offset);
+  }
+};
+
+}  // namespace lw

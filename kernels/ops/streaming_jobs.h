@@ -1,0 +1,44 @@
+// Jobs that pass over a tensor once and need no scratch memory.
+#pragma once
+
+#include "kernels/ops/job.h"
+
+namespace lw {
+
+class ActivateJob final : public Job {
+ public:
+  // Takes the activation from `epilogue`; without one it copies.
+  ActivateJob(const Machine& machine, const Epilogue& epilogue, Index count, const float* input,
+              float* output);
+  void run(Index unit, std::byte* scratch) const override;
+
+ private:
+  const Epilogue& epilogue_;
+  ActivateFn activate_;
+  Index count_;
+  const float* input_;
+  float* output_;
+};
+
+// A batch of matrices, each `rows` x `columns` in the source.
+struct Transposition {
+  Index matrices, rows, columns;
+  const float* source;
+  Index source_stride;
+  float* target;
+  Index target_stride;
+};
+
+class TransposeJob final : public Job {
+ public:
+  TransposeJob(const Machine& machine, const Transposition& transposition);
+  void run(Index unit, std::byte* scratch) const override;
+
+ private:
+  const Transposition& work_;
+  CopyFn transpose_;
+  Index unit_rows_ = 0;
+  Index unit_columns_ = 0;
+};
+
+}  // namespace lw

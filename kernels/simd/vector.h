@@ -1,0 +1,54 @@
+// The vector vocabulary that every kernel is written in. Each operation gives the same bits in each
+// lane on every tier; only mul_add differs, and only in whether the tier has FMA.
+//
+// Everything between LW_TIER_BEGIN and LW_TIER_END is private to one tier's object. Such code uses
+// no standard-library templates, whose shared copies would carry this tier's instructions into
+// other tiers, and no lambdas, which GCC compiles for the wrong target on AArch64.
+#pragma once
+
+#include "kernels/simd/tier_symbol.h"
+#include "kernels/table.h"
+
+#define LW_INLINE inline __attribute__((always_inline))
+// Arrays of accumulators stay in registers only if every loop over them is unrolled.
+#define LW_UNROLL _Pragma("GCC unroll 64")
+
+#ifdef LW_HWY_TARGET
+#include "kernels/simd/highway.h"
+#else
+#include "kernels/simd/portable.h"
+#endif
+
+LW_TIER_BEGIN
+
+LW_INLINE Index smaller(Index a, Index b) { return a < b ? a : b; }
+
+// Prefetching never faults, so the address may lie past a buffer: hence an integer.
+LW_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
+LW_INLINE uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+// Hides how a value was made, so that an unrolled loop steps one register instead of keeping (and
+// spilling) a register for each of its steps.
+template <class T>
+LW_INLINE T opaque(T value) {
+  __asm__("" : "+r"(value));
+  return value;
+}
+
+// NaN in `x` passes through, and so does a zero that equals the bound.
+LW_INLINE F32 clamp(F32 x, F32 low, F32 high) { return at_most(at_least(x, low), high); }
+
+// The fixed tree: the upper half of the lanes is added to the lower, until one is left.
+template <int kDistance = kLanes / 2>
+LW_INLINE float sum_lanes(F32 x) {
+  if constexpr (kDistance == 0) {
+    return first_lane(x);
+  } else {
+    return sum_lanes<kDistance / 2>(x + swap_lanes<kDistance>(x));
+  }
+}
+
+LW_TIER_END
