@@ -1,0 +1,83 @@
+# Compiles `source` once for each tier, and generates the lookup of its table by tier name.
+per_tier = [{'family': 'probes', 'type': 'ProbeKernels', 'source': 'probe_kernels.cpp',
+             'header': 'bench/probe_table.h', 'dependency': highway, 'args': []}]
+
+if get_option('peers').enabled()
+  prefix = get_option('peers_prefix')
+  if prefix == ''
+    xsimd = dependency('xsimd', include_type: 'system')
+    onednn = cpp.find_library('dnnl')
+  else
+    xsimd = declare_dependency(compile_args: ['-isystem', prefix / 'include'])
+    onednn = declare_dependency(
+      dependencies: [xsimd, cpp.find_library('dnnl', dirs: prefix / 'lib')],
+      link_args: ['-Wl,-rpath,' + prefix / 'lib', '-Wl,--allow-shlib-undefined'],
+    )
+  endif
+  per_tier += [{'family': 'xsimd', 'type': 'XsimdKernels', 'source': 'peers/xsimd_kernels.cpp',
+                'header': 'bench/peers/xsimd_table.h', 'dependency': xsimd,
+                'args': ['-ffp-contract=fast', '-fexceptions', '-w']}]
+endif
+
+tier_tables = {}
+foreach table : per_tier
+  libraries = []
+  declarations = []
+  rows = []
+  foreach name, args : built_tiers
+    symbol = '@0@_@1@'.format(table['family'], name)
+    libraries += static_library(
+      symbol, table['source'],
+      cpp_args: args + table['args'],
+      include_directories: root_include,
+      dependencies: table['dependency'],
+      override_options: tier_options,
+    )
+    declarations += 'extern const @0@ @1@;'.format(table['type'], symbol)
+    rows += '{"@0@", &@1@}'.format(name, symbol)
+  endforeach
+  lookup = configure_file(
+    input: 'tier_tables.cpp.in',
+    output: table['family'] + '_tables.cpp',
+    configuration: {
+      'HEADER': table['header'], 'TYPE': table['type'], 'FAMILY': table['family'],
+      'DECLARATIONS': '\n'.join(declarations), 'ROWS': ', '.join(rows),
+    },
+  )
+  tier_tables += {table['family']: declare_dependency(sources: lookup, link_with: libraries)}
+endforeach
+
+lists = []
+foreach name : ['matmul', 'dense', 'conv', 'activation']
+  lists += '{"@0@", R"csv(@1@)csv"}'.format(name, import('fs').read('shapes' / name + '.csv'))
+endforeach
+built_in_lists = configure_file(
+  input: 'built_in_lists.cpp.in',
+  output: 'built_in_lists.cpp',
+  configuration: {'LISTS': ',\n'.join(lists)},
+)
+
+bench_dep = declare_dependency(
+  link_with: static_library(
+    'bench', built_in_lists,
+    'probes.cpp', 'runner.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
+    'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
+    cpp_args: exact_args,
+    dependencies: [reference_dep, tier_tables['probes'], google_benchmark, json],
+    override_options: tool_options,
+  ),
+  dependencies: reference_dep,
+)
+
+if get_option('peers').enabled()
+  peers_dep = declare_dependency(
+    link_whole: static_library(
+      'peers', 'peers/blas.cpp', 'peers/environment.cpp', 'peers/onednn.cpp', 'peers/xsimd.cpp',
+      cpp_args: '-DLW_PEERS_PREFIX="@0@"'.format(prefix),
+      dependencies: [reference_dep, tier_tables['xsimd'], onednn],
+      implicit_include_directories: false,
+    ),
+    link_args: '-Wl,--export-dynamic-symbol=mkl_serv_intel_cpu_true',
+    dependencies: [onednn, dependency('dl')],
+  )
+endif

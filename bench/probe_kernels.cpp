@@ -1,0 +1,53 @@
+#include "bench/probe_table.h"
+#include "kernels/simd/vector.h"
+
+LW_TIER_BEGIN
+
+Index compute(Index steps, float* result) {
+  // Enough chains to cover four pipes of latency four, where the registers allow.
+  constexpr int kChains = kRegisters == 32 ? 24 : 14;
+  const F32 factor = splat(*result);
+  F32 chains[kChains];
+  LW_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = splat(static_cast<float>(i + 1) * *result);
+  for (Index step = 0; step < steps; ++step) {
+    LW_UNROLL
+    for (int i = 0; i < kChains; ++i) {
+      if constexpr (kHasFma) {
+        chains[i] = mul_add(factor, factor, chains[i]);
+      } else {
+        chains[i] = i % 2 == 0 ? chains[i] * factor : chains[i] + factor;
+      }
+    }
+  }
+  LW_UNROLL
+  for (int i = 1; i < kChains; ++i) chains[0] = chains[0] + chains[i];
+  *result = first_lane(chains[0]);
+  return steps * kChains * kLanes * (kHasFma ? 2 : 1);
+}
+
+void read(const float* data, Index count, Index streams, float* result) {
+  constexpr int kVectors = 8;
+  constexpr Index kStep = kVectors * kLanes;
+  const Index length = count / streams;
+  F32 sums[kVectors];
+  LW_UNROLL
+  for (F32& sum : sums) sum = zero();
+  for (Index i = 0; i < length; i += kStep) {
+    for (Index at = i; at < count; at += length) {
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) sums[j] = sums[j] + load(data + at + j * kLanes);
+    }
+  }
+  LW_UNROLL
+  for (int j = 1; j < kVectors; ++j) sums[0] = sums[0] + sums[j];
+  *result = sum_lanes(sums[0]);
+}
+
+LW_TIER_END
+
+namespace lw {
+
+extern constinit const ProbeKernels LW_TIER_SYMBOL(probes) = {compute, read};
+
+}  // namespace lw

@@ -1,0 +1,47 @@
+// A run's figures, read back from its JSON. Every report is made from these.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lanewise::bench {
+
+// One shape on one tier. Each figure is the median over the rounds.
+struct Row {
+  std::string operation, suite, shape, isa, kernel;
+  double seconds = 0;
+  double spread = 0;
+  double count = 1;
+  double flops = 0;                      // In one call,
+  double bytes = 0;                      // as are these.
+  double peak = 0;                       // Operations a second,
+  double bandwidth = 0;                  // and bytes a second.
+  double roofline = 0;                   // The time that those two allow, over the time taken.
+  std::map<std::string, double> versus;  // A peer's time over ours.
+  double speedup = 0;                    // Over one thread; 0 in a run with one.
+  double peak_speedup = 0;
+
+  double gflops() const { return flops / seconds / 1e9; }
+  bool is_memory_bound() const { return bytes / bandwidth > flops / peak; }
+  std::optional<double> versus_fastest() const;
+};
+
+struct Results {
+  std::string version, cpu, threads, date;
+  std::map<std::string, std::string> peers;  // Their versions.
+  std::vector<Row> rows;
+
+  // The values of a field, in the order of their first appearance.
+  std::vector<std::string> distinct(std::string Row::*field) const;
+  std::string headline() const;
+};
+
+// Throws, naming `source`, if `json` is not the output of `lanewise bench`.
+Results parse_results(const std::string& json, const std::string& source);
+
+// Joins the JSON of several runs on one machine.
+std::string merge_results(const std::vector<std::string>& runs);
+
+}  // namespace lanewise::bench

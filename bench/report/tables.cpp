@@ -1,0 +1,173 @@
+#include "bench/report/tables.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "bench/text.h"
+
+namespace lanewise::bench {
+namespace {
+
+std::string duration(double seconds) {
+  if (seconds < 1e-6) return format("%.1f ns", seconds * 1e9);
+  if (seconds < 1e-3) return format("%.1f us", seconds * 1e6);
+  return seconds < 1 ? format("%.2f ms", seconds * 1e3) : format("%.2f s", seconds);
+}
+
+std::string times(double ratio) { return format("%.2fx", ratio); }
+
+size_t characters(const std::string& text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+double geometric_mean(const std::vector<double>& values) {
+  double sum = 0;
+  for (const double value : values) sum += std::log(value);
+  return std::exp(sum / static_cast<double>(values.size()));
+}
+
+// Over the rows of one tier and operation, and of one suite unless that is null.
+void add_summary(const Results& results, const std::string& isa, const std::string& operation,
+                 const std::string* suite, Table& table) {
+  std::vector<double> ratios;
+  double own_seconds = 0;
+  double peer_seconds = 0;
+  const Row* worst = nullptr;
+  for (const Row& row : results.rows) {
+    if (row.isa != isa || row.operation != operation || row.versus.empty()) continue;
+    if (suite != nullptr && row.suite != *suite) continue;
+    ratios.push_back(*row.versus_fastest());
+    own_seconds += row.count * row.seconds;
+    peer_seconds += row.count * row.seconds * ratios.back();
+    if (worst == nullptr || ratios.back() < worst->versus_fastest()) worst = &row;
+  }
+  if (worst == nullptr) return;
+  table.rows.push_back({isa, operation, suite == nullptr ? "(all)" : *suite,
+                        times(geometric_mean(ratios)), times(peer_seconds / own_seconds),
+                        times(*worst->versus_fastest()), worst->shape});
+}
+
+bool same_work(const Row& a, const Row& b) {
+  return a.operation == b.operation && a.suite == b.suite && a.shape == b.shape;
+}
+
+}  // namespace
+
+std::string Table::to_text() const {
+  std::vector<std::vector<std::string>> lines(1);
+  for (const Column& column : columns) lines[0].push_back(column.name);
+  lines.insert(lines.end(), rows.begin(), rows.end());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    size_t width = 0;
+    for (const auto& line : lines) width = std::max(width, characters(line[i]));
+    for (auto& line : lines) {
+      line[i].insert(columns[i].is_numeric ? 0 : line[i].size(), width - characters(line[i]), ' ');
+    }
+  }
+  std::string text;
+  for (const auto& line : lines) {
+    const std::string cells = join(line, "  ");
+    text += cells.substr(0, cells.find_last_not_of(' ') + 1) + "\n";
+  }
+  return note.empty() ? text : text + "\n" + note + "\n";
+}
+
+Table detail_table(const Results& results) {
+  Table table{
+      "Roofline is the share of the compute peak (cpu) or of the bandwidth for operands of this "
+      "size\n"
+      "(mem), whichever binds. GFLOP/s counts the direct method, so Winograd can pass 100%.",
+      {{"operation", false},
+       {"suite", false},
+       {"shape", false},
+       {"tier", false},
+       {"kernel", false},
+       {"time"},
+       {"GFLOP/s"},
+       {"spread"},
+       {"roofline"}},
+      {}};
+  const bool has_threads = results.rows.front().speedup > 0;
+  if (has_threads) table.columns.push_back({"speed-up (peak's)"});
+  for (const auto& [peer, version] : results.peers) table.columns.push_back({"vs " + peer});
+  if (!results.peers.empty()) table.note += "\nA ratio above 1 means that Lanewise is faster.";
+
+  for (const Row& row : results.rows) {
+    auto& cells = table.rows.emplace_back(std::vector<std::string>{
+        row.operation, row.suite, row.shape, row.isa, row.kernel, duration(row.seconds),
+        format("%.1f", row.gflops()), format("%.1f%%", 100 * row.spread),
+        format("%.0f%% %s", 100 * row.roofline, row.is_memory_bound() ? "mem" : "cpu")});
+    if (row.operation == "activation") cells.back() = "-";
+    if (has_threads) cells.push_back(times(row.speedup) + " (" + times(row.peak_speedup) + ")");
+    for (const auto& [peer, version] : results.peers) {
+      cells.push_back(row.versus.contains(peer) ? times(row.versus.at(peer)) : "-");
+    }
+  }
+  return table;
+}
+
+Table summary_table(const Results& results) {
+  Table table{"Against the fastest peer on each shape. Total time weights each shape by its count.",
+              {{"tier", false},
+               {"operation", false},
+               {"suite", false},
+               {"geometric mean"},
+               {"total time"},
+               {"worst"},
+               {"on", false}},
+              {}};
+  for (const std::string& isa : results.distinct(&Row::isa)) {
+    for (const std::string& operation : results.distinct(&Row::operation)) {
+      const size_t before = table.rows.size();
+      for (const std::string& suite : results.distinct(&Row::suite)) {
+        add_summary(results, isa, operation, &suite, table);
+      }
+      if (table.rows.size() > before + 1) add_summary(results, isa, operation, nullptr, table);
+    }
+  }
+  return table;
+}
+
+Table comparison_table(const Results& first, const Results& second) {
+  Table table{"",
+              {{"operation", false},
+               {"suite", false},
+               {"shape", false},
+               {"tier", false},
+               {"first"},
+               {"second"},
+               {"speed-up"},
+               {"spread"}},
+              {}};
+  // Two architectures share only the portable tier, so the best of each is paired too.
+  const std::string first_best = first.distinct(&Row::isa).back();
+  const std::string second_best = second.distinct(&Row::isa).back();
+  std::map<std::string, std::vector<double>> ratios;
+  size_t unmatched = 0;
+  for (const Row& a : first.rows) {
+    std::vector<std::string> partners = {a.isa};
+    if (a.isa == first_best && first_best != second_best) partners.push_back(second_best);
+    const size_t before = table.rows.size();
+    for (const std::string& isa : partners) {
+      const auto b = std::ranges::find_if(
+          second.rows, [&](const Row& row) { return row.isa == isa && same_work(a, row); });
+      if (b == second.rows.end()) continue;
+      const std::string tiers = isa == a.isa ? isa : a.isa + " / " + isa;
+      ratios[tiers].push_back(a.seconds / b->seconds);
+      table.rows.push_back({a.operation, a.suite, a.shape, tiers, duration(a.seconds),
+                            duration(b->seconds), times(ratios[tiers].back()),
+                            format("%.1f%%", 100 * (a.spread + b->spread))});
+    }
+    if (table.rows.size() == before) ++unmatched;
+  }
+  if (table.rows.empty()) throw std::runtime_error("the two runs have no shape and tier in common");
+  table.note = "A speed-up above 1 means that the second is faster. Geometric means:";
+  for (const auto& [tiers, values] : ratios)
+    table.note += "\n  " + tiers + ": " + times(geometric_mean(values));
+  if (unmatched > 0)
+    table.note += format("\nRows of the first that the second lacks: %zu.", unmatched);
+  return table;
+}
+
+}  // namespace lanewise::bench

@@ -1,0 +1,215 @@
+#include "bench/runner.h"
+
+#include <benchmark/benchmark.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <optional>
+#include <sstream>
+#include <thread>
+
+#include "bench/probes.h"
+#include "bench/text.h"
+#include "bench/timing.h"
+
+namespace lanewise::bench {
+namespace {
+
+constexpr double kSliceSeconds = 2e-3;
+constexpr int64_t kCheckedOutputs = 256;
+
+// A shape's operands, shared by every tier.
+struct Workload {
+  Workload(const Shape& shape, int64_t threads)
+      : shape(shape),
+        problem(shape.make_problem()),
+        verdict(*problem, kCheckedOutputs),
+        output(problem->initial_output()),
+        bandwidth(shape.bytes(), threads) {}
+
+  const Shape& shape;
+  std::unique_ptr<reference::Problem> problem;
+  reference::Verdict verdict;
+  reference::Tensor output;
+  BandwidthProbe bandwidth;
+};
+
+Contender make_own_contender(Workload& workload, const std::string& isa, int64_t threads) {
+  const auto context = std::make_shared<Context>(isa, threads);
+  const lw_plan plan = workload.problem->plan(*context);
+  const auto workspace = std::make_shared<reference::Bytes>(plan.workspace_size);
+  return {plan.kernel,
+          [=, problem = workload.problem.get(), output = workload.output.data()] {
+            problem->run(*context, output, *workspace);
+          },
+          [&workload] { return workload.output; }};
+}
+
+// One shape on one tier.
+class Match {
+ public:
+  Match(Workload& workload, std::string isa, int64_t threads, const Peers& peers)
+      : workload_(workload), isa_(std::move(isa)), threads_(threads) {
+    enter("Lanewise", {make_own_contender(workload, isa_, threads)});
+    if (threads > 1) alone_ = make_own_contender(workload, isa_, 1);
+    for (const auto& peer : peers) enter(peer->name(), peer->prepare(*workload.problem));
+  }
+
+  void play_round(benchmark::State& state) {
+    // The order rotates, so that no contender always follows the same one.
+    std::vector<double> seconds(entries_.size());
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      const size_t next = (i + round_) % entries_.size();
+      seconds[next] = time(entries_[next].second);
+    }
+    ++round_;
+    let_workers_sleep();
+    const double peak = measure_peak(isa_, threads_, kSliceSeconds);
+    const double bandwidth = workload_.bandwidth.measure(kSliceSeconds / 4);
+    const Shape& shape = workload_.shape;
+
+    state.SetIterationTime(seconds[0]);
+    state.SetLabel(entries_[0].second.kernel);
+    auto& counters = state.counters;
+    counters["count"] = static_cast<double>(shape.count);
+    counters["flops"] = shape.flops();
+    counters["bytes"] = shape.bytes();
+    counters["peak"] = peak;
+    counters["bandwidth"] = bandwidth;
+    counters["roofline"] = std::max(shape.flops() / peak, shape.bytes() / bandwidth) / seconds[0];
+    for (size_t i = 1; i < entries_.size(); ++i) {
+      counters["versus " + entries_[i].first] = seconds[i] / seconds[0];
+    }
+    if (threads_ > 1) {
+      counters["peak_speedup"] = peak / measure_peak(isa_, 1, kSliceSeconds);
+      counters["speedup"] = time(alone_) / seconds[0];
+    }
+  }
+
+ private:
+  // Or one library's idle threads would spin through the next one's slice.
+  void let_workers_sleep() const {
+    if (threads_ > 1) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  }
+
+  double time(const Contender& contender) const {
+    let_workers_sleep();
+    return time_slice(contender.run, kSliceSeconds);
+  }
+
+  void enter(const std::string& name, const std::vector<Contender>& ways) {
+    for (const Contender& way : ways) {
+      way.run();
+      const bool is_winograd = way.kernel.find("wino") != std::string::npos;
+      const std::string error = workload_.verdict.find_error(way.result(), is_winograd);
+      if (error.empty()) continue;
+      throw std::runtime_error(format("%s (%s) is wrong for %s on %s: %s", name.c_str(),
+                                      way.kernel.c_str(), workload_.shape.describe().c_str(),
+                                      isa_.c_str(), error.c_str()));
+    }
+    if (ways.empty()) return;
+    const Contender* fastest = ways.data();
+    double best = HUGE_VAL;
+    for (size_t trial = 0; ways.size() > 1 && trial < 3 * ways.size(); ++trial) {
+      const Contender& way = ways[trial % ways.size()];
+      const double seconds = time(way);
+      if (seconds < best) fastest = &way;
+      best = std::min(best, seconds);
+    }
+    entries_.emplace_back(name, *fastest);
+  }
+
+  Workload& workload_;
+  std::string isa_;
+  int64_t threads_;
+  std::vector<std::pair<std::string, Contender>> entries_;  // This library first.
+  Contender alone_;
+  size_t round_ = 0;
+};
+
+// Keeps one shape's memory at a time.
+class Stage {
+ public:
+  Stage(const Settings& settings, const Peers& peers) : settings_(settings), peers_(peers) {}
+  ~Stage() { show_progress(""); }
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+
+  Match& match(const Shape& shape, const std::string& isa) {
+    const bool has_shape = workload_ && &workload_->shape == &shape;
+    if (has_shape && isa_ == &isa) return *match_;
+    show_progress(format("[%zu/%zu] %s %s on %s", ++started_,
+                         settings_.shapes.size() * settings_.isas.size(), shape.operation().c_str(),
+                         shape.describe().c_str(), isa.c_str()));
+    match_.reset();
+    if (!has_shape) workload_.emplace(shape, settings_.threads);
+    isa_ = &isa;
+    return match_.emplace(*workload_, isa, settings_.threads, peers_);
+  }
+
+ private:
+  static void show_progress(const std::string& line) {
+    if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K" << line << std::flush;
+  }
+
+  const Settings& settings_;
+  const Peers& peers_;
+  std::optional<Workload> workload_;
+  std::optional<Match> match_;
+  const std::string* isa_ = nullptr;
+  size_t started_ = 0;
+};
+
+// Half the distance between the quartiles, over the median.
+double spread(const std::vector<double>& values) {
+  std::vector<double> sorted = values;
+  std::ranges::sort(sorted);
+  const size_t quarter = sorted.size() / 4;
+  const double median = sorted[sorted.size() / 2];
+  return median == 0 ? 0 : (sorted[sorted.size() - 1 - quarter] - sorted[quarter]) / 2 / median;
+}
+
+void describe_run(const Settings& settings, const Peers& peers) {
+  auto cpu = make<lw_cpu_info>();
+  check(lw_cpu_query(&cpu));
+  benchmark::AddCustomContext("lanewise", lw_version());
+  benchmark::AddCustomContext("cpu", printable(to_utf8(cpu.name)));
+  benchmark::AddCustomContext("threads", std::to_string(settings.threads));
+  for (const auto& peer : peers)
+    benchmark::AddCustomContext("peer " + peer->name(), peer->version());
+}
+
+}  // namespace
+
+std::string run_benchmarks(const Settings& settings, const Peers& peers) {
+  char program[] = "lanewise";
+  char* arguments[] = {program, nullptr};
+  int count = 1;
+  benchmark::Initialize(&count, arguments);
+  benchmark::BenchmarkReporter::Context::executable_name = "lanewise";
+  describe_run(settings, peers);
+
+  Stage stage(settings, peers);
+  for (const Shape& shape : settings.shapes) {
+    for (const std::string& isa : settings.isas) {
+      const auto round = [&](benchmark::State& state) {
+        Match& match = stage.match(shape, isa);
+        while (state.KeepRunning()) match.play_round(state);
+      };
+      const std::string name = join({shape.operation(), shape.suite, shape.describe(), isa}, "/");
+      benchmark::RegisterBenchmark(name.c_str(), round)
+          ->Iterations(1)
+          ->Repetitions(settings.rounds)
+          ->UseManualTime()
+          ->ComputeStatistics("spread", spread, benchmark::kPercentage)
+          ->ReportAggregatesOnly();
+    }
+  }
+  std::ostringstream json;
+  benchmark::JSONReporter reporter;
+  reporter.SetOutputStream(&json);
+  benchmark::RunSpecifiedBenchmarks(&reporter);
+  return json.str();
+}
+
+}  // namespace lanewise::bench

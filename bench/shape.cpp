@@ -1,0 +1,204 @@
+#include "bench/shape.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <regex>
+#include <sstream>
+
+#include "bench/text.h"
+
+namespace lanewise::bench {
+namespace {
+
+using reference::ActivationCase;
+using reference::LayerCase;
+using reference::LayerKind;
+using reference::MatmulCase;
+
+class Reader {
+ public:
+  explicit Reader(const Record& record) : record_(record) {}
+
+  bool has(const std::string& column) const { return record_.cells.contains(column); }
+
+  std::string text(const std::string& column) const {
+    return has(column) ? record_.cells.at(column).text : "";
+  }
+
+  [[noreturn]] void refuse(const std::string& column, const std::string& need) const {
+    if (!has(column)) throw std::runtime_error(record_.place + ": there is no " + column);
+    const std::string value = text(column).empty() ? "empty" : '"' + text(column) + '"';
+    throw std::runtime_error(record_.cells.at(column).place + ": " + column + " is " + value +
+                             "; it must be " + need);
+  }
+
+  // Spreadsheets may write 4096 as "4096.00" or "4096,0". Three zeros would be thousands.
+  int64_t number(const std::string& column, int64_t least,
+                 std::optional<int64_t> fallback = {}) const {
+    const std::string cell = text(column);
+    if (cell.empty() && fallback) return *fallback;
+    static const std::regex kWhole(R"((\d{1,9})([.,]00?)?)");
+    std::smatch match;
+    if (cell.size() > 16 || !std::regex_match(cell, match, kWhole) ||
+        std::stoll(match[1]) < least) {
+      refuse(column, "a whole number from " + std::to_string(least) + " to 999999999");
+    }
+    return std::stoll(match[1]);
+  }
+
+  bool flag(const std::string& column) const {
+    const std::string cell = lower_case(text(column));
+    if (cell == "true" || cell == "yes") return true;
+    if (cell.empty() || cell == "false" || cell == "no") return false;
+    if (std::isdigit(static_cast<unsigned char>(cell[0])) == 0 || number(column, 0) > 1)
+      refuse(column, "0 or 1");
+    return number(column, 0) == 1;
+  }
+
+ private:
+  const Record& record_;
+};
+
+LayerCase read_conv(const Reader& reader) {
+  LayerCase conv{.kind = reader.flag("transposed") ? LayerKind::kTransposedConv : LayerKind::kConv,
+                 .batch = reader.number("batch", 1, 1),
+                 .input_channels = reader.number("in_channels", 1),
+                 .output_channels = reader.number("out_channels", 1),
+                 .groups = reader.number("groups", 1, 1),
+                 .has_bias = true,
+                 .hints_size = true};
+  if (conv.input_channels % conv.groups != 0 || conv.output_channels % conv.groups != 0) {
+    reader.refuse("groups", "a divisor of in_channels and out_channels");
+  }
+  using Names = std::array<const char*, 4>;
+  for (const auto& [size, kernel, before, after] :
+       {Names{"height", "kernel_h", "pad_top", "pad_bottom"},
+        Names{"width", "kernel_w", "pad_left", "pad_right"}}) {
+    conv.axes.push_back({reader.number(size, 1), reader.number(kernel, 1),
+                         reader.number("stride", 1, 1), reader.number("dilation", 1, 1),
+                         reader.number(before, 0, 0), reader.number(after, 0, 0)});
+    if (!conv.has_output()) reader.refuse(size, "large enough to leave an output");
+  }
+  return conv;
+}
+
+ActivationCase read_activation(const Reader& reader) {
+  const auto& names = reference::kActivationNames;
+  const auto* found = std::ranges::find(names, lower_case(reader.text("function")));
+  if (found == names.end()) reader.refuse("function", "an activation, such as sigmoid or gelu");
+  return {{found - names.begin(), 0, 0}, reader.number("elements", 1)};
+}
+
+decltype(Shape::work) read_work(const Reader& reader) {
+  if (reader.has("function")) return read_activation(reader);
+  if (reader.has("height") || reader.has("in_channels")) return read_conv(reader);
+  const int64_t m = reader.number("m", 1);
+  const int64_t n = reader.number("n", 1);
+  const int64_t k = reader.number("k", 1);
+  if (!reader.has("batch") && !reader.has("transpose_a") && !reader.has("transpose_b")) {
+    return LayerCase{.batch = m, .input_channels = k, .output_channels = n, .has_bias = true};
+  }
+  return MatmulCase{.m = m,
+                    .n = n,
+                    .k = k,
+                    .transpose_a = reader.flag("transpose_a"),
+                    .transpose_b = reader.flag("transpose_b"),
+                    .batch = {1, reader.number("batch", 1, 1)}};
+}
+
+// Doubles, since the sizes have not been checked yet.
+struct Costs {
+  double flops;
+  double floats;
+};
+
+double real(int64_t value) { return static_cast<double>(value); }
+
+Costs costs_of(const ActivationCase& work) { return {real(work.count), 2 * real(work.count)}; }
+
+Costs costs_of(const MatmulCase& work) {
+  const double m = real(work.m);
+  const double n = real(work.n);
+  const double k = real(work.k);
+  return {real(work.matrices()) * 2 * m * n * k, real(work.matrices()) * (m * k + k * n + m * n)};
+}
+
+Costs costs_of(const LayerCase& work) {
+  double inputs = real(work.batch);
+  double outputs = real(work.batch);
+  double weights = real(work.input_channels / work.groups) * real(work.output_channels);
+  for (const reference::AxisCase& axis : work.axes) {
+    inputs *= real(axis.input);
+    outputs *= real(work.output_size(axis));
+    weights *= real(axis.kernel);
+  }
+  return {2 * weights * (work.is_transposed() ? inputs : outputs),
+          inputs * real(work.input_channels) + weights + outputs * real(work.output_channels)};
+}
+
+double memory_bytes() {
+  const double installed = real(sysconf(_SC_PHYS_PAGES)) * real(sysconf(_SC_PAGESIZE));
+  double limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit)
+                                                             : installed;
+}
+
+}  // namespace
+
+std::string Shape::operation() const {
+  if (const auto* layer = std::get_if<LayerCase>(&work)) {
+    return layer->kind == LayerKind::kDense ? "dense" : "conv";
+  }
+  return std::holds_alternative<MatmulCase>(work) ? "matmul" : "activation";
+}
+
+std::string Shape::describe() const {
+  return std::visit([](const auto& each) { return each.describe(); }, work);
+}
+
+double Shape::flops() const {
+  return std::visit([](const auto& each) { return costs_of(each).flops; }, work);
+}
+
+double Shape::bytes() const {
+  return std::visit([](const auto& each) { return costs_of(each).floats * sizeof(float); }, work);
+}
+
+std::unique_ptr<reference::Problem> Shape::make_problem() const {
+  reference::Random random(1);
+  if (const auto* layer = std::get_if<LayerCase>(&work)) {
+    return std::make_unique<reference::LayerProblem>(*layer, random);
+  }
+  if (const auto* matmul = std::get_if<MatmulCase>(&work)) {
+    return std::make_unique<reference::MatmulProblem>(*matmul, random);
+  }
+  return std::make_unique<reference::ActivationProblem>(std::get<ActivationCase>(work), random);
+}
+
+bool is_shape_column(const std::string& name) {
+  static constexpr std::array kColumns = {
+      "suite",       "count",        "batch",  "m",          "n",        "k",
+      "transpose_a", "transpose_b",  "height", "width",      "kernel_h", "kernel_w",
+      "in_channels", "out_channels", "stride", "pad_top",    "pad_left", "pad_bottom",
+      "pad_right",   "dilation",     "groups", "transposed", "function", "elements"};
+  return std::ranges::find(kColumns, name) != kColumns.end();
+}
+
+Shape read_shape(const Record& record) {
+  const Reader reader(record);
+  Shape shape{reader.text("suite"), reader.number("count", 1, 1), read_work(reader)};
+  if (shape.suite.empty()) shape.suite = "custom";
+  // The operands, their packed copies, and a second output to check.
+  const double needed = 4 * shape.bytes();
+  if (needed > memory_bytes()) {
+    throw std::runtime_error(record.place + ": " + shape.describe() + " needs about " +
+                             format("%.3g GB of memory, and this machine has %.3g GB", needed / 1e9,
+                                    memory_bytes() / 1e9));
+  }
+  return shape;
+}
+
+}  // namespace lanewise::bench

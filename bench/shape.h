@@ -1,0 +1,45 @@
+// What the benchmark times.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <variant>
+
+#include "reference/activation_problem.h"
+#include "reference/layer_problem.h"
+#include "reference/matmul_problem.h"
+
+namespace lanewise::bench {
+
+struct Shape {
+  std::string suite;
+  int64_t count = 1;  // How often its network runs it.
+  std::variant<reference::MatmulCase, reference::LayerCase, reference::ActivationCase> work;
+
+  std::string operation() const;
+  std::string describe() const;
+  // Of the direct method, whichever runs. An activation counts one for each element.
+  double flops() const;
+  // Of the operands, each counted once.
+  double bytes() const;
+  std::unique_ptr<reference::Problem> make_problem() const;
+};
+
+// One shape as text: a line of a CSV file, or an argument.
+struct Record {
+  struct Cell {
+    std::string text;
+    std::string place;  // For errors, such as "a.csv, line 3, column 2".
+  };
+
+  std::string place;
+  std::map<std::string, Cell> cells;  // By column name, in lower case.
+};
+
+bool is_shape_column(const std::string& name);
+
+// The columns decide the operation. Throws, naming the cell, if the shape is bad or too large for
+// this machine's memory.
+Shape read_shape(const Record& record);
+
+}  // namespace lanewise::bench

@@ -1,0 +1,180 @@
+#include <sched.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <regex>
+
+#include "bench/report/page.h"
+#include "bench/report/tables.h"
+#include "bench/shape_csv.h"
+#include "bench/suites.h"
+#include "bench/text.h"
+#include "cli/commands.h"
+
+namespace lanewise::cli {
+namespace {
+
+using bench::Shape;
+
+std::vector<Shape> read_list(const std::string& name) {
+  const bool is_file = std::filesystem::exists(name) && !std::filesystem::is_directory(name);
+  if (!is_file && name.find_first_of("./") == std::string::npos) return bench::find_suite(name);
+  std::vector<std::string> ignored;
+  std::vector<Shape> shapes = bench::read_shape_csv(bench::read_file(name), name, &ignored);
+  if (!ignored.empty())
+    std::cerr << name << ": ignoring the columns " << bench::join(ignored, ", ") << '\n';
+  return shapes;
+}
+
+std::string full_name(const Shape& shape) {
+  return bench::join({shape.operation(), shape.suite, shape.describe()}, "/");
+}
+
+void apply_filter(const std::string& pattern, std::vector<Shape>& shapes) {
+  std::regex filter;
+  try {
+    filter = pattern;
+  } catch (const std::regex_error& error) {
+    throw std::runtime_error("--filter " + pattern +
+                             " is not a regular expression: " + error.what());
+  }
+  std::erase_if(shapes,
+                [&](const Shape& shape) { return !std::regex_search(full_name(shape), filter); });
+  if (shapes.empty()) throw std::runtime_error("--filter " + pattern + " matches no shape");
+}
+
+std::vector<Shape> gather_shapes(const BenchOptions& options) {
+  std::vector<Shape> shapes;
+  for (const std::string& list : options.lists)
+    std::ranges::copy(read_list(list), std::back_inserter(shapes));
+  for (const std::string& text : options.matmuls) shapes.push_back(bench::parse_matmul(text));
+  for (const std::string& text : options.denses) shapes.push_back(bench::parse_dense(text));
+  for (const std::string& text : options.shapes) shapes.push_back(bench::parse_columns(text));
+  if (shapes.empty()) shapes = bench::find_suite("quick");
+  if (!options.filter.empty()) apply_filter(options.filter, shapes);
+  for (Shape& shape : shapes) {
+    if (auto* layer = std::get_if<reference::LayerCase>(&shape.work))
+      layer->algorithm = options.algorithm;
+  }
+  return shapes;
+}
+
+void pin_to(const std::string& list) {
+  cpu_set_t wanted;
+  CPU_ZERO(&wanted);
+  for (const std::string& part : bench::split(list, ',')) {
+    std::smatch range;
+    if (!std::regex_match(part, range, std::regex(R"((\d{1,3})(-(\d{1,3}))?)"))) {
+      throw std::runtime_error("--cpus " + list + " is not a list such as 0,4-7");
+    }
+    const int last = std::stoi(range[range[3].matched ? 3 : 1]);
+    for (int cpu = std::stoi(range[1]); cpu <= last; ++cpu) CPU_SET(cpu, &wanted);
+  }
+  cpu_set_t granted;
+  if (sched_setaffinity(0, sizeof wanted, &wanted) != 0 ||
+      sched_getaffinity(0, sizeof granted, &granted) != 0 || !CPU_EQUAL(&wanted, &granted)) {
+    throw std::runtime_error("--cpus " + list + " must name only CPUs that this process may use");
+  }
+}
+
+// So that a long run cannot end with nowhere to go.
+void check_writable(const std::string& path) {
+  if (path.empty() || path == "-") return;
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  const bool exists = std::filesystem::exists(path);
+  if (std::filesystem::is_directory(path) ||
+      access(exists ? path.c_str() : folder.c_str(), W_OK) != 0) {
+    throw std::runtime_error("cannot write " + path + ": " +
+                             std::strerror(std::filesystem::is_directory(path) ? EISDIR : errno));
+  }
+}
+
+}  // namespace
+
+void add_bench_options(CLI::App& command, BenchOptions& options) {
+  const auto add_repeatable = [&](const char* name, std::vector<std::string>& values,
+                                  const char* help) {
+    return command.add_option(name, values, help)->allow_extra_args(false);
+  };
+  command.add_option("lists", options.lists,
+                     "CSV files, or suites: quick (the default), matmul, dense, conv, activation, "
+                     "all, or a network such as resnet50");
+  add_repeatable("--matmul", options.matmuls, "One product, as MxNxK");
+  add_repeatable("--dense", options.denses, "One dense layer, as MxNxK");
+  add_repeatable("--shape", options.shapes,
+                 "Any one shape, as CSV columns: height=56,width=56,...");
+  add_repeatable("--isa", options.isas, "Tiers to time (default: all that this host has)")
+      ->delimiter(',');
+  command.add_option("--threads", options.threads, "Threads (default: 1)")
+      ->check(CLI::Range(1, int{LW_MAX_THREADS}));
+  command.add_option("--cpus", options.cpus, "CPUs to run on, such as 4-7 for the big cores");
+  command.add_option("--filter", options.filter,
+                     "Keep shapes whose operation/suite/shape matches this regex");
+  command
+      .add_option_function<std::string>(
+          "--algorithm",
+          [&](const std::string& name) {
+            options.algorithm = name == "direct" ? LW_CONV_DIRECT : LW_CONV_AUTO;
+          },
+          "For convolutions")
+      ->check(CLI::IsMember({"auto", "direct"}));
+  command.add_option("--rounds", options.rounds, "Rounds to take the median of")
+      ->check(CLI::Range(3, 1000))
+      ->capture_default_str();
+  command.add_option("--json", options.json_path,
+                     "Write Google Benchmark JSON here; - prints it in place of the table");
+  command.add_option("--html", options.html_path, "Write a page with charts here");
+}
+
+bench::Settings make_settings(const BenchOptions& options) {
+  bench::Settings settings{gather_shapes(options), {}, options.threads, options.rounds};
+  std::vector<std::string> wanted;
+  for (const std::string& isa : options.isas) wanted.push_back(Context(isa, 1).isa());
+  const std::string best = wanted.empty() ? Context().isa() : "";
+  for (const std::string& isa : available_isas()) {
+    if (wanted.empty() || std::ranges::find(wanted, isa) != wanted.end())
+      settings.isas.push_back(isa);
+    if (isa == best) break;
+  }
+  check_writable(options.json_path);
+  check_writable(options.html_path);
+  if (!options.cpus.empty()) pin_to(options.cpus);
+  return settings;
+}
+
+void report(const BenchOptions& options, const std::string& json) {
+  const bench::Results results = bench::parse_results(json, "the run");
+  if (options.json_path == "-") {
+    std::cout << json;
+  } else {
+    std::cout << results.headline() << "\n\n" << bench::detail_table(results).to_text();
+    if (const bench::Table summary = bench::summary_table(results); !summary.rows.empty()) {
+      std::cout << '\n' << summary.to_text();
+    }
+    if (!options.json_path.empty()) bench::write_file(options.json_path, json);
+  }
+  if (!options.html_path.empty()) bench::write_file(options.html_path, bench::html_page(results));
+}
+
+int run_bench(const BenchOptions& options) {
+  const bench::Settings settings = make_settings(options);
+  if (!options.only_lists) {
+    report(options, bench::run_benchmarks(settings, {}));
+    return 0;
+  }
+  for (const Shape& shape : settings.shapes)
+    std::cout << full_name(shape) << " x" << shape.count << '\n';
+  return 0;
+}
+
+int run_compare(const std::string& first_path, const std::string& second_path) {
+  const bench::Results first = bench::parse_results(bench::read_file(first_path), first_path);
+  const bench::Results second = bench::parse_results(bench::read_file(second_path), second_path);
+  const std::string table = bench::comparison_table(first, second).to_text();
+  std::cout << "first:  " << first.headline() << "\nsecond: " << second.headline() << "\n\n"
+            << table;
+  return 0;
+}
+
+}  // namespace lanewise::cli

@@ -1,0 +1,29 @@
+cli_commands = declare_dependency(
+  link_with: static_library(
+    'commands', 'bench.cpp', 'check.cpp', 'info.cpp',
+    dependencies: [bench_dep, cli11, json],
+    cpp_args: exact_args,
+    override_options: tool_options,
+  ),
+  dependencies: [bench_dep, cli11],
+)
+
+# The library is linked in, so the command runs wherever it is copied.
+lanewise_cli = executable(
+  'lanewise', 'main.cpp',
+  dependencies: [cli_commands, threads],
+  cpp_args: exact_args,
+  link_with: lanewise_static,
+  link_args: get_option('static_cli') ? ['-static'] : [],
+  override_options: tool_options,
+  install: true,
+)
+
+if get_option('peers').enabled()
+  lanewise_peers = executable(
+    'lanewise-peers', 'peers_main.cpp',
+    dependencies: [cli_commands, peers_dep, threads],
+    link_with: lanewise_static,
+    override_options: tool_options,
+  )
+endif

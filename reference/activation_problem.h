@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+
+#include "reference/problem.h"
+
+namespace lanewise::reference {
+
+// Indexed by LW_ACTIVATION_*.
+constexpr std::array<const char*, 12> kActivationNames = {
+    "none",      "relu",    "relu6", "clamp", "leaky_relu", "hardsigmoid",
+    "hardswish", "sigmoid", "tanh",  "silu",  "gelu",       "gelu_tanh"};
+
+double activate(const lw_activation& activation, double x);
+
+struct ActivationCase {
+  lw_activation activation = {};
+  int64_t count = 0;
+
+  std::string describe() const {
+    return kActivationNames.at(activation.kind) + (" " + std::to_string(count));
+  }
+};
+
+class ActivationProblem final : public Problem {
+ public:
+  ActivationProblem(const ActivationCase& shape, Random& random);
+
+  std::string describe() const override { return shape.describe(); }
+  Tensor initial_output() const override { return Tensor(input.size()); }
+  lw_plan plan(const Context& context) const override;
+  void run(const Context& context, float* output, std::span<std::byte> workspace) const override;
+  Expected expected(int64_t index) const override;
+
+  const ActivationCase shape;
+  Tensor input;
+};
+
+}  // namespace lanewise::reference

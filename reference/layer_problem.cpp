@@ -1,0 +1,164 @@
+#include "reference/layer_problem.h"
+
+#include <cmath>
+
+#include "reference/activation_problem.h"
+
+namespace lanewise::reference {
+namespace {
+
+struct Tap {
+  int64_t pixel;  // Of the input.
+  bool is_inside;
+  bool is_within_pads;
+};
+
+Tap locate_tap(const LayerCase& shape, int64_t output_pixel, int64_t tap) {
+  Tap found{0, true, true};
+  int64_t pitch = 1;
+  for (auto axis = shape.axes.rbegin(); axis != shape.axes.rend(); ++axis) {
+    const int64_t output = output_pixel % shape.output_size(*axis);
+    const int64_t offset = tap % axis->kernel * axis->dilation - axis->pad_begin;
+    int64_t position = output * axis->stride + offset;
+    if (shape.is_transposed()) {
+      position = (output - offset) % axis->stride == 0 ? (output - offset) / axis->stride : -1;
+    }
+    found.is_inside = found.is_inside && position >= 0 && position < axis->input;
+    found.is_within_pads = found.is_within_pads && position < axis->input + axis->pad_end;
+    found.pixel += position * pitch;
+    pitch *= axis->input;
+    output_pixel /= shape.output_size(*axis);
+    tap /= axis->kernel;
+  }
+  found.pixel += output_pixel * pitch;
+  return found;
+}
+
+template <class Desc>
+Desc with_epilogue(const LayerProblem& problem) {
+  auto desc = make<Desc>();
+  desc.scale = data_or_null(problem.scale);
+  desc.bias = data_or_null(problem.bias);
+  desc.activation = problem.shape.activation;
+  return desc;
+}
+
+template <class Desc>
+Desc with_weights(const LayerProblem& problem) {
+  auto desc = with_epilogue<Desc>(problem);
+  desc.input_channels = problem.shape.input_channels;
+  desc.output_channels = problem.shape.output_channels;
+  desc.weights = problem.weights.data();
+  return desc;
+}
+
+}  // namespace
+
+LayerProblem::LayerProblem(LayerCase shape_to_use, Random& random)
+    : shape(std::move(shape_to_use)),
+      weights(random_tensor(shape.weight_count(), random)),
+      scale(random_tensor(shape.has_scale ? shape.output_channels : 0, random)),
+      bias(random_tensor(shape.has_bias ? shape.output_channels : 0, random)),
+      input(random_tensor(shape.input_pixels() * shape.input_channels, random)),
+      residual(random_tensor(shape.has_residual ? shape.output_pixels() * shape.output_channels : 0,
+                             random)) {}
+
+Tensor LayerProblem::initial_output() const {
+  Tensor unwritten(shape.output_pixels() * shape.output_channels, NAN);
+  return unwritten;
+}
+
+lw_dense_desc LayerProblem::dense_desc() const { return with_weights<lw_dense_desc>(*this); }
+
+lw_conv_desc LayerProblem::conv_desc() const {
+  auto desc = with_weights<lw_conv_desc>(*this);
+  desc.groups = shape.groups;
+  desc.window = shape.window();
+  desc.transposed = shape.is_transposed() ? 1 : 0;
+  desc.algorithm = shape.algorithm;
+  for (size_t i = 0; i < shape.axes.size(); ++i) {
+    desc.output_padding[i] = shape.axes[i].output_padding;
+    desc.input_size_hint[i] = shape.hints_size ? shape.axes[i].input : 0;
+  }
+  return desc;
+}
+
+lw_pool_desc LayerProblem::pool_desc() const {
+  auto desc = with_epilogue<lw_pool_desc>(*this);
+  desc.channels = shape.input_channels;
+  desc.kind = shape.kind == LayerKind::kMaxPool ? LW_POOL_MAX : LW_POOL_AVERAGE;
+  desc.window = shape.window();
+  desc.ceil_mode = shape.ceil_mode ? 1 : 0;
+  desc.count_padding = shape.counts_padding ? 1 : 0;
+  return desc;
+}
+
+lw_run_desc LayerProblem::run_desc() const {
+  auto desc = make<lw_run_desc>();
+  desc.batch = shape.batch;
+  for (size_t i = 0; i < shape.axes.size(); ++i) desc.input_size[i] = shape.axes[i].input;
+  desc.input = input.data();
+  desc.residual = data_or_null(residual);
+  return desc;
+}
+
+const Layer& LayerProblem::layer() const {
+  if (layer_) return *layer_;
+  if (shape.kind == LayerKind::kDense) return layer_.emplace(dense_desc());
+  return shape.is_pool() ? layer_.emplace(pool_desc()) : layer_.emplace(conv_desc());
+}
+
+void LayerProblem::run(const Context& context, float* output,
+                       std::span<std::byte> workspace) const {
+  lw_run_desc desc = run_desc();
+  desc.output = output;
+  desc.workspace = workspace.data();
+  desc.workspace_size = workspace.size();
+  layer().run(desc, context);
+}
+
+Expected LayerProblem::reduce(int64_t pixel, int64_t channel) const {
+  const int64_t taps = shape.taps();
+  const int64_t inputs = shape.input_channels / shape.groups;
+  const int64_t outputs = shape.output_channels / shape.groups;
+  const int64_t first_input = channel / outputs * inputs;
+  Expected result{shape.kind == LayerKind::kMaxPool ? -HUGE_VAL : 0, 0};
+  double divisor = 0;
+  for (int64_t t = 0; t < taps; ++t) {
+    const Tap tap = locate_tap(shape, pixel, t);
+    if (shape.counts_padding ? tap.is_within_pads : tap.is_inside) ++divisor;
+    for (int64_t i = 0; tap.is_inside && i < inputs; ++i) {
+      double term = input[tap.pixel * shape.input_channels + first_input + i];
+      if (shape.kind == LayerKind::kMaxPool) {
+        if (term > result.value || std::isnan(term)) result = {term, std::abs(term)};
+        continue;
+      }
+      const int64_t filter = shape.is_transposed() ? (first_input + i) * outputs + channel % outputs
+                                                   : channel * inputs + i;
+      if (!shape.is_pool()) term *= weights[filter * taps + t];
+      result.value += term;
+      result.magnitude += std::abs(term);
+    }
+  }
+  if (shape.kind != LayerKind::kAveragePool || divisor == 0) return result;
+  return {result.value / divisor, result.magnitude / divisor};
+}
+
+Expected LayerProblem::expected(int64_t index) const {
+  const int64_t channel = index % shape.output_channels;
+  auto [value, magnitude] = reduce(index / shape.output_channels, channel);
+  if (shape.has_scale) {
+    value *= scale[channel];
+    magnitude *= std::abs(scale[channel]);
+  }
+  for (const double term :
+       {shape.has_bias ? bias[channel] : 0, shape.has_residual ? residual[index] : 0}) {
+    value += term;
+    magnitude += std::abs(term);
+  }
+  // An activation has an error of its own, and a slope of up to 1.5.
+  if (shape.activation.kind != LW_ACTIVATION_NONE) magnitude = 1.5 * magnitude + 0.5;
+  return {activate(shape.activation, value), magnitude};
+}
+
+}  // namespace lanewise::reference
