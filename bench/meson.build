@@ -71,13 +71,12 @@ bench_dep = declare_dependency(
 
 if get_option('peers').enabled()
   peers_dep = declare_dependency(
-    link_whole: static_library(
+    link_with: static_library(
       'peers', 'peers/blas.cpp', 'peers/environment.cpp', 'peers/onednn.cpp', 'peers/xsimd.cpp',
       cpp_args: '-DLW_PEERS_PREFIX="@0@"'.format(prefix),
       dependencies: [reference_dep, tier_tables['xsimd'], onednn],
       implicit_include_directories: false,
     ),
-    link_args: '-Wl,--export-dynamic-symbol=mkl_serv_intel_cpu_true',
     dependencies: [onednn, dependency('dl')],
   )
 endif

@@ -51,7 +51,6 @@ lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& ru
   run.input = static_cast<const float*>(desc.input);
   run.output = static_cast<float*>(desc.output);
   if (layer.input_channels == 0) run.input_stride = 0;
-  if (desc.residual == nullptr) epilogue.residual_stride = 0;
   epilogue.residual = static_cast<const float*>(desc.residual);
   epilogue.scale = layer.floats_at(layer.scale_offset);
   epilogue.bias = layer.floats_at(layer.bias_offset);

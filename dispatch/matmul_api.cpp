@@ -3,6 +3,7 @@
 #include "dispatch/checks.h"
 #include "dispatch/execute.h"
 #include "dispatch/extent.h"
+#include "dispatch/float_mode.h"
 #include "kernels/ops/matmul.h"
 
 namespace lw {
@@ -92,6 +93,56 @@ lw_status check_memory(const lw_matmul_desc& desc, const Gemm& gemm, bool checks
   return c.check_apart_from(b);
 }
 
+// The full checks and a job cost more than a tiny product does. This recognises one that is plainly
+// valid, and leaves everything else, errors included, to them.
+bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
+  constexpr uint64_t kMaxSide = 32;
+  constexpr uint64_t kMaxStride = 256;
+  const auto m = static_cast<uint64_t>(desc.m);
+  const auto n = static_cast<uint64_t>(desc.n);
+  const auto k = static_cast<uint64_t>(desc.k);
+  const uint64_t a_stride = desc.a_stride == 0 ? k : desc.a_stride;
+  const uint64_t b_stride = desc.b_stride == 0 ? n : desc.b_stride;
+  const uint64_t c_stride = desc.c_stride == 0 ? n : desc.c_stride;
+  const float alpha = desc.alpha == nullptr ? 1 : *desc.alpha;
+  if ((desc.transpose_a | desc.transpose_b | desc.batch_rank) != 0 ||
+      ((m - 1) | (n - 2) | (n - 1) | (k - 1)) >= kMaxSide ||
+      ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || alpha == 0 ||
+      desc.workspace != nullptr) {
+    return false;
+  }
+  const auto a = reinterpret_cast<uintptr_t>(desc.a);
+  const auto b = reinterpret_cast<uintptr_t>(desc.b);
+  const auto c = reinterpret_cast<uintptr_t>(desc.c);
+  const auto is_clear_of_c = [&](uintptr_t start, uint64_t floats) {
+    return start != 0 &&
+           (start + floats * sizeof(float) <= c || c + m * c_stride * sizeof(float) <= start);
+  };
+  if (c == 0 || (a | b | c) % sizeof(float) != 0 || !is_clear_of_c(a, m * a_stride) ||
+      !is_clear_of_c(b, k * b_stride)) {
+    return false;
+  }
+  const Segment segment{0, 0, desc.k};
+  auto* output = static_cast<float*>(desc.c);
+  Block block;
+  block.rows = desc.m;
+  block.columns = desc.n;
+  block.a = static_cast<const float*>(desc.a);
+  block.a_stride = static_cast<Index>(a_stride);
+  block.segments = &segment;
+  block.b = static_cast<const float*>(desc.b);
+  block.b_stride = static_cast<Index>(b_stride);
+  block.b_is_packed = false;
+  block.c = output;
+  block.c_stride = block.epilogue.residual_stride = static_cast<Index>(c_stride);
+  block.epilogue.residual = desc.beta == 0 ? nullptr : output;
+  block.epilogue.alpha = alpha;
+  block.epilogue.beta = desc.beta;
+  const FloatMode mode(context.flushes_to_zero);
+  context.machine.kernels.product->multiply(block);
+  return true;
+}
+
 lw_status prepare(const lw_context*& context, const lw_matmul_desc* desc, bool checks_pointers,
                   Gemm& gemm) {
   LW_TRY(check_descriptor("desc", desc));
@@ -101,16 +152,22 @@ lw_status prepare(const lw_context*& context, const lw_matmul_desc* desc, bool c
   return check_memory(*desc, gemm, checks_pointers);
 }
 
-}  // namespace
-}  // namespace lw
-
-lw_status lw_matmul(const lw_context* context, const lw_matmul_desc* desc) {
-  using namespace lw;
+[[gnu::noinline]] lw_status check_and_run(const lw_context* context, const lw_matmul_desc* desc) {
   Gemm gemm;
   LW_TRY(prepare(context, desc, true, gemm));
   return with_matmul_job(context->machine, gemm, [&](const Job& job) {
     return execute(*context, job, {desc->workspace, desc->workspace_size});
   });
+}
+
+}  // namespace
+}  // namespace lw
+
+lw_status lw_matmul(const lw_context* context, const lw_matmul_desc* desc) {
+  LW_TRY(lw::resolve(context));
+  if (desc != nullptr && desc->struct_size == sizeof *desc && lw::run_if_tiny(*context, *desc))
+    return LW_OK;
+  return lw::check_and_run(context, desc);
 }
 
 lw_status lw_matmul_plan(const lw_context* context, const lw_matmul_desc* desc, lw_plan* plan) {

@@ -22,6 +22,12 @@ families = {
 # Tier code is optimised in every build type, and stays out of LTO, which would mix the tiers.
 tier_options = ['optimization=2', 'b_lto=false']
 
+# GCC parks addresses in vector registers, where fetching one waits behind every queued multiply,
+# and copies a tile's sums from one loop's registers to the next's.
+allocation_args = cpp.get_supported_arguments(
+  '-mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec', '-fira-region=one',
+)
+
 built_tiers = {}  # From name to compiler flags.
 tier_libraries = []
 tier_objects = []
@@ -31,7 +37,7 @@ foreach tier : tiers
   name = tier['name']
   tables = []
   if tier['cpu'] == host_cpu and (name == 'portable' or name in get_option('tiers'))
-    args = library_args + ['-fno-lto', '-DLW_TIER=' + name]
+    args = library_args + allocation_args + ['-fno-lto', '-DLW_TIER=' + name]
     if 'highway' in tier
       args += ['-DLW_HWY_TARGET=' + tier['highway']]
     endif

@@ -18,12 +18,13 @@ constexpr Index kPanel = 16;
 using ActivateFn = void (*)(const float* input, float* output, Index count, float alpha,
                             float beta);
 
-// Turns finished sums into outputs: activate(clamp(sum * scale + bias + beta * residual)).
+// Turns finished sums into outputs: activate(clamp(sum * scale + bias + beta * residual)). Scale
+// and bias are read in whole vectors, so a panel's worth of padding must follow them.
 struct Epilogue {
   const float* scale = nullptr;     // Per column. If null, `alpha` scales every column.
   const float* bias = nullptr;      // Per column, or null.
   const float* residual = nullptr;  // Indexed like the output, or null.
-  Index residual_stride = 0;        // 0 without a residual.
+  Index residual_stride = 0;
   ActivateFn activate = nullptr;
   float alpha = 1;
   float beta = 1;
@@ -38,6 +39,13 @@ struct Segment {
   Index depth;
 };
 
+struct Matrix {
+  const float* start = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  Index stride = 0;
+};
+
 // One block of outputs. For matrices a row is a row; for windows it is a pixel.
 struct Block {
   Index rows;
@@ -46,29 +54,32 @@ struct Block {
   // Row i starts at a + a_stride * (a_rows ? a_rows[i] : i).
   const float* a;
   Index a_stride;
-  const Index* a_rows;
+  const Index* a_rows = nullptr;
+  bool prefetches_a = false;  // It is unlikely to be in the cache.
   const Segment* segments;
-  Index segment_count;
+  Index segment_count = 1;
 
-  // Element (k, j) is b[k * b_row_stride + j / kPanel * b_panel_stride + j % kPanel], which covers
-  // packed panels and a row-major matrix alike.
+  // Element (k, j) is b[j / kPanel * b_stride + k * kPanel + j % kPanel], in whole panels, or else
+  // b[k * b_stride + j].
   const float* b;
-  Index b_row_stride;
-  Index b_panel_stride;
-  bool b_is_ragged;  // Its rows end with the last column, not with a whole panel.
-  // Where the next block's B starts, laid out like this one's. Only ever prefetched.
-  const float* b_next;
+  Index b_stride;
+  bool b_is_packed = true;
+  // Only ever prefetched. Set `b_next` if B has to come from beyond L2: for a packed B it is the
+  // next block's, laid out alike. `upcoming` is any matrix that the caller will read next.
+  const float* b_next = nullptr;
+  Matrix upcoming;
 
   // Sums wait here between blocks of K, in rows of whole panels, clear of output and residual.
   float* partial;
   Index partial_stride;
-  bool resumes;   // Start from `partial` rather than from zero.
-  bool finishes;  // End in the epilogue rather than in `partial`.
+  bool resumes = false;  // Start from `partial` rather than from zero.
+  bool finishes = true;  // End in the epilogue rather than in `partial`.
 
   // Row i starts at c + c_stride * (c_rows ? c_rows[i] : i).
   float* c;
   Index c_stride;
-  const Index* c_rows;
+  const Index* c_rows = nullptr;
+  bool prefetches_c = false;  // It is unlikely to be in the cache.
   Epilogue epilogue;
 
   float divisor;     // Of an average.
@@ -86,7 +97,7 @@ struct ProductKernels {
   Index tile_rows;     // The shape of the main register tile;
   Index tile_columns;  // blocks do best as multiples of it.
   BlockFn multiply;
-  // Sums across lanes, for few rows or columns. Element (k, j) is b[k + j * b_row_stride], and the
+  // Sums across lanes, for few rows or columns. Element (k, j) is b[k + j * b_stride], and the
   // whole of K comes in one block. `dot` keeps kPanel virtual lanes, term k of a segment going to
   // lane k % kPanel. `dot_native` keeps the tier's own lanes, so its bits differ between tiers.
   BlockFn dot;

@@ -68,7 +68,7 @@ LayerCase draw_layer(Family family, int64_t size, Random& random) {
       set_channels(shape, 1, 40 * size, 40 * size, random);
       break;
     case Family::kFewOutputs:
-      set_channels(shape, random.between(1, 2), 1, 4, random);
+      set_channels(shape, random.between(1, 2), 1, 12, random);
       shape.input_channels *= random.between(16, 40 * size);
       break;
     case Family::kNarrowGroups: {

@@ -6,10 +6,6 @@
 #include "bench/peers/peers.h"
 #include "reference/matmul_problem.h"
 
-// On CPUs of other makers MKL takes slower kernels and ignores its cap, unless the program answers
-// its question about the maker.
-extern "C" __attribute__((visibility("default"))) int mkl_serv_intel_cpu_true() { return 1; }
-
 namespace lanewise::bench {
 namespace {
 
@@ -113,8 +109,8 @@ class Blas : public Peer {
   std::string version_;
 };
 
-// Code that MKL generates for one shape, ahead of the timing.
-class MklJit final : public Blas {
+// Also offers the code that it generates for one shape, ahead of the timing.
+class Mkl final : public Blas {
  public:
   using Blas::Blas;
 
@@ -128,14 +124,26 @@ class MklJit final : public Blas {
                                           transposition(call.transposes_b), call.m, call.n, call.k,
                                           1, call.lda, call.ldb, 0, call.n);
     const std::shared_ptr<void> jitter(handle, library_.find<int(void*)>("mkl_jit_destroy"));
-    if (status != 0) return {};
+    std::vector<Contender> found = Blas::ways(problem, call);
+    constexpr int kJitError = 2;
+    if (status == kJitError) return found;
     Kernel* kernel = library_.find<Kernel*(void*)>("mkl_jit_get_sgemm_ptr")(handle);
-    return {writing_contender(
-        "jit", problem, call.over_batch([jitter, kernel](const float* a, const float* b, float* c) {
-          kernel(jitter.get(), a, b, c);
-        }))};
+    const auto by_jit = [jitter, kernel](const float* a, const float* b, float* c) {
+      kernel(jitter.get(), a, b, c);
+    };
+    found.push_back(writing_contender("jit", problem, call.over_batch(by_jit)));
+    return found;
   }
 };
+
+// On other makers' CPUs, MKL ignores its cap and runs AVX2 kernels.
+bool mkl_keeps_within([[maybe_unused]] const std::string& isa) {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel") || isa != "sse42";
+#else
+  return false;
+#endif
+}
 
 std::string version_in(const std::string& text) {
   std::smatch match;
@@ -149,11 +157,10 @@ void add_blas_peers(const std::string& isa, Peers& peers) {
     const std::string config = openblas.find<char*()>("openblas_get_config")();
     peers.push_back(std::make_unique<Blas>("OpenBLAS", version_in(config), openblas));
   }
-  if (const Library mkl("libmkl_rt.so"); mkl.is_loaded() && isa != "neon") {
+  if (const Library mkl("libmkl_rt.so"); mkl.is_loaded() && mkl_keeps_within(isa)) {
     char text[256] = "";
     mkl.find<void(char*, int)>("MKL_Get_Version_String")(text, sizeof text - 1);
-    peers.push_back(std::make_unique<Blas>("MKL", version_in(text), mkl));
-    peers.push_back(std::make_unique<MklJit>("MKL-JIT", version_in(text), mkl));
+    peers.push_back(std::make_unique<Mkl>("MKL", version_in(text), mkl));
   }
 }
 

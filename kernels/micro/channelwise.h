@@ -10,15 +10,22 @@ LW_TIER_BEGIN
 
 // Where B's columns from `column` on start.
 LW_INLINE const float* weights_at(const Block& block, Index column) {
-  return block.b + (column >> 4) * block.b_panel_stride + (column & (kPanel - 1));
+  return block.b + (column >> 4) * block.b_stride + (column & (kPanel - 1));
 }
+
+// Rows whose inputs are found once, for all the channels.
+template <int kRows>
+struct Pixels : Rows {
+  LW_INLINE Pixels(const Block& block, Index first) : Rows(block, first) { find_a(a); }
+
+  const float* a[kRows];
+};
 
 template <class Tile, int kRows>
 LW_INLINE void sweep_channels(const Block& block, Index row) {
   // Eight sums in flight, as pixels or as channels.
   constexpr int kVectors = 8 / kRows;
-  Rows rows;
-  locate_rows(block, row, kRows, rows);
+  const Pixels<kRows> rows(block, row);
   Index column = 0;
   for (; column + kVectors * kLanes <= block.columns; column += kVectors * kLanes) {
     Tile::template run<kRows, kVectors>(block, rows, column, kLanes);
@@ -26,7 +33,7 @@ LW_INLINE void sweep_channels(const Block& block, Index row) {
   for (; column < block.columns; column += kLanes) {
     Tile::template run<kRows, 1>(block, rows, column, smaller(kLanes, block.columns - column));
   }
-  activate_rows(block, rows, kRows);
+  activate_rows(block, row, kRows);
 }
 
 template <class Tile>

@@ -8,9 +8,12 @@ LW_TIER_BEGIN
 void pack(const float* source, Index source_stride, Index rows, Index columns, float* target,
           Index panel_stride) {
   const Index whole = columns & -kPanel;
+  // Hardware would not follow short rows from page to page.
+  const Index ahead = (Index{512} / (whole + 1) + 1) * source_stride * Index{sizeof(float)};
   for (Index row = 0; row < rows; ++row, source += source_stride, target += kPanel) {
     float* panel = target;
     for (Index column = 0; column < whole; column += kPanel, panel += panel_stride) {
+      prefetch(address_of(source + column) + ahead);
       LW_UNROLL
       for (Index lane = 0; lane < kPanel; lane += kLanes) {
         store(load(source + column + lane), panel + lane);

@@ -5,103 +5,152 @@
 
 LW_TIER_BEGIN
 
-constexpr int kDotRows = 4;
-constexpr int kDotColumns = kRegisters == 32 ? 4 : 3;
+constexpr int kVectorsPerLine = kPanel / kLanes;
 
-// Adds the terms [lane, lane + kLanes) of every `step` terms.
+// With virtual lanes, a pass takes one vector of each cache line; otherwise it takes them all.
+struct DotPass {
+  Index lane;
+  bool is_virtual;
+};
+
+// Near the end of its columns, a tile prefetches the start of the next tile's.
+template <int kColumns>
+LW_INLINE void prefetch_columns(const float* const (&b)[kColumns], Index k, Index depth,
+                                Index stride) {
+  const Index lead = smaller(512, depth);
+  const Index ahead = k + lead < depth ? k + lead : k + lead - depth + kColumns * stride;
+  LW_UNROLL
+  for (int j = 0; j < kColumns; ++j) prefetch(address_of(b[j]) + ahead * sizeof(float));
+}
+
 template <int kRows, int kVectors>
-LW_INLINE void accumulate_dots(Sums<kRows, kVectors>& sums, const Block& block, const Rows& rows,
-                               Index column, Index lane, Index step) {
+LW_INLINE void accumulate_dots(Sums<kRows, kVectors>& sums, const float* const (&a)[kRows],
+                               const float* const (&b)[kVectors], Index depth, const Block& block,
+                               DotPass pass) {
+  const Index whole = depth & -kPanel;
+  for (Index k = pass.lane; k < whole; k += kPanel) {
+    if (block.b_next != nullptr) prefetch_columns(b, k, whole, block.b_stride);
+    LW_UNROLL
+    for (Index lane = 0; lane < kPanel; lane += kLanes) {
+      F32 held[kRows];
+      LW_UNROLL
+      for (int i = 0; i < kRows; ++i) held[i] = load(a[i] + k + lane);
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) {
+        const F32 weights = load(b[j] + k + lane);
+        LW_UNROLL
+        for (int i = 0; i < kRows; ++i) add_product(sums.at[i][j], held[i], weights);
+      }
+      if (pass.is_virtual) break;
+    }
+  }
+  if (whole == depth) return;
+  // Lanes past the end add 0 * 0 on every tier, even where a whole vector is past it.
+  for (Index lane = pass.lane; lane < kPanel; lane += pass.is_virtual ? kPanel : kLanes) {
+    const Index k = smaller(whole + lane, depth);
+    const Index count = smaller(depth - k, kLanes);
+    F32 held[kRows];
+    LW_UNROLL
+    for (int i = 0; i < kRows; ++i) held[i] = load_first(a[i] + k, count);
+    LW_UNROLL
+    for (int j = 0; j < kVectors; ++j) {
+      const F32 weights = load_first(b[j] + k, count);
+      LW_UNROLL
+      for (int i = 0; i < kRows; ++i) add_product(sums.at[i][j], held[i], weights);
+    }
+  }
+}
+
+// Leaves one pass's sums in `result`, row by row.
+template <int kRows, int kVectors>
+void dot_pass(const Block& block, Index row, Index column, DotPass pass, F32* result) {
+  const float* starts[kRows];
+  Rows(block, row).find_a(starts);
+  Sums<kRows, kVectors> sums;
+  sums.fill(zero());
   for (Index s = 0; s < block.segment_count; ++s) {
     const Segment segment = block.segments[s];
     const float* a[kRows];
     const float* b[kVectors];
     LW_UNROLL
-    for (int i = 0; i < kRows; ++i) a[i] = rows.a[i] + segment.a_offset;
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      b[j] = block.b + (column + j) * block.b_row_stride + segment.b_row;
-    }
-    const Index whole = segment.depth & -step;
-    for (Index k = lane; k < whole; k += step) {
-      LW_FOR_TILE(i, j) sums.at[i][j] = mul_add(load(a[i] + k), load(b[j] + k), sums.at[i][j]);
-    }
-    if (whole == segment.depth) continue;
-    // Lanes past the end add 0 * 0 on every tier, even where a whole vector is past it.
-    const Index k = smaller(whole + lane, segment.depth);
-    const Index count = smaller(segment.depth - k, kLanes);
-    LW_FOR_TILE(i, j) {
-      sums.at[i][j] =
-          mul_add(load_first(a[i] + k, count), load_first(b[j] + k, count), sums.at[i][j]);
-    }
+    for (int i = 0; i < kRows; ++i) a[i] = starts[i] + segment.a_offset;
+    space_out(b, block.b + column * block.b_stride + segment.b_row, block.b_stride);
+    accumulate_dots(sums, a, b, segment.depth, block, pass);
   }
+  LW_FOR_TILE(i, j) result[i * kVectors + j] = sums.at[i][j];
 }
 
-// Narrow tiers cover the virtual lanes in several passes, which keeps the register tile large.
-template <int kRows, int kVectors>
-void dot_tile(const Block& block, const Rows& rows, Index column, Index virtual_lanes) {
-  Sums<kRows, kVectors> passes[kPanel / kLanes];
-  const Index pass_count = virtual_lanes / kLanes;
-  for (Index pass = 0; pass < pass_count; ++pass) {
-    Sums<kRows, kVectors> sums;
-    sums.fill(zero());
-    accumulate_dots(sums, block, rows, column, pass * kLanes, virtual_lanes);
-    passes[pass] = sums;
-  }
-  if constexpr (kLanes < kPanel) {
-    for (Index half = pass_count / 2; half > 0; half /= 2) {
-      for (Index pass = 0; pass < half; ++pass) {
-        LW_FOR_TILE(i, j)
-        passes[pass].at[i][j] = passes[pass].at[i][j] + passes[pass + half].at[i][j];
-      }
-    }
-  }
-  Sums<kRows, 1> totals;
-  LW_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    float four[4] = {};
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j) four[j] = sum_lanes(passes[0].at[i][j]);
-    totals.at[i][0] = from_four(four[0], four[1], four[2], four[3]);
-  }
-  totals.finish(block.epilogue, rows.c, rows.residual, column, kVectors);
+using DotPassFn = void (*)(const Block&, Index, Index, DotPass, F32*);
+
+// A single row or column needs eight sums in flight to hide their latency.
+constexpr int widest_dot(int rows) {
+  if (rows == 1) return 8;
+  if (rows > 4) return 1;
+  return kRegisters == 32 || rows == 2 ? 4 : rows == 3 ? 3 : 2;
 }
-
-using DotTileFn = void (*)(const Block&, const Rows&, Index, Index);
-
-// One column leaves registers for more rows, and needs them to hide the latency of its sums.
-constexpr int tallest_dot(int columns) { return columns == 1 ? kMaxTileRows : kDotRows; }
+constexpr int kMaxDots = 16;
 
 struct DotTable {
-  DotTileFn at[kMaxTileRows + 1][5] = {};
+  DotPassFn at[kMaxTileRows + 1][widest_dot(1) + 1] = {};
 
   constexpr DotTable() { add<1, 1>(); }
 
   template <int kRows, int kColumns>
   constexpr void add() {
-    at[kRows][kColumns] = dot_tile<kRows, kColumns>;
-    if constexpr (kRows < tallest_dot(kColumns)) {
-      add<kRows + 1, kColumns>();
-    } else if constexpr (kColumns < kDotColumns) {
-      add<1, kColumns + 1>();
+    at[kRows][kColumns] = dot_pass<kRows, kColumns>;
+    if constexpr (kColumns < widest_dot(kRows)) {
+      add<kRows, kColumns + 1>();
+    } else if constexpr (kRows < kMaxTileRows) {
+      add<kRows + 1, 1>();
     }
   }
 };
 
-constexpr DotTable kDotTiles;
+constexpr DotTable kDotPasses;
 
-template <Index kVirtualLanes>
-void dot(const Block& block) {
-  const Index height = block.columns == 1 ? tallest_dot(1) : kDotRows;
-  Rows rows;
-  for (Index row = 0; row < block.rows; row += height) {
-    const Index count = smaller(height, block.rows - row);
-    locate_rows(block, row, count, rows);
-    for (Index column = 0; column < block.columns; column += kDotColumns) {
-      const Index width = smaller(kDotColumns, block.columns - column);
-      kDotTiles.at[count][width](block, rows, column, kVirtualLanes);
+// Narrow tiers cover the virtual lanes in several passes, which keeps the register tile large.
+template <bool kIsVirtual>
+LW_INLINE void dot_tile(const Block& block, Index row, Index rows, Index column, Index columns) {
+  constexpr int kPasses = kIsVirtual ? kVectorsPerLine : 1;
+  F32 passes[kPasses][kMaxDots];
+  for (int pass = 0; pass < kPasses; ++pass) {
+    kDotPasses.at[rows][columns](block, row, column, {pass * kLanes, kIsVirtual}, passes[pass]);
+  }
+  float totals[kMaxDots + kPanel] = {};
+  for (Index i = 0; i < rows * columns; ++i) {
+    F32 lanes[kPasses];
+    LW_UNROLL
+    for (int pass = 0; pass < kPasses; ++pass) lanes[pass] = passes[pass][i];
+    LW_UNROLL
+    for (int half = kPasses / 2; half > 0; half /= 2) {
+      LW_UNROLL
+      for (int pass = 0; pass < half; ++pass) lanes[pass] = lanes[pass] + lanes[pass + half];
     }
-    activate_rows(block, rows, count);
+    totals[i] = sum_lanes(lanes[0]);
+  }
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < columns; j += 4) {
+      const float* four = totals + i * columns + j;
+      Sums<1, 1> sums{{{from_four(four[0], four[1], four[2], four[3])}}};
+      sums.finish(block.epilogue, Rows(block, row + i), column + j, smaller(4, columns - j));
+    }
+  }
+}
+
+template <bool kIsVirtual>
+void dot(const Block& block) {
+  const Index height = block.columns == 1                                          ? kMaxTileRows
+                       : kRegisters == 32 || block.columns == 2 || block.rows == 4 ? 4
+                                                                                   : 3;
+  for (Index row = 0; row < block.rows; row += height) {
+    const Index rows = smaller(height, block.rows - row);
+    const Index widest = widest_dot(static_cast<int>(rows));
+    for (Index column = 0; column < block.columns;) {
+      const Index columns = even_share(block.columns - column, widest);
+      dot_tile<kIsVirtual>(block, row, rows, column, columns);
+      column += columns;
+    }
+    activate_rows(block, row, rows);
   }
 }
 

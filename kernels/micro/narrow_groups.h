@@ -10,7 +10,8 @@ LW_TIER_BEGIN
 template <int kWidth>
 struct LaneGroupTile {
   template <int kRows, int kVectors>
-  static LW_INLINE void run(const Block& block, const Rows& rows, Index column, Index last) {
+  static LW_INLINE void run(const Block& block, const Pixels<kRows>& rows, Index column,
+                            Index last) {
     Sums<kRows, kVectors> sums;
     sums.start(block, rows, column, zero());
     for (Index s = 0; s < block.segment_count; ++s) {
@@ -41,14 +42,15 @@ struct LaneGroupTile {
 // Depthwise with a channel multiplier: each input channel is spread over that many lanes.
 struct SpreadTile {
   template <int kRows, int kVectors>
-  static LW_INLINE void run(const Block& block, const Rows& rows, Index column, Index last) {
+  static LW_INLINE void run(const Block& block, const Pixels<kRows>& rows, Index column,
+                            Index last) {
     for (int j = 0; j < kVectors; ++j) {
       run_vector<kRows>(block, rows, column + j * kLanes, j + 1 < kVectors ? kLanes : last);
     }
   }
 
   template <int kRows>
-  static void run_vector(const Block& block, const Rows& rows, Index column, Index count) {
+  static void run_vector(const Block& block, const Pixels<kRows>& rows, Index column, Index count) {
     const Index source = column / block.multiplier;
     int32_t lanes[kLanes];
     Index phase = column % block.multiplier;

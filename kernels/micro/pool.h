@@ -7,7 +7,8 @@ LW_TIER_BEGIN
 
 struct MaxPoolTile {
   template <int kRows, int kVectors>
-  static LW_INLINE void run(const Block& block, const Rows& rows, Index column, Index last) {
+  static LW_INLINE void run(const Block& block, const Pixels<kRows>& rows, Index column,
+                            Index last) {
     Sums<kRows, kVectors> largest;
     largest.start(block, rows, column, splat(-__builtin_inff()));
     for (Index tap = 0; tap < block.segment_count; ++tap) {
@@ -23,7 +24,8 @@ struct MaxPoolTile {
 
 struct AveragePoolTile {
   template <int kRows, int kVectors>
-  static LW_INLINE void run(const Block& block, const Rows& rows, Index column, Index last) {
+  static LW_INLINE void run(const Block& block, const Pixels<kRows>& rows, Index column,
+                            Index last) {
     Sums<kRows, kVectors> sums;
     sums.fill(zero());
     for (Index tap = 0; tap < block.segment_count; ++tap) {

@@ -10,8 +10,7 @@ template <int kTaps, int kStride, int kPixels>
 void slide_tile(const Block& block, Index pixel, Index first, Index width) {
   constexpr int kInputs = (kPixels - 1) * kStride + kTaps;
   constexpr int kMargin = kTaps / 2;
-  Rows rows;
-  locate_outputs(block, pixel, kPixels, rows);
+  const Rows rows(block, pixel);
   const Index start = first + pixel * kStride;
   const Index stride = block.a_stride;
 
@@ -38,9 +37,9 @@ void slide_tile(const Block& block, Index pixel, Index first, Index width) {
         }
       }
     }
-    sums.finish(block.epilogue, rows.c, rows.residual, column, count);
+    sums.finish(block.epilogue, rows, column, count);
   }
-  activate_rows(block, rows, kPixels);
+  activate_rows(block, pixel, kPixels);
 }
 
 template <int kTaps, int kStride>

@@ -1,50 +1,9 @@
 // A tile of sums in registers: where it starts, and how it ends in partial sums or outputs.
 #pragma once
 
-#include "kernels/simd/vector.h"
+#include "kernels/micro/rows.h"
 
 LW_TIER_BEGIN
-
-// x86-64 has no general registers for more row pointers than this.
-constexpr int kMaxTileRows = 8;
-
-// Where a few consecutive rows of a block are.
-struct Rows {
-  const float* a[kMaxTileRows];
-  float* c[kMaxTileRows];
-  const float* residual[kMaxTileRows];
-  Index first;
-};
-
-LW_INLINE void locate_outputs(const Block& block, Index first, Index count, Rows& rows) {
-  rows.first = first;
-  for (Index i = 0; i < count; ++i) {
-    const Index row = block.c_rows != nullptr ? block.c_rows[first + i] : first + i;
-    rows.c[i] = block.c + block.c_stride * row;
-    rows.residual[i] = block.epilogue.residual + block.epilogue.residual_stride * row;
-  }
-}
-
-LW_INLINE void locate_rows(const Block& block, Index first, Index count, Rows& rows) {
-  for (Index i = 0; i < count; ++i) {
-    const Index row = block.a_rows != nullptr ? block.a_rows[first + i] : first + i;
-    rows.a[i] = block.a + block.a_stride * row;
-  }
-  locate_outputs(block, first, count, rows);
-}
-
-// Activations other than a clamp run over rows that were just stored, so that tiles stay small.
-LW_INLINE void activate_rows(const Epilogue& epilogue, float* const* rows, Index count,
-                             Index columns) {
-  if (epilogue.activate == nullptr) return;
-  for (Index i = 0; i < count; ++i) {
-    epilogue.activate(rows[i], rows[i], columns, epilogue.parameters[0], epilogue.parameters[1]);
-  }
-}
-
-LW_INLINE void activate_rows(const Block& block, const Rows& rows, Index count) {
-  if (block.finishes) activate_rows(block.epilogue, rows.c, count, block.columns);
-}
 
 #define LW_FOR_TILE(i, j)                       \
   LW_UNROLL                                     \
@@ -58,55 +17,59 @@ struct Sums {
   LW_INLINE void fill(F32 value) { LW_FOR_TILE(i, j) at[i][j] = value; }
 
   LW_INLINE void start(const Block& block, const Rows& rows, Index column, F32 initial) {
-    if (!block.resumes) return fill(initial);
-    const Index stride = block.partial_stride;
-    const float* partial = block.partial + rows.first * stride + column;
-    LW_FOR_TILE(i, j) at[i][j] = load(partial + i * stride + j * kLanes);
+    if (__builtin_expect(!block.resumes, 1)) return fill(initial);
+    const float* partial[kRows];
+    space_out(partial, block.partial + rows.first() * block.partial_stride + column,
+              block.partial_stride);
+    LW_FOR_TILE(i, j) at[i][j] = load(partial[i] + j * kLanes);
   }
 
-  LW_INLINE void end(const Block& block, const Rows& rows, Index column) {
-    if (block.finishes) {
+  template <class Places>
+  LW_INLINE void end(const Block& block, const Places& rows, Index column) {
+    if (__builtin_expect(block.finishes, 1)) {
       const Index last = smaller(kLanes, block.columns - column - (kVectors - 1) * kLanes);
-      return finish(block.epilogue, rows.c, rows.residual, column, last);
+      return finish(block.epilogue, rows, column, last);
     }
-    const Index stride = block.partial_stride;
-    float* partial = block.partial + rows.first * stride + column;
-    LW_FOR_TILE(i, j) store(at[i][j], partial + i * stride + j * kLanes);
+    float* partial[kRows];
+    space_out(partial, block.partial + rows.first() * block.partial_stride + column,
+              block.partial_stride);
+    LW_FOR_TILE(i, j) store(at[i][j], partial[i] + j * kLanes);
   }
 
   // `last` is the number of columns in the last vector.
-  LW_INLINE void finish(const Epilogue& epilogue, float* const* outputs,
-                        const float* const* residuals, Index column, Index last) {
-    if (epilogue.scale != nullptr) {
-      LW_FOR_TILE(i, j) at[i][j] = at[i][j] * fetch(epilogue.scale + column, j, last);
-    } else if (epilogue.alpha != 1) {
-      LW_FOR_TILE(i, j) at[i][j] = at[i][j] * splat(epilogue.alpha);
-    }
-    if (epilogue.bias != nullptr) {
+  template <class Places>
+  LW_INLINE void finish(const Epilogue& epilogue, const Places& places, Index column, Index last) {
+    if (__builtin_expect(epilogue.scale != nullptr || epilogue.alpha != 1, 0)) {
       LW_UNROLL
       for (int j = 0; j < kVectors; ++j) {
-        const F32 bias = fetch(epilogue.bias + column, j, last);
+        const F32 scale = epilogue.scale == nullptr ? splat(epilogue.alpha)
+                                                    : load(epilogue.scale + column + j * kLanes);
         LW_UNROLL
-        for (int i = 0; i < kRows; ++i) at[i][j] = at[i][j] + bias;
+        for (int i = 0; i < kRows; ++i) at[i][j] = at[i][j] * scale;
       }
     }
-    if (epilogue.residual != nullptr) {
+    if (epilogue.bias != nullptr) {
+      LW_FOR_TILE(i, j) at[i][j] = at[i][j] + load(epilogue.bias + column + j * kLanes);
+    }
+    if (__builtin_expect(epilogue.residual != nullptr, 0)) {
       const F32 beta = splat(epilogue.beta);
-      LW_FOR_TILE(i, j) {
-        at[i][j] = mul_add(beta, fetch(residuals[i] + column, j, last), at[i][j]);
-      }
+      const float* residuals[kRows];
+      places.find_residuals(residuals, column);
+      LW_FOR_TILE(i, j) at[i][j] = mul_add(beta, fetch(residuals[i], j, last), at[i][j]);
     }
     if (epilogue.clamps) {
       const F32 low = splat(epilogue.parameters[0]);
       const F32 high = splat(epilogue.parameters[1]);
       LW_FOR_TILE(i, j) at[i][j] = clamp(at[i][j], low, high);
     }
-    LW_UNROLL
-    for (int i = 0; i < kRows; ++i) {
-      float* c = outputs[i] + column;
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) {
-        store_first(at[i][j], c + j * kLanes, j + 1 < kVectors ? kLanes : last);
+    float* outputs[kRows];
+    places.find_c(outputs, column);
+    if (__builtin_expect(last == kLanes, 1)) {
+      LW_FOR_TILE(i, j) store(at[i][j], outputs[i] + j * kLanes);
+    } else {
+      LW_FOR_TILE(i, j) {
+        j + 1 < kVectors ? store(at[i][j], outputs[i] + j * kLanes)
+                         : store_first(at[i][j], outputs[i] + j * kLanes, last & (kLanes - 1));
       }
     }
   }

@@ -2,93 +2,118 @@
 // kVectors vectors of B's columns.
 #pragma once
 
+#include "kernels/micro/prefetch.h"
 #include "kernels/micro/sums.h"
 
 LW_TIER_BEGIN
 
-// Memory that a tile pulls in for later while it computes: one address per panel of B, moving on
-// by `step` bytes with each k.
-struct Lookahead {
-  uintptr_t address;
-  Index step;
+// Knowing one of B's two strides at compile time leaves most of its addresses as constants.
+enum class BForm {
+  kPanels,
+  kRows,
+  kRaggedRows,  // The tile's last vector runs past the end of a row.
 };
 
-// From a tile's first column to its vector j. Tiles start a panel or stay within one.
-LW_INLINE Index vector_offset(Index j, Index panel_stride) {
-  return j * kLanes / kPanel * panel_stride + j * kLanes % kPanel;
-}
+// A tile's place in B as it walks down K.
+template <int kVectors, BForm kForm>
+class BCursor {
+ public:
+  LW_INLINE BCursor(const Block& block, Index column, Lookahead ahead)
+      : row_stride_(kForm == BForm::kPanels ? kPanel : block.b_stride),
+        panel_stride_(kForm == BForm::kPanels ? block.b_stride : kPanel),
+        last_(block.columns - column - (kVectors - 1) * kLanes),
+        start_(block.b + offset(column)),
+        ahead_{ahead.address + offset(column) * sizeof(float), ahead.step} {}
 
-// One k: adds element kLane of each row's quad times B's row, whose last vector has `last` columns.
-template <int kLane, int kRows, int kVectors>
-LW_INLINE void accumulate(Sums<kRows, kVectors>& sums, const Quad (&a)[kRows], const float* b,
-                          Index panel_stride, Index last) {
-  F32 weights[kVectors];
-  LW_UNROLL
-  for (int j = 0; j < kVectors; ++j) {
-    const float* from = b + vector_offset(j, panel_stride);
-    const bool whole = j + 1 < kVectors || (__builtin_constant_p(last) && last == kLanes);
-    weights[j] = whole ? load(from) : load_first(from, last);
+  LW_INLINE void seek(Index k) { row_ = start_ + k * row_stride_; }
+
+  LW_INLINE F32 load_vector(int j) const {
+    const float* from = row_ + offset(j * kLanes);
+    return kForm == BForm::kRaggedRows && j + 1 == kVectors ? load_first(from, last_) : load(from);
   }
+
+  LW_INLINE void advance() {
+    row_ = kForm == BForm::kPanels ? row_ + kPanel : opaque(row_ + row_stride_);
+  }
+
+  LW_INLINE void look_ahead() {
+    if (ahead_.step == 0) return;
+    const uintptr_t end = ahead_.address + ahead_.step;
+    do {
+      LW_UNROLL
+      for (Index column = 0; column < kVectors * kLanes; column += kPanel) {
+        prefetch(ahead_.address + offset(column) * sizeof(float));
+      }
+      ahead_.address += row_stride_ * sizeof(float);
+    } while (ahead_.address < end);
+    ahead_.address = end;
+  }
+
+ private:
+  // Tiles start a panel or stay within one.
+  LW_INLINE Index offset(Index column) const {
+    return kForm == BForm::kPanels ? (column >> 4) * panel_stride_ + (column & (kPanel - 1))
+                                   : column;
+  }
+
+  Index row_stride_;
+  Index panel_stride_;
+  Index last_;
+  const float* start_;
+  Lookahead ahead_;
+  const float* row_ = nullptr;
+};
+
+// One k: adds element kLane of each row's quad times B's row.
+template <int kLane, int kRows, int kVectors, class Cursor>
+LW_INLINE void accumulate(Sums<kRows, kVectors>& sums, const Quad (&a)[kRows], Cursor& b) {
   // Whichever operand takes fewer registers is held while the other streams past.
   if constexpr (kVectors <= kRows) {
-    LW_FOR_TILE(i, j) sums.at[i][j] = mul_add_lane<kLane>(a[i], weights[j], sums.at[i][j]);
+    F32 weights[kVectors];
+    LW_UNROLL
+    for (int j = 0; j < kVectors; ++j) weights[j] = b.load_vector(j);
+    LW_FOR_TILE(i, j) add_lane_product<kLane>(sums.at[i][j], a[i], weights[j]);
   } else {
     LW_UNROLL
     for (int j = 0; j < kVectors; ++j) {
+      const F32 weights = b.load_vector(j);
       LW_UNROLL
       for (int i = 0; i < kRows; ++i) {
-        sums.at[i][j] = mul_add_lane<kLane>(a[i], weights[j], sums.at[i][j]);
+        add_lane_product<kLane>(sums.at[i][j], a[i], weights);
       }
     }
   }
+  b.advance();
 }
 
-template <int kVectors>
-LW_INLINE void look_ahead(Lookahead& ahead, Index panel_stride) {
-  LW_UNROLL
-  for (Index panel = 0; panel * kPanel < kVectors * kLanes; ++panel) {
-    prefetch(ahead.address + panel * panel_stride * sizeof(float));
-  }
-  ahead.address = opaque(ahead.address + ahead.step);
-}
-
-template <int kRows, int kVectors, bool kRagged>
-void tile(const Block& block, const Rows& rows, Index column, Lookahead ahead) {
+template <int kRows, int kVectors, BForm kForm>
+void tile(const Block& block, Index row, Index column, Lookahead ahead) {
+  const Rows rows(block, row);
   Sums<kRows, kVectors> sums;
   sums.start(block, rows, column, zero());
-  const Index row_stride = block.b_row_stride;
-  const Index panel_stride = block.b_panel_stride;
-  const Index offset = (column >> 4) * panel_stride + (column & (kPanel - 1));
-  const Index last = kRagged ? block.columns - column - (kVectors - 1) * kLanes : kLanes;
-  ahead.address += offset * sizeof(float);
+  BCursor<kVectors, kForm> b(block, column, ahead);
+  const float* starts[kRows];
+  rows.find_a(starts);
 
   const Segment* const segments_end = block.segments + block.segment_count;
   for (const Segment* segment = block.segments; segment != segments_end; ++segment) {
-    const float* b = block.b + offset + segment->b_row * row_stride;
+    b.seek(segment->b_row);
     Index k = segment->a_offset;
-    const Index end = k + segment->depth;
-    for (; k + 4 <= end; k += 4) {
-      Quad a[kRows];
+    const Index end = opaque(k + segment->depth);
+    Quad a[kRows];
+    for (; ((end - k) & 3) != 0; k = opaque(k + 1)) {
       LW_UNROLL
-      for (int i = 0; i < kRows; ++i) a[i] = load_quad(rows.a[i] + k);
-      look_ahead<kVectors>(ahead, panel_stride);
-      accumulate<0>(sums, a, b, panel_stride, last);
-      b = opaque(b + row_stride);
-      look_ahead<kVectors>(ahead, panel_stride);
-      accumulate<1>(sums, a, b, panel_stride, last);
-      b = opaque(b + row_stride);
-      look_ahead<kVectors>(ahead, panel_stride);
-      accumulate<2>(sums, a, b, panel_stride, last);
-      b = opaque(b + row_stride);
-      look_ahead<kVectors>(ahead, panel_stride);
-      accumulate<3>(sums, a, b, panel_stride, last);
-      b = opaque(b + row_stride);
+      for (int i = 0; i < kRows; ++i) a[i] = load_single(starts[i] + k);
+      accumulate<0>(sums, a, b);
     }
-    for (; k < end; ++k, b += row_stride) {
-      Quad a[kRows];
+    for (; k < end; k += 4) {
+      b.look_ahead();
       LW_UNROLL
-      for (int i = 0; i < kRows; ++i) a[i] = load_single(rows.a[i] + k);
-      accumulate<0>(sums, a, b, panel_stride, last);
+      for (int i = 0; i < kRows; ++i) a[i] = load_quad(starts[i] + k);
+      accumulate<0>(sums, a, b);
+      accumulate<1>(sums, a, b);
+      accumulate<2>(sums, a, b);
+      accumulate<3>(sums, a, b);
     }
   }
   sums.end(block, rows, column);

@@ -97,6 +97,22 @@ void transform_input(const float* const* pixels, Index channels, float* points,
   transform_input_vector<Transform>(pixels, channel, channels - channel, points, point_stride);
 }
 
+struct ListedPixels {
+  float* const* outputs;
+  const float* const* residuals;
+
+  template <int kRows>
+  LW_INLINE void find_c(float* (&rows)[kRows], Index column) const {
+    LW_UNROLL
+    for (int i = 0; i < kRows; ++i) rows[i] = outputs[i] + column;
+  }
+  template <int kRows>
+  LW_INLINE void find_residuals(const float* (&rows)[kRows], Index column) const {
+    LW_UNROLL
+    for (int i = 0; i < kRows; ++i) rows[i] = residuals[i] + column;
+  }
+};
+
 template <class Transform>
 void transform_output(const float* points, Index point_stride, Index channels, float* const* pixels,
                       const float* const* residuals, const Epilogue& epilogue) {
@@ -125,9 +141,11 @@ void transform_output(const float* points, Index point_stride, Index channels, f
       LW_UNROLL
       for (int x = 0; x < kOutputs; ++x) sums.at[y * kOutputs + x][0] = result[x];
     }
-    sums.finish(epilogue, pixels, residuals, channel, smaller(kLanes, channels - channel));
+    sums.finish(epilogue, ListedPixels{pixels, residuals}, channel,
+                smaller(kLanes, channels - channel));
   }
-  activate_rows(epilogue, pixels, kOutputs * kOutputs, channels);
+  if (epilogue.activate == nullptr) return;
+  for (int i = 0; i < kOutputs * kOutputs; ++i) activate_row(epilogue, pixels[i], channels);
 }
 
 LW_TIER_END

@@ -1,5 +1,6 @@
 #include "kernels/ops/algorithm.h"
 
+#include "kernels/ops/gemm.h"
 #include "kernels/ops/window_job.h"
 #include "kernels/ops/winograd_job.h"
 
@@ -49,10 +50,10 @@ Algorithm direct_algorithm(const Layer& layer) {
     if (is_lane_group && inputs == outputs) return Algorithm::kLaneGroups;
     if (inputs == 1 && outputs < kPanel) return Algorithm::kSpread;
   }
-  // So few outputs would leave most of a panel's lanes idle.
-  if (outputs <= 4 && inputs >= kPanel && layer.depth() >= 64 && layer.taps() <= kMaxBlockTaps) {
+  // Each tap is dealt out to the lanes afresh, so it must nearly fill them.
+  const bool fills_lanes = inputs >= kPanel * divide_up(outputs, 4);
+  if (few_columns_suit_dots(outputs, layer.depth()) && fills_lanes && layer.taps() <= kMaxBlockTaps)
     return Algorithm::kDots;
-  }
   return Algorithm::kPanels;
 }
 

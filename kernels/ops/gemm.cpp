@@ -40,6 +40,7 @@ void GemmJob::cut(Index rows, Index row_step, Index columns, Index column_step) 
 }
 
 GemmJob::Rectangle GemmJob::rectangle(Index unit) const {
+  if (units_ == 1) return {{0, gemm_.m}, {0, gemm_.n}, gemm_.a, gemm_.b, 0};
   const Index row_unit = unit / column_units_;
   const Index matrix = row_unit / row_units_;
   const Index outer = matrix / gemm_.batch[1].count;
@@ -63,12 +64,16 @@ DotGemmJob::DotGemmJob(const Machine& machine, const Gemm& gemm, BlockFn dot)
     : GemmJob(machine, gemm), dot_(dot) {
   kernel_ = "dot";
   if (gemm.is_empty()) return;
+  const Index cached_floats = machine.caches.l2 / kFloatBytes;
+  streams_b_ = gemm.n * gemm.k > cached_floats;
   // Each few rows of A pass over the unit's columns, which should therefore stay in L2.
-  const Index columns = machine.caches.l2 / 4 / kFloatBytes / std::max<Index>(gemm.k, 1);
-  cut(gemm.m, 8, gemm.m <= 4 ? gemm.n : columns, 24);
+  constexpr Index kColumnStep = 24;
+  cut(gemm.m, 8, gemm.m <= 4 ? gemm.n : cached_floats / 4 / std::max<Index>(gemm.k, 1),
+      kColumnStep);
+  if (gemm.b_layout == BLayout::kRows) columns_ = reserve<float>(gemm.n * round_up(gemm.k, kPanel));
 }
 
-void DotGemmJob::run(Index unit, std::byte* /*scratch*/) const {
+void DotGemmJob::run(Index unit, std::byte* scratch) const {
   const Rectangle place = rectangle(unit);
   const Segment segment{0, 0, gemm_.k};
   Block block{};
@@ -77,10 +82,16 @@ void DotGemmJob::run(Index unit, std::byte* /*scratch*/) const {
   block.a = place.a + place.rows.first * gemm_.a_stride;
   block.a_stride = gemm_.a_stride;
   block.segments = &segment;
-  block.segment_count = 1;
-  block.b = place.b + place.columns.first * gemm_.b_stride;
-  block.b_row_stride = gemm_.b_stride;
-  block.finishes = true;
+  if (gemm_.b_layout == BLayout::kRows) {
+    block.b = columns_.in(scratch);
+    block.b_stride = round_up(gemm_.k, kPanel);
+    kernels_.transpose(place.b + place.columns.first, gemm_.b_stride, gemm_.k, block.columns,
+                       columns_.in(scratch), block.b_stride);
+  } else {
+    block.b = place.b + place.columns.first * gemm_.b_stride;
+    block.b_stride = gemm_.b_stride;
+  }
+  if (streams_b_) block.b_next = block.b;
   aim_at_outputs(place, place.columns.first, block);
   dot_(block);
 }

@@ -38,6 +38,22 @@ struct Gemm {
   double cycles(const Machine& machine) const;
 };
 
+struct BlockShape {
+  Index depth;
+  Index columns;
+};
+
+// The block of B that stays in L2 while rows of A pass over it: `columns` wide, or more if K is
+// short.
+BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns);
+
+// Whether writing `outputs` sums of `depth` terms each would wait for memory. Narrow tiles
+// write slowly enough for the hardware to keep up.
+inline bool should_prefetch_outputs(const Machine& machine, Index outputs, Index depth) {
+  return machine.kernels.product->tile_columns > kPanel && depth < 64 &&
+         outputs * kFloatBytes > Index{6} * machine.caches.l2;
+}
+
 // A job whose units are rectangles of C: across a matrix, then down it, then through the batch.
 class GemmJob : public Job {
  protected:
@@ -75,19 +91,26 @@ class TiledGemmJob final : public GemmJob {
   void run(Index unit, std::byte* scratch) const override;
 
  private:
-  void aim_at_b(const Rectangle& rectangle, Range depth, Range columns, std::byte* scratch,
-                Block& block) const;
-  const float* b_after(const Rectangle& rectangle, Range depth, Range columns) const;
+  void aim_at_a(const Rectangle& rectangle, Range depth, std::byte* scratch, Block& block) const;
+  void aim_at_b(const float* b, Range depth, Range columns, std::byte* scratch, Block& block) const;
 
-  Index block_depth_ = 0;
-  Index block_columns_ = 0;
+  BlockShape block_ = {};
   bool packs_b_ = false;
+  bool streams_b_ = false;
+  bool prefetches_a_ = false;
+  bool prefetches_c_ = false;
   Buffer<float> packed_a_;
   Buffer<float> packed_b_;
   Buffer<float> partial_;
 };
 
-// Dot products of A's rows with B's columns, both contiguous.
+// Whether so few columns would leave enough of a tile's lanes idle to repay the sum across lanes
+// that ends each dot product.
+constexpr bool few_columns_suit_dots(Index n, Index k) {
+  return n <= 4 ? k >= 64 : n <= 12 && k >= 40 * n;
+}
+
+// Dot products of A's rows with B's columns. A B that is stored by rows must be small.
 class DotGemmJob final : public GemmJob {
  public:
   DotGemmJob(const Machine& machine, const Gemm& gemm, BlockFn dot);
@@ -95,13 +118,8 @@ class DotGemmJob final : public GemmJob {
 
  private:
   BlockFn dot_;
+  bool streams_b_ = false;
+  Buffer<float> columns_;
 };
-
-// The block of B that stays in L2 while rows of A pass over it.
-struct BlockShape {
-  Index depth;
-  Index columns;
-};
-BlockShape cached_block(const Machine& machine, Index k, Index n);
 
 }  // namespace lw

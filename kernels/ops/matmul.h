@@ -13,21 +13,25 @@ inline void straighten_vectors(Gemm& gemm) {
   if (gemm.m == 1 && gemm.a_is_transposed && gemm.a_stride == 1) gemm.a_is_transposed = false;
   if (gemm.n != 1) return;
   if (gemm.b_layout == BLayout::kRows && gemm.b_stride == 1) gemm.b_layout = BLayout::kColumns;
-  if (gemm.a_is_transposed && gemm.b_layout == BLayout::kColumns && gemm.c_stride == 1) {
-    std::swap(gemm.m, gemm.n);
-    std::swap(gemm.a, gemm.b);
-    std::swap(gemm.a_stride, gemm.b_stride);
-    for (BatchAxis& axis : gemm.batch) std::swap(axis.a, axis.b);
-    gemm.a_is_transposed = false;
-    gemm.b_layout = BLayout::kRows;
-  }
+  if (gemm.b_layout != BLayout::kColumns || gemm.c_stride != 1) return;
+  // As its own transpose, so that the matrix is B, which kernels know how to stream.
+  std::swap(gemm.m, gemm.n);
+  std::swap(gemm.a, gemm.b);
+  std::swap(gemm.a_stride, gemm.b_stride);
+  for (BatchAxis& axis : gemm.batch) std::swap(axis.a, axis.b);
+  gemm.b_layout = gemm.a_is_transposed ? BLayout::kRows : BLayout::kColumns;
+  gemm.a_is_transposed = false;
 }
 
-// Dot products save transposing B, and fill the lanes that a few columns would leave idle. Each
-// ends in a sum across lanes, which a long K must repay.
 inline bool prefers_dots(const Gemm& gemm) {
-  if (gemm.a_is_transposed || gemm.b_layout != BLayout::kColumns) return false;
-  return (gemm.n <= 4 && gemm.k >= 32) || (gemm.m <= 16 && gemm.k >= 32 * gemm.m);
+  constexpr Index kMaxTransposedFloats = Index{128} * 1024;
+  if (gemm.a_is_transposed) return false;
+  if (gemm.b_layout == BLayout::kRows) {
+    return few_columns_suit_dots(gemm.n, gemm.k) && gemm.m >= 16 &&
+           gemm.n * gemm.k <= kMaxTransposedFloats;
+  }
+  // With few rows, dots save transposing B.
+  return few_columns_suit_dots(gemm.n, gemm.k) || (gemm.m <= 16 && gemm.k >= 32 * gemm.m);
 }
 
 // Builds the product's job and returns visit(job).

@@ -142,8 +142,8 @@ void lay_out(Layer& layer, const LayerSource& source) {
     return offset;
   };
   layer.weights_offset = layer.is_pool() ? 0 : append(weight_floats(layer));
-  layer.scale_offset = source.scale == nullptr ? 0 : append(layer.output_channels);
-  layer.bias_offset = source.bias == nullptr ? 0 : append(layer.output_channels);
+  layer.scale_offset = source.scale == nullptr ? 0 : append(layer.output_channels + kPanel);
+  layer.bias_offset = source.bias == nullptr ? 0 : append(layer.output_channels + kPanel);
 }
 
 const Layer* pack(const Layer& layer, const LayerSource& source, std::byte* memory) {

@@ -44,8 +44,7 @@ void SlideJob::run(Index unit, std::byte* /*scratch*/) const {
   block.a_stride = run_.input_stride;
   block.segments = segments;
   block.b = layer.floats_at(layer.weights_offset);
-  block.b_panel_stride = layer.taps() * kPanel;
-  block.finishes = true;
+  block.b_stride = layer.taps() * kPanel;
   block.c_stride = run_.output_stride;
 
   const Range rows = piece(unit, unit_rows_, rows_);

@@ -107,7 +107,9 @@ void WindowJob::choose_blocks(const Machine& machine) {
   } else if (layer_.algorithm == Algorithm::kDots) {
     slice_columns_ = columns;
   } else {
-    const BlockShape cached = cached_block(machine, layer_.depth(), columns);
+    const BlockShape cached = cached_block(machine, layer_.depth(), columns, Index{64});
+    prefetches_outputs_ = should_prefetch_outputs(
+        machine, run_.output_pixels() * layer_.output_channels, layer_.depth());
     // Blocks are whole taps where they can be, so let them run somewhat over.
     depth = std::min(depth, cached.depth + cached.depth / 2);
     slice_columns_ = std::min(cached.columns, round_up(columns, kPanel));
@@ -261,8 +263,7 @@ void WindowJob::run_slice(Index index, Index region_count, std::byte* scratch) c
   block.a_stride = run_.input_stride;
   block.segments = segments_.in(scratch);
   block.b = current.weights;
-  block.b_row_stride = layer_.algorithm == Algorithm::kDots ? layer_.depth() : kPanel;
-  block.b_panel_stride = layer_.depth() * kPanel;
+  block.b_stride = layer_.depth() * (layer_.algorithm == Algorithm::kDots ? 1 : kPanel);
   block.partial_stride = slice_columns_;
   block.c = run_.output + current.columns.first;
   block.c_stride = run_.output_stride;
@@ -276,6 +277,7 @@ void WindowJob::run_slice(Index index, Index region_count, std::byte* scratch) c
   for (Index k = 0; k < term_blocks_; ++k) {
     const Box terms = piece_at(k, term_block_, terms_);
     block.finishes = k + 1 == term_blocks_;
+    block.prefetches_c = block.finishes && prefetches_outputs_;
     const float* next_weights = nullptr;
     if (layer_.algorithm == Algorithm::kPanels && slices_ * term_blocks_ > 1) {
       const Box next = piece_at(k + 1, term_block_, terms_);

@@ -117,9 +117,8 @@ void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const
   block.columns = columns.count;
   block.a_stride = input_stride_;
   block.segments = &segment;
-  block.segment_count = 1;
-  block.b_row_stride = kPanel;
-  block.b_panel_stride = depth * kPanel;
+  block.finishes = false;
+  block.b_stride = depth * kPanel;
   block.partial_stride = block_columns_;
   for (Index point = 0; point < points_; ++point) {
     block.a = inputs_.in(scratch) + point * input_point_stride_;

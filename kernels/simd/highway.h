@@ -108,6 +108,19 @@ LW_INLINE void store_first(F32 x, float* to, Index count) {
 // a * b + c, rounded once if kHasFma and twice if not.
 LW_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return hn::MulAdd(a, b, c); }
 
+// The same, for a sum that must stay in its register through an unrolled loop. Left to itself, GCC
+// moves such sums about and spills them.
+LW_INLINE void add_product(F32& sum, F32 a, F32 b) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SSE4
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#elif HWY_ARCH_X86
+  F32 product = b;
+  __asm__ volatile("mulps %2, %1\n\taddps %1, %0" : "+x"(sum.raw), "+x"(product.raw) : "x"(a.raw));
+#else
+  sum = mul_add(a, b, sum);
+#endif
+}
+
 // a < b ? then : otherwise.
 LW_INLINE F32 if_less(F32 a, F32 b, F32 then, F32 otherwise) {
   return hn::IfThenElse(a < b, then, otherwise);
@@ -172,23 +185,33 @@ LW_INLINE hn::Vec<Tag> load_quads(const float* from, Index stride) {
 LW_INLINE F32 zip_low(F32 a, F32 b) { return hn::InterleaveLower(Floats(), a, b); }
 LW_INLINE F32 zip_high(F32 a, F32 b) { return hn::InterleaveUpper(Floats(), a, b); }
 
-// Four consecutive floats, to be multiplied by one at a time. NEON holds them in a register and
-// multiplies by lane; x86 broadcasts each from memory. load_single reads lane 0 alone.
-#if HWY_ARCH_X86
+// Four consecutive floats, to be multiplied by one at a time. NEON multiplies by a lane of a
+// register, SSE shuffles one, and AVX broadcasts from memory. load_single reads lane 0 alone.
+#if HWY_TARGET == HWY_SSE4
+using Quad = F32;
+LW_INLINE Quad load_quad(const float* from) { return load(from); }
+LW_INLINE Quad load_single(const float* from) { return F32{_mm_load_ss(from)}; }
+template <int kLane>
+LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+  // The integer shuffle, as it leaves its source alone.
+  add_product(sum, F32{_mm_castsi128_ps(_mm_shuffle_epi32(_mm_castps_si128(a.raw), 0x55 * kLane))},
+              b);
+}
+#elif HWY_ARCH_X86
 using Quad = const float*;
 LW_INLINE Quad load_quad(const float* from) { return from; }
 LW_INLINE Quad load_single(const float* from) { return from; }
 template <int kLane>
-LW_INLINE F32 mul_add_lane(Quad a, F32 b, F32 c) {
-  return mul_add(splat(a[kLane]), b, c);
+LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+  add_product(sum, splat(a[kLane]), b);
 }
 #else
 using Quad = F32;
 LW_INLINE Quad load_quad(const float* from) { return load(from); }
 LW_INLINE Quad load_single(const float* from) { return splat(*from); }
 template <int kLane>
-LW_INLINE F32 mul_add_lane(Quad a, F32 b, F32 c) {
-  return F32(vfmaq_laneq_f32(c.raw, b.raw, a.raw, kLane));
+LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+  sum = F32(vfmaq_laneq_f32(sum.raw, b.raw, a.raw, kLane));
 }
 #endif
 

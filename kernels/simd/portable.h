@@ -48,6 +48,7 @@ LW_INLINE void store_first(F32 x, float* to, Index count) {
 }
 
 LW_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return a * b + c; }
+LW_INLINE void add_product(F32& sum, F32 a, F32 b) { sum = mul_add(a, b, sum); }
 
 LW_INLINE F32 if_less(F32 a, F32 b, F32 then, F32 otherwise) { return a < b ? then : otherwise; }
 LW_INLINE F32 keep_nan(F32 x, F32 otherwise) { return x == x ? otherwise : x; }
@@ -88,8 +89,8 @@ using Quad = const float*;
 LW_INLINE Quad load_quad(const float* from) { return from; }
 LW_INLINE Quad load_single(const float* from) { return from; }
 template <int kLane>
-LW_INLINE F32 mul_add_lane(Quad a, F32 b, F32 c) {
-  return mul_add(splat(a[kLane]), b, c);
+LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+  add_product(sum, splat(a[kLane]), b);
 }
 
 LW_TIER_END

@@ -1,0 +1,74 @@
+// Where a tile's rows are.
+#pragma once
+
+#include "kernels/simd/vector.h"
+
+LW_TIER_BEGIN
+
+// x86-64 has no general registers for more row pointers than this.
+constexpr int kMaxTileRows = 8;
+
+// The size of the next tile. The last three share evenly, since a sliver would wait on latency.
+LW_INLINE Index even_share(Index left, Index most) {
+  if (left <= most) return left;
+  if (left <= 2 * most) return (left + 1) >> 1;
+  return left <= 3 * most ? (left + 2) / 3 : most;
+}
+
+template <class Pointer, int kRows, class Start>
+LW_INLINE void space_out(Pointer (&rows)[kRows], Start first, Index stride) {
+  rows[0] = opaque(first);
+  LW_UNROLL
+  for (int i = 1; i < kRows; ++i) rows[i] = opaque(rows[i - 1] + stride);
+}
+
+// The rows of a block from `first` on.
+class Rows {
+ public:
+  LW_INLINE Rows(const Block& block, Index first) : block_(block), first_(first) {}
+
+  LW_INLINE Index first() const { return first_; }
+
+  template <int kRows>
+  LW_INLINE void find_a(const float* (&rows)[kRows]) const {
+    find(rows, block_.a, block_.a_stride, block_.a_rows);
+  }
+  template <int kRows>
+  LW_INLINE void find_c(float* (&rows)[kRows], Index column) const {
+    find(rows, block_.c + column, block_.c_stride, block_.c_rows);
+  }
+  template <int kRows>
+  LW_INLINE void find_residuals(const float* (&rows)[kRows], Index column) const {
+    find(rows, block_.epilogue.residual + column, block_.epilogue.residual_stride, block_.c_rows);
+  }
+
+ private:
+  template <class T, int kRows>
+  LW_INLINE void find(T* (&rows)[kRows], T* start, Index stride, const Index* table) const {
+    if (table == nullptr) return space_out(rows, start + first_ * stride, stride);
+    LW_UNROLL
+    for (int i = 0; i < kRows; ++i) rows[i] = opaque(start + table[first_ + i] * stride);
+  }
+
+  const Block& block_;
+  Index first_;
+};
+
+LW_INLINE float* output_row(const Block& block, Index row) {
+  float* found[1];
+  Rows(block, row).find_c(found, 0);
+  return found[0];
+}
+
+LW_INLINE void activate_row(const Epilogue& epilogue, float* row, Index columns) {
+  epilogue.activate(row, row, columns, epilogue.parameters[0], epilogue.parameters[1]);
+}
+
+// Activations other than a clamp run over rows that were just stored, so that tiles stay small.
+LW_INLINE void activate_rows(const Block& block, Index first, Index count) {
+  if (__builtin_expect(block.epilogue.activate == nullptr || !block.finishes, 1)) return;
+  for (Index i = 0; i < count; ++i)
+    activate_row(block.epilogue, output_row(block, first + i), block.columns);
+}
+
+LW_TIER_END
