@@ -22,11 +22,13 @@ families = {
 # Tier code is optimised in every build type, and stays out of LTO, which would mix the tiers.
 tier_options = ['optimization=2', 'b_lto=false']
 
-# GCC parks addresses in vector registers, where fetching one waits behind every queued multiply,
-# and copies a tile's sums from one loop's registers to the next's.
-allocation_args = cpp.get_supported_arguments(
-  '-mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec', '-fira-region=one',
-)
+# By default GCC copies a tile's sums from one loop's registers to the next's. And under its generic
+# costs it parks addresses in vector and mask registers, where fetching one waits behind every queued
+# multiply; -mtune changes only those costs, and allows no further instruction.
+allocation_args = cpp.get_supported_arguments('-fira-region=one')
+if host_cpu == 'x86_64'
+  allocation_args += ['-mtune=haswell']
+endif
 
 built_tiers = {}  # From name to compiler flags.
 tier_libraries = []

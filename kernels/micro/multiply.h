@@ -21,7 +21,7 @@ constexpr int widest_tile(int rows) {
 constexpr int kTileRows = kMultipliesByLane ? 4 : kHasFma ? 6 : 2;
 constexpr int kMaxTileVectors = widest_tile(1);
 
-using TileFn = void (*)(const Block&, Index, Index, Lookahead);
+using TileFn = void (*)(const Block&, Index, Index, Index, Lookahead);
 
 struct TileTable {
   using Shapes = TileFn[kMaxTileRows + 1][kMaxTileVectors + 1];
@@ -63,11 +63,20 @@ __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vecto
                                                  bool is_ragged) {
   const Index height = vectors < widest_tile(kTileRows) ? kTiles.tallest[vectors] : kTileRows;
   const TileTable::Shapes& whole = block.b_is_packed ? kTiles.panels : kTiles.rows;
+  // Short tiles would feel the cost of a call each, so one call takes a stack of them, unless there
+  // is prefetching to pace or the stack's outputs would scatter over too much memory.
+  const bool prefetches = block.b_next != nullptr || block.prefetches_a || block.prefetches_c;
+  const bool stacks = !prefetches && block.columns <= 256;
   WeightPrefetcher weights(block, height);
   SourcePrefetcher source(block.upcoming, block.rows * vectors);
 
   for (Index row = 0; row < block.rows;) {
     const Index count = even_share(block.rows - row, height);
+    const Index left = block.rows - row;
+    const Index end = row + count * (!stacks               ? 1
+                                     : left >= 18 * height ? 16
+                                     : left >= 6 * height  ? 4
+                                                           : 1);
     if (block.prefetches_a) prefetch_inputs(block, row + count, height);
     const Lookahead ahead = weights.next_pass();
     for (Index vector = 0; vector < vectors;) {
@@ -77,11 +86,11 @@ __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vecto
           is_ragged && vector + width == vectors ? kTiles.ragged_rows : whole;
       if (block.prefetches_c) prefetch_outputs(block, row, count, vector * kLanes, width * kLanes);
       source.keep_pace(count * width);
-      tiles[count][width](block, row, vector * kLanes, ahead);
+      tiles[count][width](block, row, end, vector * kLanes, ahead);
       vector += width;
     }
-    activate_rows(block, row, count);
-    row += count;
+    activate_rows(block, row, end - row);
+    row = end;
   }
 }
 
@@ -91,7 +100,8 @@ void multiply(const Block& block) {
   // The tiniest products are one tile, and would spend longer in the loops than in it.
   if (vectors == 1 && block.rows <= kMaxTileRows && !block.b_is_packed &&
       block.epilogue.activate == nullptr) {
-    return (is_ragged ? kTiles.ragged_rows : kTiles.rows)[block.rows][1](block, 0, 0, {});
+    return (is_ragged ? kTiles.ragged_rows : kTiles.rows)[block.rows][1](block, 0, block.rows, 0,
+                                                                         {});
   }
   multiply_by_tiles(block, vectors, is_ragged);
 }

@@ -7,52 +7,70 @@
 LW_TIER_BEGIN
 
 template <int kTaps, int kStride, int kPixels>
-void slide_tile(const Block& block, Index pixel, Index first, Index width) {
-  constexpr int kInputs = (kPixels - 1) * kStride + kTaps;
-  constexpr int kMargin = kTaps / 2;
-  const Rows rows(block, pixel);
-  const Index start = first + pixel * kStride;
-  const Index stride = block.a_stride;
+class SlideTile {
+ public:
+  static void run(const Block& block, Index pixel, Index first, Index width) {
+    const SlideTile tile(block, pixel, first + pixel * kStride, width);
+    Index column = 0;
+    for (; column + kLanes <= block.columns; column += kLanes)
+      tile.template run_vector<true>(column, kLanes);
+    if constexpr (kHasMasks) {
+      if (column < block.columns) tile.template run_vector<false>(column, block.columns - column);
+    }
+    activate_rows(block, pixel, kPixels);
+  }
 
-  for (Index column = 0; column < block.columns; column += kLanes) {
-    const Index count = kHasMasks ? smaller(kLanes, block.columns - column) : kLanes;
+ private:
+  static constexpr int kInputs = (kPixels - 1) * kStride + kTaps;
+  static constexpr int kMargin = kTaps / 2;
+
+  LW_INLINE SlideTile(const Block& block, Index pixel, Index start, Index width)
+      : block_(block), rows_(block, pixel), start_(start), end_(width - start) {}
+
+  template <bool kIsWhole>
+  LW_INLINE void run_vector(Index column, Index count) const {
+    const Index stride = block_.a_stride;
     Sums<kPixels, 1> sums;
     sums.fill(zero());
-    for (Index s = 0; s < block.segment_count; ++s) {
-      const float* b = weights_at(block, column) + block.segments[s].b_row * kPanel;
+    const float* panel = weights_at(block_, column);
+    for (Index s = 0; s < block_.segment_count; ++s) {
+      const Segment& segment = block_.segments[s];
       F32 weights[kTaps];
       LW_UNROLL
-      for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load(b + tap * kPanel);
+      for (int tap = 0; tap < kTaps; ++tap)
+        weights[tap] = load(panel + (segment.b_row + tap) * kPanel);
 
-      Index offset = block.segments[s].a_offset + start * stride + column;
+      Index offset = segment.a_offset + start_ * stride + column;
       LW_UNROLL
       for (int x = 0; x < kInputs; ++x, offset = opaque(offset + stride)) {
-        if (x < kMargin && __builtin_expect(start + x < 0, 0)) continue;
-        if (x >= kInputs - kMargin && __builtin_expect(start + x >= width, 0)) continue;
-        const F32 input = load_first(block.a + offset, count);
+        if (x < kMargin && __builtin_expect(start_ + x < 0, 0)) continue;
+        if (x >= kInputs - kMargin && __builtin_expect(x >= end_, 0)) continue;
+        const F32 input = kIsWhole ? load(block_.a + offset) : load_first(block_.a + offset, count);
         LW_UNROLL
         for (int i = 0; i < kPixels; ++i) {
           const int tap = x - i * kStride;
-          if (tap >= 0 && tap < kTaps) sums.at[i][0] = mul_add(input, weights[tap], sums.at[i][0]);
+          if (tap >= 0 && tap < kTaps) add_product(sums.at[i][0], input, weights[tap]);
         }
       }
     }
-    sums.finish(block.epilogue, rows, column, count);
+    sums.finish(block_.epilogue, rows_, column, count);
   }
-  activate_rows(block, pixel, kPixels);
-}
+
+  const Block& block_;
+  Rows rows_;
+  Index start_;  // The tile's first input pixel,
+  Index end_;    // and how many there are from that one on.
+};
 
 template <int kTaps, int kStride>
 void slide(const Block& block, Index first, Index width) {
   // Seven sums and seven weights are what sixteen registers hold.
   Index pixel = 0;
-  for (; pixel + 7 <= block.rows; pixel += 7) {
-    slide_tile<kTaps, kStride, 7>(block, pixel, first, width);
-  }
-  for (; pixel + 3 <= block.rows; pixel += 3) {
-    slide_tile<kTaps, kStride, 3>(block, pixel, first, width);
-  }
-  for (; pixel < block.rows; ++pixel) slide_tile<kTaps, kStride, 1>(block, pixel, first, width);
+  for (; pixel + 7 <= block.rows; pixel += 7)
+    SlideTile<kTaps, kStride, 7>::run(block, pixel, first, width);
+  for (; pixel + 3 <= block.rows; pixel += 3)
+    SlideTile<kTaps, kStride, 3>::run(block, pixel, first, width);
+  for (; pixel < block.rows; ++pixel) SlideTile<kTaps, kStride, 1>::run(block, pixel, first, width);
 }
 
 LW_TIER_END

@@ -87,7 +87,7 @@ LW_INLINE void accumulate(Sums<kRows, kVectors>& sums, const Quad (&a)[kRows], C
 }
 
 template <int kRows, int kVectors, BForm kForm>
-void tile(const Block& block, Index row, Index column, Lookahead ahead) {
+LW_INLINE void run_tile(const Block& block, Index row, Index column, Lookahead ahead) {
   const Rows rows(block, row);
   Sums<kRows, kVectors> sums;
   sums.start(block, rows, column, zero());
@@ -117,6 +117,15 @@ void tile(const Block& block, Index row, Index column, Lookahead ahead) {
     }
   }
   sums.end(block, rows, column);
+}
+
+// Tiles down the rows from `row` to `end`.
+template <int kRows, int kVectors, BForm kForm>
+void tile(const Block& block, Index row, Index end, Index column, Lookahead ahead) {
+  do {
+    run_tile<kRows, kVectors, kForm>(block, opaque(row), column, ahead);
+    row += kRows;
+  } while (row != end);
 }
 
 LW_TIER_END

@@ -47,13 +47,6 @@ struct BlockShape {
 // short.
 BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns);
 
-// Whether writing `outputs` sums of `depth` terms each would wait for memory. Narrow tiles
-// write slowly enough for the hardware to keep up.
-inline bool should_prefetch_outputs(const Machine& machine, Index outputs, Index depth) {
-  return machine.kernels.product->tile_columns > kPanel && depth < 64 &&
-         outputs * kFloatBytes > Index{6} * machine.caches.l2;
-}
-
 // A job whose units are rectangles of C: across a matrix, then down it, then through the batch.
 class GemmJob : public Job {
  protected:

@@ -77,7 +77,9 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(m
   block_.columns = std::min({block_.columns, unit_columns_, round_up(gemm.n, kPanel)});
   prefetches_a_ = !gemm.a_is_transposed && block_.depth >= 256 &&
                   gemm.m * gemm.k * kFloatBytes > Index{2} * machine.caches.l2;
-  prefetches_c_ = should_prefetch_outputs(machine, gemm.matrices() * gemm.m * gemm.n, gemm.k);
+  // Only a wide tile over a short K writes faster than the hardware prefetches.
+  prefetches_c_ = kernels_.tile_columns > kPanel && gemm.k < 64 && block_.columns > 256 &&
+                  gemm.m * gemm.n * kFloatBytes > 4 * machine.caches.l2;
 
   if (gemm.a_is_transposed) packed_a_ = reserve<float>(unit_rows_ * (block_.depth + kPanel));
   if (packs_b_) packed_b_ = reserve<float>((block_.depth + 1) * block_.columns);

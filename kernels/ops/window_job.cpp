@@ -108,8 +108,6 @@ void WindowJob::choose_blocks(const Machine& machine) {
     slice_columns_ = columns;
   } else {
     const BlockShape cached = cached_block(machine, layer_.depth(), columns, Index{64});
-    prefetches_outputs_ = should_prefetch_outputs(
-        machine, run_.output_pixels() * layer_.output_channels, layer_.depth());
     // Blocks are whole taps where they can be, so let them run somewhat over.
     depth = std::min(depth, cached.depth + cached.depth / 2);
     slice_columns_ = std::min(cached.columns, round_up(columns, kPanel));
@@ -277,7 +275,6 @@ void WindowJob::run_slice(Index index, Index region_count, std::byte* scratch) c
   for (Index k = 0; k < term_blocks_; ++k) {
     const Box terms = piece_at(k, term_block_, terms_);
     block.finishes = k + 1 == term_blocks_;
-    block.prefetches_c = block.finishes && prefetches_outputs_;
     const float* next_weights = nullptr;
     if (layer_.algorithm == Algorithm::kPanels && slices_ * term_blocks_ > 1) {
       const Box next = piece_at(k + 1, term_block_, terms_);

@@ -52,8 +52,6 @@ class WindowJob final : public Job {
   BlockFn kernel_function_ = nullptr;
   bool is_channelwise_;  // A lane is a channel, rather than a column of a product.
 
-  bool prefetches_outputs_ = false;
-
   Shape terms_ = {};  // The extent of K,
   Shape term_block_ = {};
   Index term_blocks_ = 1;
