@@ -2,18 +2,19 @@
 per_tier = [{'family': 'probes', 'type': 'ProbeKernels', 'source': 'probe_kernels.cpp',
              'header': 'bench/probe_table.h', 'dependency': highway, 'args': []}]
 
-if get_option('peers').enabled()
-  prefix = get_option('peers_prefix')
-  if prefix == ''
-    xsimd = dependency('xsimd', include_type: 'system')
-    onednn = cpp.find_library('dnnl')
-  else
-    xsimd = declare_dependency(compile_args: ['-isystem', prefix / 'include'])
-    onednn = declare_dependency(
-      dependencies: [xsimd, cpp.find_library('dnnl', dirs: prefix / 'lib')],
-      link_args: ['-Wl,-rpath,' + prefix / 'lib', '-Wl,--allow-shlib-undefined'],
-    )
-  endif
+prefix = get_option('peers_prefix')
+if prefix == ''
+  xsimd = headers['xsimd']
+  onednn = cpp.find_library('dnnl', has_headers: 'oneapi/dnnl/dnnl.hpp', required: get_option('peers'))
+else
+  xsimd = declare_dependency(compile_args: ['-isystem', prefix / 'include'])
+  onednn = declare_dependency(
+    dependencies: [xsimd, cpp.find_library('dnnl', dirs: prefix / 'lib')],
+    link_args: ['-Wl,-rpath,' + prefix / 'lib', '-Wl,--allow-shlib-undefined'],
+  )
+endif
+has_peers = get_option('peers').allowed() and xsimd.found() and onednn.found()
+if has_peers
   per_tier += [{'family': 'xsimd', 'type': 'XsimdKernels', 'source': 'peers/xsimd_kernels.cpp',
                 'header': 'bench/peers/xsimd_table.h', 'dependency': xsimd,
                 'args': ['-ffp-contract=fast', '-fexceptions', '-w']}]
@@ -49,7 +50,7 @@ endforeach
 
 lists = []
 foreach name : ['matmul', 'dense', 'conv', 'activation']
-  lists += '{"@0@", R"csv(@1@)csv"}'.format(name, import('fs').read('shapes' / name + '.csv'))
+  lists += '{"@0@", R"csv(@1@)csv"}'.format(name, fs.read('shapes' / name + '.csv'))
 endforeach
 built_in_lists = configure_file(
   input: 'built_in_lists.cpp.in',
@@ -69,13 +70,14 @@ bench_dep = declare_dependency(
   dependencies: reference_dep,
 )
 
-if get_option('peers').enabled()
+if has_peers
   peers_dep = declare_dependency(
     link_with: static_library(
       'peers', 'peers/blas.cpp', 'peers/environment.cpp', 'peers/onednn.cpp', 'peers/xsimd.cpp',
       cpp_args: '-DLW_PEERS_PREFIX="@0@"'.format(prefix),
       dependencies: [reference_dep, tier_tables['xsimd'], onednn],
       implicit_include_directories: false,
+      override_options: tool_options,
     ),
     dependencies: [onednn, dependency('dl')],
   )

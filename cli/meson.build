@@ -1,11 +1,11 @@
 cli_commands = declare_dependency(
   link_with: static_library(
     'commands', 'bench.cpp', 'check.cpp', 'info.cpp',
-    dependencies: [bench_dep, cli11, json],
+    dependencies: [bench_dep, headers['cli11'], json],
     cpp_args: exact_args,
     override_options: tool_options,
   ),
-  dependencies: [bench_dep, cli11],
+  dependencies: [bench_dep, headers['cli11']],
 )
 
 # The library is linked in, so the command runs wherever it is copied.
@@ -19,7 +19,7 @@ lanewise_cli = executable(
   install: true,
 )
 
-if get_option('peers').enabled()
+if has_peers
   lanewise_peers = executable(
     'lanewise-peers', 'peers_main.cpp',
     dependencies: [cli_commands, peers_dep, threads],

@@ -105,6 +105,8 @@ bool ThreadPool::spin_for_work() const {
       if (untaken_.load(std::memory_order_relaxed) > 0) return true;
       relax();
     }
+    // The kernel may have woken this worker on the caller's own CPU.
+    sched_yield();
   } while (!is_stopping_ && std::chrono::steady_clock::now() < deadline);
   return false;
 }

@@ -25,9 +25,12 @@ tier_options = ['optimization=2', 'b_lto=false']
 # By default GCC copies a tile's sums from one loop's registers to the next's. And under its generic
 # costs it parks addresses in vector and mask registers, where fetching one waits behind every queued
 # multiply; -mtune changes only those costs, and allows no further instruction.
-allocation_args = cpp.get_supported_arguments('-fira-region=one')
+tuning_args = cpp.get_supported_arguments('-fira-region=one')
 if host_cpu == 'x86_64'
-  allocation_args += ['-mtune=haswell']
+  tuning_args += ['-mtune=haswell']
+elif host_cpu == 'aarch64' and cpp.get_id() == 'gcc'
+  # Only in-order cores feel the schedule, and they stall on paired vector loads.
+  tuning_args += ['-mtune=cortex-a53', '-fno-schedule-fusion', '-fno-peephole2']
 endif
 
 built_tiers = {}  # From name to compiler flags.
@@ -39,7 +42,7 @@ foreach tier : tiers
   name = tier['name']
   tables = []
   if tier['cpu'] == host_cpu and (name == 'portable' or name in get_option('tiers'))
-    args = library_args + allocation_args + ['-fno-lto', '-DLW_TIER=' + name]
+    args = library_args + tuning_args + ['-fno-lto', '-DLW_TIER=' + name]
     if 'highway' in tier
       args += ['-DLW_HWY_TARGET=' + tier['highway']]
     endif

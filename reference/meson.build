@@ -6,6 +6,7 @@ reference_dep = declare_dependency(
     cpp_args: exact_args,
     include_directories: [public_include, root_include],
     implicit_include_directories: false,
+    override_options: tool_options,
   ),
   include_directories: [public_include, root_include],
 )

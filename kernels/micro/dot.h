@@ -23,24 +23,35 @@ LW_INLINE void prefetch_columns(const float* const (&b)[kColumns], Index k, Inde
   for (int j = 0; j < kColumns; ++j) prefetch(address_of(b[j]) + ahead * sizeof(float));
 }
 
+// Holds whichever operand takes fewer registers while the other streams past.
+template <int kRows, int kVectors>
+LW_INLINE void add_terms(Sums<kRows, kVectors>& sums, const float* const (&a)[kRows],
+                         const float* const (&b)[kVectors], Index k, Index count) {
+  constexpr bool kHoldsA = kRows <= kVectors;
+  F32 held[kHoldsA ? kRows : kVectors];
+  LW_UNROLL
+  for (int i = 0; i < (kHoldsA ? kRows : kVectors); ++i)
+    held[i] = load_first((kHoldsA ? a[i] : b[i]) + k, count);
+  LW_UNROLL
+  for (int j = 0; j < (kHoldsA ? kVectors : kRows); ++j) {
+    const F32 passing = load_first((kHoldsA ? b[j] : a[j]) + k, count);
+    LW_UNROLL
+    for (int i = 0; i < (kHoldsA ? kRows : kVectors); ++i)
+      add_product(kHoldsA ? sums.at[i][j] : sums.at[j][i], held[i], passing);
+  }
+}
+
 template <int kRows, int kVectors>
 LW_INLINE void accumulate_dots(Sums<kRows, kVectors>& sums, const float* const (&a)[kRows],
                                const float* const (&b)[kVectors], Index depth, const Block& block,
                                DotPass pass) {
   const Index whole = depth & -kPanel;
+  const bool prefetches = kRows <= 4 && block.b_next != nullptr;
   for (Index k = pass.lane; k < whole; k += kPanel) {
-    if (block.b_next != nullptr) prefetch_columns(b, k, whole, block.b_stride);
+    if (prefetches) prefetch_columns(b, k, whole, block.b_stride);
     LW_UNROLL
     for (Index lane = 0; lane < kPanel; lane += kLanes) {
-      F32 held[kRows];
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) held[i] = load(a[i] + k + lane);
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) {
-        const F32 weights = load(b[j] + k + lane);
-        LW_UNROLL
-        for (int i = 0; i < kRows; ++i) add_product(sums.at[i][j], held[i], weights);
-      }
+      add_terms(sums, a, b, k + lane, kLanes);
       if (pass.is_virtual) break;
     }
   }
@@ -48,16 +59,7 @@ LW_INLINE void accumulate_dots(Sums<kRows, kVectors>& sums, const float* const (
   // Lanes past the end add 0 * 0 on every tier, even where a whole vector is past it.
   for (Index lane = pass.lane; lane < kPanel; lane += pass.is_virtual ? kPanel : kLanes) {
     const Index k = smaller(whole + lane, depth);
-    const Index count = smaller(depth - k, kLanes);
-    F32 held[kRows];
-    LW_UNROLL
-    for (int i = 0; i < kRows; ++i) held[i] = load_first(a[i] + k, count);
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      const F32 weights = load_first(b[j] + k, count);
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) add_product(sums.at[i][j], held[i], weights);
-    }
+    add_terms(sums, a, b, k, smaller(depth - k, kLanes));
   }
 }
 
@@ -131,7 +133,8 @@ LW_INLINE void dot_tile(const Block& block, Index row, Index rows, Index column,
   for (Index i = 0; i < rows; ++i) {
     for (Index j = 0; j < columns; j += 4) {
       const float* four = totals + i * columns + j;
-      Sums<1, 1> sums{{{from_four(four[0], four[1], four[2], four[3])}}};
+      Sums<1, 1> sums;
+      sums.fill(from_four(four[0], four[1], four[2], four[3]));
       sums.finish(block.epilogue, Rows(block, row + i), column + j, smaller(4, columns - j));
     }
   }

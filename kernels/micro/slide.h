@@ -49,7 +49,7 @@ class SlideTile {
         LW_UNROLL
         for (int i = 0; i < kPixels; ++i) {
           const int tap = x - i * kStride;
-          if (tap >= 0 && tap < kTaps) add_product(sums.at[i][0], input, weights[tap]);
+          if (tap >= 0 && tap < kTaps) add_product(sums.at[i][0], weights[tap], input);
         }
       }
     }

@@ -14,6 +14,9 @@ template <int kRows, int kVectors>
 struct Sums {
   F32 at[kRows][kVectors];
 
+  // An implicit one would miss Highway's target attribute on AArch64.
+  LW_INLINE Sums() {}
+
   LW_INLINE void fill(F32 value) { LW_FOR_TILE(i, j) at[i][j] = value; }
 
   LW_INLINE void start(const Block& block, const Rows& rows, Index column, F32 initial) {

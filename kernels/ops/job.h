@@ -64,11 +64,12 @@ class Job {
   }
 
   // Several for each thread, so that a slow core cannot set the pace.
-  Index wanted_units() const { return threads_ == 1 ? 1 : 4 * threads_; }
+  Index wanted_units() const { return threads_ == 1 ? 1 : units_per_thread_ * threads_; }
 
   const char* kernel_ = "none";
   Index units_ = 0;
   Index threads_ = 1;
+  Index units_per_thread_ = 4;
 
  private:
   Index scratch_bytes_ = 0;

@@ -22,16 +22,16 @@ bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
   if (gemm.m <= 8) return true;
   const bool is_aligned = gemm.b_stride % kernels.lanes == 0 && gemm.n % kernels.lanes == 0;
   if (gemm.k * stride_bytes <= machine.caches.l1) return is_aligned || gemm.m < 8 * kernels.lanes;
-  if (kernels.tile_columns == kPanel) return !collides && gemm.m <= Index{8} * kernels.lanes;
+  if (kernels.tile_columns == kPanel) return !collides && gemm.m <= 8 * kernels.lanes;
   const bool is_cached = gemm.k * stride_bytes <= machine.caches.l2 / 4;
-  return gemm.m <= (collides ? 32 : Index{96}) || (is_cached && is_aligned && !collides);
+  return gemm.m <= (collides ? 32 : 96) || (is_cached && is_aligned && !collides);
 }
 
 }  // namespace
 
 BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns) {
   // A quarter of L2 leaves room for the next block, which is being prefetched, and for A and C.
-  const Index floats = machine.caches.l2 / Index{4} / kFloatBytes;
+  const Index floats = machine.caches.l2 / 4 / kFloatBytes;
   if (k * round_up(n, kPanel) <= floats) return {std::max<Index>(k, 1), round_up(n, kColumnStep)};
   const Index depth = even_piece(k, floats / std::min(round_up(n, kPanel), columns), 4);
   return {depth, even_piece(n, floats / depth, kColumnStep)};
@@ -46,7 +46,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(m
     if (gemm.m <= kernels_.tile_rows)
       block_ = {std::max<Index>(gemm.k, 1), round_up(gemm.n, kColumnStep)};
     // A stays in the cache while the blocks of B pass.
-    if (block_.columns < gemm.n) rows = Index{512};
+    if (block_.columns < gemm.n) rows = 512;
   } else if (!reads_b_in_place(machine, gemm)) {
     kernel_ = "tile-packing";
     packs_b_ = true;
@@ -56,6 +56,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(m
   } else if (gemm.m <= 8 && gemm.k * gemm.n * kFloatBytes > machine.caches.l2 / 4) {
     kernel_ = "tile-streamed";
     streams_b_ = true;
+    units_per_thread_ = 1;  // Shorter runs of memory would cost more than a slow core does.
     block_ = {gemm.m <= 2 ? 8 : 16, 4096};
   } else {
     kernel_ = "tile-in-place";
@@ -76,7 +77,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(m
   cut(rows, kernels_.tile_rows, columns, kColumnStep);
   block_.columns = std::min({block_.columns, unit_columns_, round_up(gemm.n, kPanel)});
   prefetches_a_ = !gemm.a_is_transposed && block_.depth >= 256 &&
-                  gemm.m * gemm.k * kFloatBytes > Index{2} * machine.caches.l2;
+                  gemm.m * gemm.k * kFloatBytes > 2 * machine.caches.l2;
   // Only a wide tile over a short K writes faster than the hardware prefetches.
   prefetches_c_ = kernels_.tile_columns > kPanel && gemm.k < 64 && block_.columns > 256 &&
                   gemm.m * gemm.n * kFloatBytes > 4 * machine.caches.l2;

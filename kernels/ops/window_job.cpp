@@ -107,7 +107,7 @@ void WindowJob::choose_blocks(const Machine& machine) {
   } else if (layer_.algorithm == Algorithm::kDots) {
     slice_columns_ = columns;
   } else {
-    const BlockShape cached = cached_block(machine, layer_.depth(), columns, Index{64});
+    const BlockShape cached = cached_block(machine, layer_.depth(), columns, 64);
     // Blocks are whole taps where they can be, so let them run somewhat over.
     depth = std::min(depth, cached.depth + cached.depth / 2);
     slice_columns_ = std::min(cached.columns, round_up(columns, kPanel));
@@ -126,7 +126,7 @@ void WindowJob::choose_units(const Machine& machine) {
   threads_ = worthwhile_threads(machine, cycles_for(machine, outputs * terms, 2 * outputs));
 
   // Enough pixels to repay fetching the weights, and few enough for their sums to stay in L2.
-  const Index most_pixels = std::min(Index{512}, run_.output_pixels());
+  const Index most_pixels = std::min(Index{1024}, run_.output_pixels());
   // Threads share out slices where each has weights of its own to fetch, and pixels otherwise.
   const bool prefers_slices = !is_channelwise_ && layer_.output_channels > run_.output_pixels();
   const Index wanted_boxes = divide_up(wanted_units(), prefers_slices ? slices_ : 1);

@@ -87,6 +87,7 @@ LW_INLINE void store_halves(Tag /*tag*/, hn::Vec<Tag> x, float* to, Index count)
 // The first `count` lanes, 0 to kLanes; the others are zero and their memory is not touched.
 LW_INLINE F32 load_first(const float* from, Index count) {
 #if LW_AVX512
+  if (__builtin_constant_p(count) && count == kLanes) return load(from);
   return F32{_mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from)};
 #else
   return __builtin_expect(count == kLanes, 1) ? load(from) : load_halves(Floats(), from, count);
@@ -109,7 +110,8 @@ LW_INLINE void store_first(F32 x, float* to, Index count) {
 LW_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return hn::MulAdd(a, b, c); }
 
 // The same, for a sum that must stay in its register through an unrolled loop. Left to itself, GCC
-// moves such sums about and spills them.
+// moves such sums about and spills them. SSE multiplies in place, so `b` should be the operand that
+// is done with sooner.
 LW_INLINE void add_product(F32& sum, F32 a, F32 b) {
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_SSE4
   __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));

@@ -1,0 +1,105 @@
+"""Models the compiled NEON inner loops with llvm-mca: python3 bench/model_neon.py libtier_neon.a.
+
+The figures are modelled, not measured: every load hits L1, and branches cost nothing.
+"""
+
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+
+# Vector multiply-adds a cycle. llvm-mca's own limits, except that it would let an A55 issue two,
+# which the core does only for 64-bit vectors.
+PEAKS = {"cortex-a53": 1, "cortex-a55": 1, "cortex-a72": 1, "neoverse-n1": 2}
+INSTRUCTION = re.compile(r"^\s+([0-9a-f]+):\t([^\n</]*)", re.MULTILINE)
+BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z|ret)\b")
+
+
+@dataclass(frozen=True)
+class Loop:
+    instructions: list[str]
+
+    @property
+    def multiplies(self) -> int:
+        return sum(line.startswith("fmla") for line in self.instructions)
+
+    @property
+    def spills(self) -> int:
+        return sum("[sp" in line for line in self.instructions)
+
+
+def cycles(instructions: list[str], core: str) -> float:
+    iterations = 200
+    report = subprocess.run(
+        ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={iterations}"],
+        input="\n".join(instructions),
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / iterations
+
+
+def inner_loop(function: str) -> Loop:
+    """The shortest way round the loop with the most multiplies, which prefetches nothing."""
+    code = {int(address, 16): text.strip() for address, text in INSTRUCTION.findall(function)}
+
+    def successors(address: int) -> list[int]:
+        text = code[address]
+        if not BRANCH.match(text):
+            return [address + 4]
+        taken = [] if text == "ret" else [int(text.split()[-1], 16)]
+        return taken if text.split()[0] in ("b", "ret") else [*taken, address + 4]
+
+    start = max(code, key=lambda at: _multiplies_before_branch(code, at))
+    paths, seen = [[start]], set()
+    for path in paths:
+        for address in successors(path[-1]):
+            if address == start:
+                return Loop([_without_target(code[at]) for at in path])
+            if address in code and address not in seen:
+                seen.add(address)
+                paths.append([*path, address])
+    raise ValueError("the function has no loop")
+
+
+def _multiplies_before_branch(code: dict[int, str], address: int) -> int:
+    count = 0
+    while address in code and not BRANCH.match(code[address]):
+        count += code[address].startswith("fmla")
+        address += 4
+    return count
+
+
+def _without_target(text: str) -> str:
+    return re.sub(r"[0-9a-f]+$", ".", text) if BRANCH.match(text) else text
+
+
+def packed_tiles(archive: str) -> dict[tuple[int, int], Loop]:
+    """The loops over packed weights, by rows and columns."""
+    listing = subprocess.check_output(
+        ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", archive], text=True
+    )
+    tiles = {}
+    for function in listing.split("\n\n"):
+        if shape := re.search(r"::tile<(\d), (\d), [^>]*BForm\)0>", function.split("\n")[0]):
+            tiles[int(shape[1]), 4 * int(shape[2])] = inner_loop(function)
+    return tiles
+
+
+def multiplies_a_cycle(loop: Loop, core: str) -> float:
+    return loop.multiplies / cycles(loop.instructions, core)
+
+
+def main() -> None:
+    print("Vector multiply-adds a cycle, modelled by llvm-mca\n")
+    print("tile  spills" + "".join(f"{core:>13}" for core in PEAKS))
+    print("peak        " + "".join(f"{peak:13.2f}" for peak in PEAKS.values()))
+    for (rows, columns), loop in sorted(packed_tiles(sys.argv[1]).items()):
+        if rows * columns >= 48:
+            rates = "".join(f"{multiplies_a_cycle(loop, core):13.2f}" for core in PEAKS)
+            print(f"{rows}x{columns:<4}{loop.spills:6}{rates}")
+
+
+if __name__ == "__main__":
+    main()
