@@ -7,39 +7,108 @@ project(
 )
 
 cpp = meson.get_compiler('cpp')
+fs = import('fs')
 host_cpu = host_machine.cpu_family()
 public_include = include_directories('include')
 root_include = include_directories('.')
 threads = dependency('threads')
-highway = dependency('libhwy', version: '>=1.0.3', include_type: 'system').partial_dependency(includes: true, compile_args: true)
+
+# Each comes from pkg-config, else from the compiler's own paths, else from its wrap if something
+# needs it. These are headers only, so a cross build can use the build machine's.
+cli_option = get_option('cli')
+header_libraries = {
+  'highway': ['libhwy', 'hwy/highway.h', true],
+  'cli11': ['CLI11', 'CLI/CLI.hpp', cli_option.enabled()],
+  'nlohmann_json': ['nlohmann_json', 'nlohmann/json.hpp', cli_option.enabled() or get_option('examples').enabled()],
+  'xsimd': ['xsimd', 'xsimd/xsimd.hpp', get_option('peers').enabled() and get_option('peers_prefix') == ''],
+}
+headers = {}
+foreach wrap, library : header_libraries
+  forced = get_option('wrap_mode') == 'forcefallback' or wrap in get_option('force_fallback_for')
+  found = dependency(forced ? '' : library[0], required: false, allow_fallback: false, include_type: 'system')
+  if found.found()
+    found = found.partial_dependency(includes: true, compile_args: true)
+  elif not forced and cpp.has_header(library[1])
+    found = declare_dependency()
+  elif library[2]
+    found = subproject(wrap).get_variable('dep')
+  endif
+  headers += {wrap: found}
+endforeach
+highway = headers['highway']
+json = headers['nlohmann_json']
 
 # These follow the user's flags, and so overrule a -march or -ffast-math among them.
 baseline_args = {'x86_64': ['-march=x86-64'], 'aarch64': ['-march=armv8-a', '-mno-outline-atomics']}
 exact_args = baseline_args.get(host_cpu, []) + ['-fno-fast-math', '-ffp-contract=off']
-# GCC 12 warns of an overlap in std::string's operator+ that cannot happen.
-add_project_arguments(cpp.get_supported_arguments('-Wno-restrict'), language: 'cpp')
 library_args = exact_args + ['-fno-exceptions', '-fno-rtti']
+if cpp.get_id() == 'gcc'
+  # GCC 12 warns of an overlap in std::string's operator+ that cannot happen, and of an ABI change
+  # on AArch64 that concerns only code built by GCC 9.
+  add_project_arguments('-Wno-restrict', '-Wno-psabi', language: 'cpp')
+endif
 
 subdir('kernels')
 subdir('dispatch')
-
 install_subdir('include/lanewise', install_dir: get_option('includedir'))
+install_data('LICENSE', 'NOTICE', install_dir: get_option('datadir') / 'doc/lanewise')
 import('pkgconfig').generate(
   lanewise,
   description: 'CPU tensor kernels that give the same bits on every machine',
   libraries_private: ['-lstdc++', '-lm'],
 )
 
-subdir('reference')
+has_blas = get_option('blas').allowed()
+if has_blas
+  subdir('adapters/blas')
+endif
 
-# The command's own code is not timed, and compiles much sooner at -O1.
+# Code around the library is not timed, and compiles much sooner at -O1.
 tool_options = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
-wants_cli = get_option('cli')
-cli11 = dependency('CLI11', required: wants_cli, include_type: 'system')
-json = dependency('nlohmann_json', required: wants_cli, include_type: 'system')
-google_benchmark = dependency('benchmark', required: wants_cli, static: get_option('static_cli'), include_type: 'system')
-has_cli = cli11.found() and json.found() and google_benchmark.found()
+
+# Distributions ship no static Google Benchmark; `./dev cross` unpacks their source for it.
+benchmark_wrap = fs.is_dir('subprojects/packaged-benchmark') ? 'packaged-benchmark' : 'benchmark'
+google_benchmark = dependency('', required: false)
+if cli_option.allowed() and not get_option('static_cli')
+  google_benchmark = dependency('benchmark', required: false, allow_fallback: false, include_type: 'system')
+endif
+if not google_benchmark.found() and (cli_option.enabled() or (cli_option.auto() and get_option('static_cli')))
+  google_benchmark = subproject(benchmark_wrap).get_variable('dep')
+endif
+has_cli = google_benchmark.found() and headers['cli11'].found() and json.found()
+
+gtest = dependency('', required: false)
+if get_option('tests').allowed()
+  gtest = dependency('gtest', main: true, required: false, allow_fallback: false, include_type: 'system')
+endif
+if not gtest.found() and get_option('tests').enabled()
+  gtest = subproject('googletest').get_variable('dep')
+endif
+
+has_peers = false
+if has_cli or gtest.found()
+  subdir('reference')
+endif
 if has_cli
   subdir('bench')
   subdir('cli')
 endif
+has_examples = json.found() and cpp.has_header('stb/stb_image.h', required: get_option('examples'))
+if has_examples
+  subdir('examples')
+endif
+if gtest.found()
+  subdir('tests')
+endif
+
+summary('Tiers', built_tiers.keys(), list_sep: ', ')
+summary(
+  {
+    'Command (needs CLI11, nlohmann-json, Google Benchmark)': has_cli,
+    'Peers (need oneDNN, xsimd)': has_peers,
+    'BLAS adapter': has_blas,
+    'Examples (need stb, nlohmann-json)': has_examples,
+    'Tests (need GoogleTest)': gtest.found(),
+  },
+  bool_yn: true,
+)

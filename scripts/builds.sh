@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# The build folders that ./dev keeps under build/.
+
+: "${root:?}"
+builds=$root/build
+native_options=(-Dcli=enabled)
+
+# usage: build NAME OPTION... -- [TARGET...]
+# Configures again whenever the options or the installed packages have changed.
+build() {
+  local folder=$builds/$1 options=() state
+  shift
+  while [ "$1" != -- ]; do options+=("$1") && shift; done
+  shift
+  state="${options[*]} $(stat -c %Y /var/lib/dpkg/status 2>/dev/null || true)"
+  if [ "$(cat "$folder/dev-state" 2>/dev/null)" != "$state" ]; then
+    # Without its record Meson looks for everything afresh, while Ninja keeps what it has built.
+    rm -rf "$folder/meson-private"
+    mkdir -p "$folder"
+    meson setup "$folder" "$root" "${options[@]}" >"$folder/setup.log" ||
+      { tail -n 20 "$folder/setup.log" >&2 && exit 1; }
+    echo "$state" >"$folder/dev-state"
+  fi
+  echo "Building ${folder#"$root"/}" >&2
+  if [ -t 2 ]; then ninja -C "$folder" "$@"; else ninja --quiet -C "$folder" "$@"; fi >&2
+}
+
+build_native() { build native "${native_options[@]}" -- "$@"; }
+
+build_sanitized() {
+  build sanitized -Db_sanitize=address,undefined -Doptimization=1 -Dcpp_args=-fno-sanitize-recover=all \
+    -Dcli=disabled -Dexamples=disabled -- tests/unit_tests
+}
+
+# usage: build_aarch64 [SYSROOT]
+build_aarch64() {
+  local name=aarch64 options=() header benchmark=$root/subprojects/packaged-benchmark
+  if [ ! -d "$benchmark" ] && command -v apt-get >/dev/null; then
+    unpack_source benchmark "$benchmark" || echo "Google Benchmark will come from its wrap." >&2
+  fi
+  [ ! -d "$benchmark" ] || cp -p "$root/subprojects/packagefiles/benchmark/meson.build" "$benchmark"
+
+  if [ -n "${1:-}" ]; then
+    # The sysroot supplies the C library, and this machine the header-only libraries.
+    name="aarch64-sysroot"
+    mkdir -p "$builds/headers"
+    for header in hwy CLI nlohmann; do ln -sfn "/usr/include/$header" "$builds/headers/$header"; done
+    options=("-Dcpp_args=['--sysroot=$1', '-isystem$1/usr/include/aarch64-linux-gnu', '-idirafter$builds/headers']"
+      "-Dcpp_link_args=['--sysroot=$1', '-B$1/usr/lib/aarch64-linux-gnu']" -Dtests=disabled)
+  fi
+  build "$name" --cross-file "$root/cross/aarch64-linux-gnu.ini" --prefix=/usr/local --libdir=lib \
+    -Dcli=enabled -Dstatic_cli=true -Dpeers=disabled -Dpkgconfig.relocatable=true "${options[@]}" --
+
+  local stage=$builds/$name/stage
+  rm -rf "$stage" "$root/dist/aarch64"
+  meson install -C "$builds/$name" --destdir "$stage" --strip --quiet --no-rebuild
+  mkdir -p "$root/dist"
+  mv "$stage/usr/local" "$root/dist/aarch64"
+  mv "$root/dist/aarch64/bin/lanewise" "$root/dist/aarch64"
+  rmdir "$root/dist/aarch64/bin"
+}

@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Which packages each job needs, by their Debian names.
+
+declare -A packages=(
+  [command]="g++ meson ninja-build pkg-config libhwy-dev libcli11-dev nlohmann-json3-dev libbenchmark-dev"
+  [peers]="libopenblas-dev libdnnl-dev libxsimd-dev"
+  [example]="libstb-dev curl ca-certificates"
+  [cross]="g++-aarch64-linux-gnu"
+  [model]="llvm-19"
+  [tests]="libgtest-dev qemu-user libblas3 libblas-test libonnx-testdata python3-onnx python3-pytest python3-numpy python3-pil"
+  [lint]="git clang-format clang-tidy shellcheck python3-venv"
+)
+# On AArch64 the native compiler answers to the cross compiler's name.
+if [ "$(uname -m)" = aarch64 ]; then packages[cross]=g++; fi
+
+# usage: require JOB...
+require() {
+  local job package wanted=() missing=() sudo=()
+  for job in "$@"; do read -ra wanted <<<"${wanted[*]} ${packages[$job]}"; done
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. The build names what it lacks of: ${wanted[*]}" >&2
+    for package in c++ meson ninja; do command -v $package >/dev/null || missing+=("$package"); done
+    [ ${#missing[@]} = 0 ] || { echo "Missing: ${missing[*]}" >&2 && exit 1; }
+    return
+  fi
+  for package in "${wanted[@]}"; do
+    dpkg-query -Wf '${db:Status-Status} ${Architecture}\n' "$package" 2>/dev/null |
+      grep -E "^installed (all|$(dpkg --print-architecture))$" >/dev/null || missing+=("$package")
+  done
+  [ ${#missing[@]} != 0 ] || return 0
+  echo "Installing: ${missing[*]}" >&2
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  "${sudo[@]}" apt-get -qq update >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# usage: unpack_source PACKAGE FOLDER
+# Uses package lists of its own, so it needs no root and leaves the system's sources alone.
+unpack_source() (
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  cd "$work" && mkdir -p sources lists/partial cache || exit
+  for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+    [ ! -f "$file" ] || sed -E 's/^deb /deb-src /; s/^Types:.*/Types: deb-src/' "$file" >"sources/${file##*/}"
+  done
+  apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$work/sources"
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update || true # Some other repository may have no sources.
+  "${apt[@]}" source --download-only "$1" >/dev/null &&
+    mkdir unpacked && tar -xf ./*.orig.tar.* -C unpacked --strip-components=1 && mv unpacked "$2"
+)

@@ -1,0 +1,45 @@
+"""Runs clang-tidy over a build's sources: python3 scripts/tidy.py BUILD."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+GCC_ONLY = {"-fira-region=one", "-fno-schedule-fusion", "-fno-peephole2", "-Wno-restrict"}
+# The tiers compile the same sources, so the plainest and one over Highway stand for all.
+LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=neon"}
+
+
+def commands(build: Path) -> list[list[str]]:
+    root = Path(__file__).resolve().parent.parent
+    found = [["clang-tidy", "--quiet", str(root / "examples/dense.c"), "--", f"-I{root}/include"]]
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = (build / entry["file"]).resolve()
+        words = shlex.split(entry["command"])
+        flags = words[next(i for i, word in enumerate(words) if word.startswith("-")) :]
+        flags = [flag for flag in flags[: flags.index("-MD")] if flag not in GCC_ONLY]
+        tiers = {flag for flag in flags if flag.startswith("-DLW_TIER=")}
+        is_ours = root in source.parents and root / "subprojects" not in source.parents
+        if is_ours and build not in source.parents and tiers <= LINTED_TIERS:
+            found.append(["clang-tidy", "--quiet", str(source), "--", *flags])
+    return found
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+
+    def run(command: list[str]) -> bool:
+        result = subprocess.run(command, cwd=build, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return 0 if all(list(pool.map(run, commands(build)))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

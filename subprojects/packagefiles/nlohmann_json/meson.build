@@ -1,0 +1,3 @@
+project('nlohmann_json', 'cpp')
+
+dep = declare_dependency(include_directories: include_directories('include', is_system: true))

@@ -1,0 +1,23 @@
+// Counts the library's allocations and thread starts, and fails one of them on request. The linker
+// sends both calls here.
+#pragma once
+
+#include <atomic>
+
+namespace lanewise::testing {
+
+struct Fault {
+  std::atomic<int> calls = 0;
+  std::atomic<int> failing_call = 0;  // Counted from 1.
+
+  void arm(int call) {
+    calls = 0;
+    failing_call = call;
+  }
+  bool strikes() { return ++calls == failing_call; }
+};
+
+extern Fault allocations;
+extern Fault thread_starts;
+
+}  // namespace lanewise::testing

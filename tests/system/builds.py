@@ -1,0 +1,42 @@
+"""Where `./dev test` leaves its builds, and how to run what is in them."""
+
+import json
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+NATIVE = ROOT / "build/native"
+SANITIZED = ROOT / "build/sanitized"
+AARCH64 = ROOT / "build/aarch64"
+DIST = ROOT / "dist/aarch64"
+LANEWISE = NATIVE / "cli/lanewise"
+
+IS_X86 = platform.machine() == "x86_64"
+x86_only = pytest.mark.skipif(not IS_X86, reason="the x86 tiers are built on x86 hosts")
+
+
+def on_arm(cpu="cortex-a53"):
+    return ["qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
+
+
+def run(*command, env=None, status=0, **options):
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("LANEWISE")}
+    result = subprocess.run(
+        [str(word) for word in command],
+        env=clean | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=900,
+        **options,
+    )
+    if status is not None:
+        assert result.returncode == status, (result.stdout + result.stderr)[-4000:]
+    return result
+
+
+def run_json(*command, **options):
+    return json.loads(run(*command, **options).stdout)

@@ -1,0 +1,135 @@
+"""The lanewise command, as people use it."""
+
+import json
+import os
+import re
+
+import pytest
+from builds import LANEWISE, NATIVE, run, run_json
+
+BRIEF = ["--rounds", "3"]
+CLEAN = "suite,m,n,k\nsmall,2,30,4\nzwölf,5,6,7\n"
+LISTED = "dense/small/2x30x4 x1\ndense/zwölf/5x6x7 x1\n"
+
+
+def list_csv(tmp_path, contents, status=0):
+    path = tmp_path / "shapes.csv"
+    path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    return run(LANEWISE, "bench", "--list", path, status=status)
+
+
+def test_the_environment_sets_the_defaults():
+    info = run_json(
+        LANEWISE, "info", "--json", env={"LANEWISE_ISA": "portable", "LANEWISE_THREADS": "3"}
+    )
+    assert (info["isa"], info["threads"]) == ("portable", 3)
+    for name, value in [("LANEWISE_ISA", "avx3"), ("LANEWISE_THREADS", "2x")]:
+        assert f'{name} is "{value}"' in run(LANEWISE, "info", env={name: value}, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        "sep=;\nMy shapes, March;;;\n\n" + CLEAN.replace(",", ";").replace("\nzw", "\n;;;\nzw"),
+        'K, N ,Notes,M,SUITE\n4,30,"a, ""b""\nc",2,small\n"7",6.0,,5,"zwölf"',
+    ],
+    ids=["clean", "bom-crlf", "ansi-cr", "utf16-tabs", "title-semicolons", "reordered"],
+)
+def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, contents):
+    assert list_csv(tmp_path, contents).stdout == LISTED
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ("m,n,k\n1,2,3\n\n4,five,6\n", 'line 4, column 2: n is "five"'),
+        ("m,n,k\n1,2\n", "line 2, column 3: k is empty"),
+        ("m,n,k\n0,2,3\n", 'line 2, column 1: m is "0"'),
+        ("m;n;k\n1.000;2;3\n", 'line 2, column 1: m is "1.000"'),
+        ("m,n,k\n1,024,2,3\n", 'line 2, column 4: "3" is beyond the header'),
+        ("m,n,k,m\n1,2,3,4\n", "line 1, column 4: m is named twice"),
+        ("m,n\n1,2\n", "line 2: there is no k"),
+        ('m,n,k\n1,2,"3\n', "line 2: a quote is never closed"),
+        ("m,n,k\n900000000,900000000,900000000\n", "GB of memory"),
+        ("m,n,k\n", "no shapes"),
+        ("", "no line names the columns"),
+    ],
+)
+def test_a_bad_csv_is_refused_with_its_place(tmp_path, contents, message):
+    assert message in list_csv(tmp_path, contents, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["resnet51"], "the suites are"),
+        (["missing.csv"], "cannot read missing.csv"),
+        (["--dense", "4x4"], "write MxNxK"),
+        (["--shape", "hight=3"], "hight=3"),
+        (["--isa", "sve"], "available: portable"),
+        (["--filter", "("], "not a regular expression"),
+        (["--filter", "nothing"], "matches no shape"),
+        (["--cpus", "999"], "--cpus 999"),
+        (["--html", "/no/such/page.html"], "cannot write /no/such/page.html"),
+    ],
+)
+def test_bad_options_are_refused(arguments, message):
+    assert message in run(LANEWISE, "bench", *arguments, status=2).stderr
+
+
+def test_the_built_in_suites_can_be_filtered():
+    listed = run(LANEWISE, "bench", "--list", "resnet50", "--filter", "7x7 512>512").stdout
+    assert listed == "conv/resnet50/7x7 512>512 k3x3 p1 x2\n"
+
+
+def test_the_table_has_a_row_for_each_tier():
+    cpu = min(os.sched_getaffinity(0))
+    table = run(LANEWISE, "bench", *BRIEF, "--matmul", "8x9x10", "--cpus", cpu).stdout
+    rows = re.findall(
+        r"8x9x10 +(\w+) +tile\S* +[\d.]+ [nu]s +[\d.]+ +[\d.]+% +\d+% (?:cpu|mem)", table
+    )
+    assert rows == run_json(LANEWISE, "info", "--json")["available"]
+
+
+def test_names_stay_text_in_every_report(tmp_path):
+    name = "<script>a/b</script> & 'c' \\ %s"
+    shapes, page, report = (tmp_path / each for each in ("a.csv", "a.html", "a.json"))
+    shapes.write_text(f"suite,m,n,k\n{name}\x1b,2,3,4\n")
+    table = run(LANEWISE, "bench", *BRIEF, shapes, "--html", page, "--json", report).stdout
+    assert name in table and "\x1b" not in table
+    html = page.read_text()
+    assert "<script" not in html and "&#60;script&#62;a/b" in html and "<svg" in html
+    assert "http" not in html
+    assert name in run(LANEWISE, "compare", report, report).stdout
+
+
+def test_compare_gives_the_ratio_of_times(tmp_path):
+    report = run_json(
+        LANEWISE, "bench", *BRIEF, "--dense", "2x3x4", "--threads", "2", "--json", "-"
+    )
+    (tmp_path / "a.json").write_text(json.dumps(report))
+    for entry in report["benchmarks"]:
+        entry["real_time"] /= 4
+    (tmp_path / "b.json").write_text(json.dumps(report))
+    (tmp_path / "c.json").write_text("{}")
+    assert "portable: 4.00x" in run(LANEWISE, "compare", "a.json", "b.json", cwd=tmp_path).stdout
+    error = run(LANEWISE, "compare", "a.json", "c.json", cwd=tmp_path, status=2).stderr
+    assert "c.json is not the JSON of lanewise bench" in error
+
+
+def test_the_systems_peers_run_and_are_named():
+    shapes = ["--matmul", "1x20x30", "--dense", "4x20x30", "--shape", "function=tanh,elements=64"]
+    conv = "height=6,width=6,in_channels=4,out_channels=4,kernel_h=3,kernel_w=3"
+    report = run_json(
+        NATIVE / "cli/lanewise-peers", *BRIEF, *shapes, "--shape", conv, "--json", "-"
+    )
+    for peer in ["OpenBLAS", "oneDNN", "xsimd"]:
+        assert re.match(r"\d+\.\d+", report["context"][f"peer {peer}"])
+    expected = {"matmul": "OpenBLAS", "dense": "oneDNN", "conv": "oneDNN", "activation": "xsimd"}
+    medians = [entry for entry in report["benchmarks"] if entry["aggregate_name"] == "median"]
+    assert {entry["name"].split("/")[0] for entry in medians} == expected.keys()
+    assert all(entry[f"versus {expected[entry['name'].split('/')[0]]}"] > 0 for entry in medians)

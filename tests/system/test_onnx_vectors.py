@@ -1,0 +1,80 @@
+"""ONNX's own test vectors, through the public API on every tier."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from builds import AARCH64, NATIVE, on_arm, run_json
+from onnx import helper, numpy_helper
+
+DATA = Path("/usr/share/libonnx-testdata/data")
+POOLS = {"MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"}
+OPERATORS = {"Conv", "ConvTranspose", "Gemm", "MatMul", *POOLS}
+LEFT_OUT = {"test_maxpool_2d_uint8": "its tensors are not floats"}
+
+
+def find_cases():
+    for folder in sorted([*DATA.glob("node/*"), *DATA.glob("pytorch-converted/*")]):
+        graph = onnx.load(folder / "model.onnx").graph
+        if OPERATORS & {node.op_type for node in graph.node} and folder.name not in LEFT_OUT:
+            yield pytest.param(folder, graph, id=folder.name)
+
+
+CASES = list(find_cases())
+
+
+def read_tensors(folder, kind):
+    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"))
+    return [numpy_helper.to_array(onnx.load_tensor(str(path))) for path in paths]
+
+
+def attributes_of(node):
+    values = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    return {name: x.decode() if isinstance(x, bytes) else x for name, x in values.items()}
+
+
+def reshape(node, x):
+    """The nodes that exporters put around the one under test."""
+    attributes = attributes_of(node)
+    if node.op_type == "Transpose":
+        return x.transpose(attributes["perm"])
+    return {"Unsqueeze": np.expand_dims, "Squeeze": np.squeeze}[node.op_type](
+        x, tuple(attributes["axes"])
+    )
+
+
+def compute(node, inputs, expected):
+    if node.op_type == "Gemm" and len(inputs) == 3:
+        inputs[2] = np.broadcast_to(inputs[2], expected.shape)
+    tensors = [{"shape": x.shape, "values": x.ravel().tolist()} for x in inputs]
+    request = json.dumps({"op": node.op_type, "attributes": attributes_of(node), "inputs": tensors})
+    outputs = run_json(*on_arm(), AARCH64 / "tests/onnx_runner", input=request)
+    outputs |= run_json(NATIVE / "tests/onnx_runner", input=request)
+    return {isa: np.reshape(x["values"], x["shape"]) for isa, x in outputs.items()}
+
+
+def test_the_package_has_the_cases():
+    assert len(CASES) >= 100
+
+
+@pytest.mark.parametrize(("folder", "graph"), CASES)
+def test_case(folder, graph):
+    values = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    names = [each.name for each in graph.input if each.name not in values]
+    values |= zip(names, read_tensors(folder, "input"), strict=True)
+    # Lanewise has no argmax, so of a MaxPool's two outputs only the values are compared.
+    expected = read_tensors(folder, "output")[0]
+    outputs = {}
+    for node in graph.node:
+        if node.op_type in OPERATORS:
+            outputs = compute(node, [values[name] for name in node.input], expected)
+        elif outputs:
+            outputs = {isa: reshape(node, x) for isa, x in outputs.items()}
+        else:
+            values[node.output[0]] = reshape(node, values[node.input[0]])
+    assert {"portable", "neon"} <= outputs.keys()
+    for isa, output in outputs.items():
+        assert output.shape == expected.shape, isa
+        np.testing.assert_allclose(output, expected, rtol=1e-5, atol=1e-6, err_msg=isa)

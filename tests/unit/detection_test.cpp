@@ -1,0 +1,128 @@
+// The decoders and the choice of tier, on CPUs that are made up.
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "dispatch/tiers.h"
+
+namespace lw {
+namespace {
+
+// Starts with every bit set. Bit numbers here come from Intel's manual, not from the decoder.
+class FakeCpu final : public X86Cpu {
+ public:
+  CpuidResult cpuid(uint32_t leaf, uint32_t subleaf) const override {
+    if (leaf == 0) return {{highest_leaf, 0x656B6146, 0x656B6146, 0x656B6146}};
+    EXPECT_TRUE(leaf <= highest_leaf || leaf >= kExtendedLeaves) << "leaf " << leaf << " was read";
+    CpuidResult result{{~0U, ~0U, ~0U, ~0U}};
+    for (int i = 0; i < 4; ++i) {
+      if (const auto found = cleared_.find({leaf, subleaf, i}); found != cleared_.end())
+        result.registers[i] &= ~found->second;
+    }
+    return result;
+  }
+
+  uint64_t xcr0() const override {
+    EXPECT_NE(cpuid(1, 0).registers[2] >> 27 & 1, 0U) << "xgetbv ran without OSXSAVE";
+    return state;
+  }
+
+  FakeCpu& clear(uint32_t leaf, Register source, int bit, uint32_t subleaf = 0) {
+    cleared_[{leaf, subleaf, static_cast<int>(source)}] |= 1U << bit;
+    return *this;
+  }
+
+  uint32_t highest_leaf = 0x20;
+  uint64_t state = 0xE7;
+
+ private:
+  std::map<std::tuple<uint32_t, uint32_t, int>, uint32_t> cleared_;
+};
+
+// Of all tiers, whether or not this architecture builds them.
+std::string best_tier(FeatureSet cpu) {
+  std::string best;
+  for (const Tier& tier : all_tiers()) {
+    if (tier.runs_on(cpu)) best = tier.name;
+  }
+  return best;
+}
+
+std::string best_tier(const FakeCpu& cpu) { return best_tier(decode_x86(cpu)); }
+
+TEST(Detection, AnUnknownMakerWithEveryBitGetsTheTopTier) {
+  EXPECT_EQ(best_tier(FakeCpu()), "avx512");
+  EXPECT_STREQ(safe_march(decode_x86(FakeCpu())), "x86-64-v4");
+}
+
+TEST(Detection, RegistersThatTheOsDoesNotSaveAreNotUsed) {
+  for (const auto& [state, tier] : std::map<uint64_t, std::string>{
+           {0x03, "sse42"}, {0x07, "avx2"}, {0x67, "avx2"}, {0xE3, "sse42"}}) {
+    FakeCpu cpu;
+    cpu.state = state;
+    EXPECT_EQ(best_tier(cpu), tier) << state;
+  }
+}
+
+TEST(Detection, WithoutOsxsaveXgetbvNeverRuns) {
+  EXPECT_EQ(best_tier(FakeCpu().clear(1, Register::kEcx, 27)), "sse42");
+}
+
+TEST(Detection, LeavesAboveTheHighestAreNotRead) {
+  FakeCpu cpu;
+  cpu.highest_leaf = 6;
+  EXPECT_EQ(best_tier(cpu), "sse42");
+  cpu.highest_leaf = 0;
+  EXPECT_EQ(best_tier(cpu), "portable");
+}
+
+TEST(Detection, AHaswellPentiumGetsSse42) {
+  FakeCpu cpu;
+  for (int bit = 0; bit < 32; ++bit) {
+    if ((0x306C3 >> bit & 1) == 0) cpu.clear(1, Register::kEax, bit);
+    cpu.clear(7, Register::kEbx, bit);
+  }
+  for (const int avx_fma_f16c_aes : {28, 12, 29, 25})
+    cpu.clear(1, Register::kEcx, avx_fma_f16c_aes);
+  EXPECT_EQ(best_tier(cpu), "sse42");
+  EXPECT_STREQ(safe_march(decode_x86(cpu)), "x86-64-v2");
+}
+
+TEST(Detection, EachFeatureThatATierUsesIsDemanded) {
+  struct Bits {
+    uint32_t leaf;
+    Register source;
+    std::vector<int> bits;
+    const char* tier_without;
+  };
+  const Bits all[] = {{1, Register::kEdx, {26}, "portable"},
+                      {1, Register::kEcx, {0, 9, 19, 20, 23}, "portable"},
+                      {1, Register::kEcx, {12, 28, 29}, "sse42"},
+                      {7, Register::kEbx, {3, 5, 8}, "sse42"},
+                      {7, Register::kEbx, {16, 17, 28, 30, 31}, "avx2"}};
+  for (const Bits& group : all) {
+    for (const int bit : group.bits) {
+      EXPECT_EQ(best_tier(FakeCpu().clear(group.leaf, group.source, bit)), group.tier_without)
+          << "leaf " << group.leaf << " bit " << bit;
+    }
+  }
+}
+
+TEST(Detection, ARaspberryPi4GetsNeon) {
+  const FeatureSet pi = decode_hwcaps(0b1000'0011, 0);
+  EXPECT_EQ(best_tier(pi), "neon");
+  EXPECT_STREQ(safe_march(pi), "armv8-a+crc");
+  EXPECT_EQ(best_tier(decode_hwcaps(0b01, 0)), "portable");
+}
+
+TEST(Detection, ABadTierIsAnErrorThatListsTheValidOnes) {
+  const Tier* tier = nullptr;
+  EXPECT_EQ(choose_tier(0, "avx-2", "isa", tier), LW_INVALID_ARGUMENT);
+  EXPECT_STREQ(lw_last_error(), "isa is \"avx-2\", which is not a tier; available: portable");
+  EXPECT_EQ(choose_tier(0, "neon", "isa", tier), LW_UNSUPPORTED);
+  EXPECT_STREQ(lw_last_error(), "isa is \"neon\", but this host lacks fp; available: portable");
+  EXPECT_EQ(tier, nullptr);
+}
+
+}  // namespace
+}  // namespace lw

@@ -1,0 +1,178 @@
+#include <set>
+
+#include "dispatch/context.h"
+#include "dispatch/system_files.h"
+#include "reference/random_cases.h"
+#include "tests/support/guarded.h"
+#include "tests/support/tier_test.h"
+
+namespace lanewise::testing {
+namespace {
+
+LW_TIER_SUITE(Matmul);
+
+TEST_P(Matmul, RandomShapesMatchTheReference) {
+  for (int i = 0; i < 200; ++i)
+    expect_right(MatmulProblem(random_matmul(1 + i % 3, random), random), 500);
+}
+
+TEST_P(Matmul, EveryRouteMatchesTheReferenceOnAnyThreads) {
+  std::set<std::string> kernels;
+  const Context threaded = with_threads(5);
+  for (const auto& [m, n, k] : {std::tuple(1, 4200, 130),
+                                {5, 1100, 300},
+                                {20, 700, 1100},
+                                {300, 130, 1100},
+                                {530, 70, 90},
+                                {900, 1, 700},
+                                {70, 10, 500},
+                                {700, 1800, 3}}) {
+    for (int form = 0; form < 4; ++form) {
+      const MatmulProblem problem({m, n, k, form % 2 == 1, form >= 2, 0.5F, 2}, random);
+      expect_right(problem, 300);
+      EXPECT_TRUE(same_bits(problem.compute(context), problem.compute(threaded)))
+          << problem.describe();
+      kernels.insert(problem.plan(context).kernel);
+    }
+  }
+  EXPECT_EQ(kernels,
+            (std::set<std::string>{"dot", "tile-in-place", "tile-packing", "tile-streamed"}));
+}
+
+TEST_P(Matmul, WithBetaZeroEveryTailIgnoresC) {
+  for (int64_t m = 1; m <= 65; ++m) {
+    for (int64_t n = 1; n <= 65; ++n) {
+      MatmulProblem problem({m, n, 3, false, (m + n) % 2 == 0}, random);
+      std::ranges::fill(problem.a, 1);
+      std::ranges::fill(problem.b, 2);
+      std::ranges::fill(problem.c, NAN);
+      ASSERT_EQ(problem.compute(context), Tensor(m * n, 6)) << problem.describe();
+    }
+  }
+}
+
+TEST_P(Matmul, WithAlphaZeroAAndBAreNotRead) {
+  MatmulProblem problem({.m = 7, .n = 19, .k = 5, .alpha = 0, .beta = 1}, random);
+  std::ranges::fill(problem.a, NAN);
+  problem.desc.b = nullptr;
+  problem.c[0] = 0.0F;
+  problem.c[1] = -0.0F;
+  EXPECT_TRUE(same_bits(problem.compute(context), problem.c));
+}
+
+TEST_P(Matmul, EmptyShapesSucceed) {
+  for (const auto& [m, n] : {std::pair(0, 5), {5, 0}}) {
+    auto desc = make<lw_matmul_desc>();
+    desc.m = m;
+    desc.n = n;
+    desc.k = 3;
+    EXPECT_EQ(lw_matmul(context.get(), &desc), LW_OK) << lw_last_error();
+  }
+  EXPECT_EQ(MatmulProblem({3, 20, 0}, random).compute(context), Tensor(60, 0));
+  expect_right(MatmulProblem({.m = 3, .n = 20, .k = 0, .beta = 2}, random));
+}
+
+TEST_P(Matmul, StaysInItsBuffersAndIgnoresAlignment) {
+  for (int i = 0; i < 600; ++i) {
+    MatmulCase shape = random_matmul(1 + i % 2, random);
+    if (i % 3 != 0)
+      shape = {random.between(1, 33),
+               random.between(1, 33),
+               random.between(1, 33),
+               random.one_in(3),
+               random.one_in(3),
+               1,
+               shape.beta};
+    shape.batch = {1, 1};
+    const MatmulProblem problem(shape, random);
+    const Edge edge = random.one_in(2) ? Edge::kStart : Edge::kEnd;
+    const int64_t gap = random.between(0, 3);
+    const GuardedRows a(problem.a, shape.transpose_a ? shape.m : shape.k, gap, edge);
+    const GuardedRows b(problem.b, shape.transpose_b ? shape.k : shape.n, gap, edge);
+    const GuardedRows c(problem.c, shape.n, gap, edge);
+    lw_matmul_desc desc = problem.desc;
+    desc.a = a.data();
+    desc.b = b.data();
+    desc.c = c.data();
+    desc.a_stride = a.stride();
+    desc.b_stride = b.stride();
+    desc.c_stride = c.stride();
+    desc.workspace_size = plan(desc, context).workspace_size;
+    const Guarded workspace(desc.workspace_size, edge);
+    if (desc.workspace_size > 0) desc.workspace = workspace.data();
+    matmul(desc, context);
+    ASSERT_EQ(Verdict(problem, 300).find_error(c.values()), "") << problem.describe();
+    ASSERT_TRUE(c.gaps_are_unchanged()) << problem.describe();
+    if (gap == 0) {
+      ASSERT_TRUE(same_bits(c.values(), problem.compute(context))) << problem.describe();
+    }
+  }
+}
+
+TEST_P(Matmul, RowsMayBeGigabytesApart) {
+  constexpr int64_t kStride = int64_t{1} << 31;
+  constexpr size_t kBytes = (2 * kStride + 4096) * sizeof(float);
+  void* mapping =
+      mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(mapping, MAP_FAILED);
+  auto* rows = static_cast<float*>(mapping);
+  for (int i = 0; i < 3; ++i)
+    ASSERT_EQ(mprotect(rows + i * kStride, 4096, PROT_READ | PROT_WRITE), 0);
+  for (int form = 0; form < 4; ++form) {
+    const MatmulProblem problem({3, 3, 3, form % 2 == 1, form >= 2}, random);
+    for (int i = 0; i < 9; ++i) {
+      rows[i / 3 * kStride + i % 3] = problem.a[i];
+      rows[i / 3 * kStride + i % 3 + 3] = problem.b[i];
+    }
+    lw_matmul_desc desc = problem.desc;
+    desc.a = rows;
+    desc.b = rows + 3;
+    desc.c = rows + 6;
+    desc.a_stride = desc.b_stride = desc.c_stride = kStride;
+    matmul(desc, context);
+    Tensor result;
+    for (int i = 0; i < 9; ++i) result.push_back(rows[i / 3 * kStride + i % 3 + 6]);
+    EXPECT_EQ(Verdict(problem).find_error(result), "") << problem.describe();
+  }
+  munmap(mapping, kBytes);
+}
+
+TEST_P(Matmul, AbsurdCacheSizesDoNoHarm) {
+  constexpr int64_t kHuge = int64_t{1} << 40;
+  MatmulProblem problem({129, 67, 257}, random);
+  std::ranges::fill(problem.a, 1);
+  std::ranges::fill(problem.b, 1);
+  for (const lw::ReportedCaches& caches :
+       {lw::ReportedCaches{0, 0, 0}, {1, 1, 1}, {kHuge, kHuge, kHuge}, {1 << 20, 1 << 17, 0}}) {
+    context.get()->machine.caches = lw::plausible_caches(caches);
+    EXPECT_EQ(problem.compute(context), Tensor(size_t{129} * 67, 257));
+  }
+}
+
+TEST_P(Matmul, WorkspaceIsAtMost4MbAThread) {
+  for (const int64_t l2 : {128 << 10, 2 << 20}) {
+    context.get()->machine.caches.l2 = l2;
+    for (int i = 0; i < 20000; ++i) {
+      auto desc = make<lw_matmul_desc>();
+      for (int64_t* side : {&desc.m, &desc.n, &desc.k})
+        *side = random.between(1, int64_t{1} << random.between(1, 20));
+      desc.transpose_a = i % 2;
+      desc.transpose_b = i / 2 % 2;
+      ASSERT_LE(plan(desc, context).workspace_size, 4'000'000)
+          << desc.m << 'x' << desc.n << 'x' << desc.k << " form " << i % 4;
+    }
+  }
+}
+
+TEST_P(Matmul, SixtyFourThreadsAllHaveWorkButATinyProductWakesNone) {
+  auto lazy = make<lw_context_desc>();
+  lazy.isa = GetParam().name;
+  lazy.threads = 64;
+  lazy.flags = LW_CONTEXT_LAZY_THREADS;
+  const Context many(lazy);
+  EXPECT_EQ(MatmulProblem({512, 512, 512}, random).plan(many).threads, 64);
+  EXPECT_EQ(MatmulProblem({10, 10, 10}, random).plan(many).threads, 1);
+}
+
+}  // namespace
+}  // namespace lanewise::testing
