@@ -41,7 +41,7 @@ inline lw_status resolve_stride(const char* name, Index given, Index row_length,
   stride = given == 0 ? row_length : given;
   LW_REQUIRE(stride >= row_length, "%s is %" PRId64 ", shorter than a row of %" PRId64, name, given,
              row_length);
-  return LW_OK;
+  return check_range(name, stride, 0);
 }
 
 lw_status check_activation(const lw_activation& activation);

@@ -33,6 +33,11 @@ elif host_cpu == 'aarch64' and cpp.get_id() == 'gcc'
   tuning_args += ['-mtune=cortex-a53', '-fno-schedule-fusion', '-fno-peephole2']
 endif
 
+# These checks keep the tiles' sums in memory, and make them ten times slower to compile.
+if get_option('b_sanitize').contains('address')
+  tuning_args += ['-fno-sanitize-address-use-after-scope', '-fno-sanitize=null,alignment,pointer-overflow,object-size']
+endif
+
 built_tiers = {}  # From name to compiler flags.
 tier_libraries = []
 tier_objects = []

@@ -46,7 +46,8 @@ LW_INLINE void accumulate_dots(Sums<kRows, kVectors>& sums, const float* const (
                                const float* const (&b)[kVectors], Index depth, const Block& block,
                                DotPass pass) {
   const Index whole = depth & -kPanel;
-  const bool prefetches = kRows <= 4 && block.b_next != nullptr;
+  // With a whole line in each load, one row keeps enough of them in flight by itself.
+  const bool prefetches = kRows <= 4 && (kRows > 1 || kLanes < kPanel) && block.b_next != nullptr;
   for (Index k = pass.lane; k < whole; k += kPanel) {
     if (prefetches) prefetch_columns(b, k, whole, block.b_stride);
     LW_UNROLL
@@ -84,9 +85,9 @@ void dot_pass(const Block& block, Index row, Index column, DotPass pass, F32* re
 
 using DotPassFn = void (*)(const Block&, Index, Index, DotPass, F32*);
 
-// A single row or column needs eight sums in flight to hide their latency.
+// Each column is a stream of memory, and more than four only repay themselves on narrow vectors.
 constexpr int widest_dot(int rows) {
-  if (rows == 1) return 8;
+  if (rows == 1) return kLanes == 4 ? 6 : 4;
   if (rows > 4) return 1;
   return kRegisters == 32 || rows == 2 ? 4 : rows == 3 ? 3 : 2;
 }

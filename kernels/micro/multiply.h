@@ -14,7 +14,7 @@ constexpr int widest_tile(int rows) {
   if (rows == 1) return 8;
   if (kMultipliesByLane) return rows <= 4 ? 4 : 2;
   if (!kHasFma) return rows <= 2 ? 4 : rows <= 4 ? 2 : 1;
-  return rows <= 3 ? 4 : rows <= 6 ? 2 : 1;
+  return rows <= 3 ? 4 : rows == 4 ? 3 : rows <= 6 ? 2 : 1;
 }
 
 // Without FMA a broadcast competes with the arithmetic, so few rows and many columns do best.
@@ -55,19 +55,29 @@ struct TileTable {
 constexpr TileTable kTiles;
 
 // A tile that is wider than a panel must start one.
-LW_INLINE Index next_width(Index vectors_left, Index width) {
-  return kLanes == kPanel ? even_share(vectors_left, width) : smaller(vectors_left, width);
+LW_INLINE Index next_width(Index vectors_left, Index widest) {
+  if (kLanes == kPanel) return even_share(vectors_left, widest);
+  return vectors_left <= widest ? vectors_left : widest & -2;
+}
+
+// Another shape than the main one, where that would leave slivers.
+LW_INLINE Index choose_height(Index rows, Index vectors) {
+  constexpr Index kMainSums = kTileRows * widest_tile(kTileRows);
+  if (vectors <= 3 &&
+      (vectors < widest_tile(kTileRows) || kTiles.tallest[vectors] * vectors >= kMainSums))
+    return kTiles.tallest[vectors];
+  // Three tiles of three rows keep more sums in flight than two of four or five.
+  return kTileRows == 6 && kRegisters == 16 && rows > 6 && rows <= 9 ? 3 : kTileRows;
 }
 
 __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vectors,
                                                  bool is_ragged) {
-  const Index height = vectors < widest_tile(kTileRows) ? kTiles.tallest[vectors] : kTileRows;
+  const Index height = choose_height(block.rows, vectors);
   const TileTable::Shapes& whole = block.b_is_packed ? kTiles.panels : kTiles.rows;
   // Short tiles would feel the cost of a call each, so one call takes a stack of them, unless there
   // is prefetching to pace or the stack's outputs would scatter over too much memory.
-  const bool prefetches = block.b_next != nullptr || block.prefetches_a || block.prefetches_c;
-  const bool stacks = !prefetches && block.columns <= 256;
-  WeightPrefetcher weights(block, height);
+  const bool stacks = block.b_next == nullptr && !block.prefetches_a && block.columns <= 256;
+  WeightPrefetcher weights(block, height, kTiles.widest[smaller(block.rows, height)] * kLanes);
   SourcePrefetcher source(block.upcoming, block.rows * vectors);
 
   for (Index row = 0; row < block.rows;) {
@@ -84,7 +94,6 @@ __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vecto
       if (!kHasMasks && is_ragged && width > 1 && vector + width == vectors) --width;
       const TileTable::Shapes& tiles =
           is_ragged && vector + width == vectors ? kTiles.ragged_rows : whole;
-      if (block.prefetches_c) prefetch_outputs(block, row, count, vector * kLanes, width * kLanes);
       source.keep_pace(count * width);
       tiles[count][width](block, row, end, vector * kLanes, ahead);
       vector += width;
@@ -97,11 +106,15 @@ __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vecto
 void multiply(const Block& block) {
   const Index vectors = (block.columns + kLanes - 1) / kLanes;
   const bool is_ragged = !block.b_is_packed && (block.columns & (kLanes - 1)) != 0;
-  // The tiniest products are one tile, and would spend longer in the loops than in it.
-  if (vectors == 1 && block.rows <= kMaxTileRows && !block.b_is_packed &&
-      block.epilogue.activate == nullptr) {
-    return (is_ragged ? kTiles.ragged_rows : kTiles.rows)[block.rows][1](block, 0, block.rows, 0,
-                                                                         {});
+  // A tiny product is one column of tiles, and would spend longer in the loops than in them.
+  if (vectors == 1 && !block.b_is_packed && block.epilogue.activate == nullptr &&
+      block.upcoming.rows == 0) {
+    const TileTable::Shapes& tiles = is_ragged ? kTiles.ragged_rows : kTiles.rows;
+    const Index whole = (block.rows - 1) & -kMaxTileRows;
+    if (block.rows - whole == kMaxTileRows)
+      return tiles[kMaxTileRows][1](block, 0, block.rows, 0, {});
+    if (whole > 0) tiles[kMaxTileRows][1](block, 0, whole, 0, {});
+    return tiles[block.rows - whole][1](block, whole, block.rows, 0, {});
   }
   multiply_by_tiles(block, vectors, is_ragged);
 }

@@ -18,13 +18,14 @@ struct Lookahead {
 // soon to gain from that, so there the first runs just ahead of itself.
 class WeightPrefetcher {
  public:
-  LW_INLINE WeightPrefetcher(const Block& block, Index height) {
-    constexpr Index kRowsAhead = 16;
+  LW_INLINE WeightPrefetcher(const Block& block, Index height, Index tile_columns) {
+    // A narrow tile reads fewer streams, so each must reach further for memory to stay busy.
+    const Index rows_ahead = tile_columns >= 48 ? 16 : tile_columns >= 32 ? 64 : 128;
     if (block.b_next == nullptr) return;
     if (!block.b_is_packed) {
       ahead_ = {address_of(block.b_next), 4 * block.b_stride * Index{sizeof(float)}};
-    } else if (block.rows <= 2 * height) {
-      ahead_ = {address_of(block.b) + (block.segments[0].b_row + kRowsAhead) * kLineBytes,
+    } else if (block.rows <= (height == 3 ? 9 : 2 * height)) {
+      ahead_ = {address_of(block.b) + (block.segments[0].b_row + rows_ahead) * kLineBytes,
                 4 * kLineBytes};
     } else {
       const auto passes = static_cast<uint32_t>((block.rows + height - 1) / height);
@@ -87,12 +88,16 @@ LW_INLINE void prefetch_inputs(const Block& block, Index row, Index count) {
   }
 }
 
-// Stores that miss the cache drain one by one, so their lines are fetched while the tile computes.
-LW_INLINE void prefetch_outputs(const Block& block, Index row, Index count, Index column,
-                                Index columns) {
-  for (Index i = 0; i < count; ++i) {
-    const uintptr_t start = address_of(output_row(block, row + i) + column);
-    for (Index j = 0; j < columns; j += kPanel) prefetch(start + j * sizeof(float));
+// Stores that miss the cache drain one by one, so a tile fetches their lines before it computes.
+template <int kRows, int kVectors>
+LW_INLINE void prefetch_outputs(const Rows& rows, Index column) {
+  float* outputs[kRows];
+  rows.find_c(outputs, column);
+  LW_UNROLL
+  for (int i = 0; i < kRows; ++i) {
+    LW_UNROLL
+    for (Index j = 0; j < kVectors * kLanes; j += kPanel)
+      prefetch(address_of(outputs[i]) + j * sizeof(float));
   }
 }
 

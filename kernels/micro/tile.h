@@ -89,6 +89,8 @@ LW_INLINE void accumulate(Sums<kRows, kVectors>& sums, const Quad (&a)[kRows], C
 template <int kRows, int kVectors, BForm kForm>
 LW_INLINE void run_tile(const Block& block, Index row, Index column, Lookahead ahead) {
   const Rows rows(block, row);
+  // Narrower tiles write slowly enough for the hardware to keep up.
+  if (kLanes == kPanel && block.prefetches_c) prefetch_outputs<kRows, kVectors>(rows, column);
   Sums<kRows, kVectors> sums;
   sums.start(block, rows, column, zero());
   BCursor<kVectors, kForm> b(block, column, ahead);

@@ -78,9 +78,9 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(m
   block_.columns = std::min({block_.columns, unit_columns_, round_up(gemm.n, kPanel)});
   prefetches_a_ = !gemm.a_is_transposed && block_.depth >= 256 &&
                   gemm.m * gemm.k * kFloatBytes > 2 * machine.caches.l2;
-  // Only a wide tile over a short K writes faster than the hardware prefetches.
-  prefetches_c_ = kernels_.tile_columns > kPanel && gemm.k < 64 && block_.columns > 256 &&
-                  gemm.m * gemm.n * kFloatBytes > 4 * machine.caches.l2;
+  // Short sums are finished faster than main memory takes them.
+  prefetches_c_ =
+      gemm.k <= 32 && gemm.matrices() * gemm.m * gemm.n * kFloatBytes > 12 * machine.caches.l2;
 
   if (gemm.a_is_transposed) packed_a_ = reserve<float>(unit_rows_ * (block_.depth + kPanel));
   if (packs_b_) packed_b_ = reserve<float>((block_.depth + 1) * block_.columns);

@@ -69,7 +69,7 @@ def test_it_computes_when_nothing_can_be_allocated(tmp_path):
         void cblas_sgemm(int, int, int, int, int, int, float, const float*, int, const float*, int,
                          float, float*, int);
         static int refusals;
-        int posix_memalign(void** memory, size_t alignment, size_t size) { ++refusals; return ENOMEM; }
+        int posix_memalign(void** memory, size_t a, size_t size) { ++refusals; return ENOMEM; }
         static float a[90000], b[90000], c[90000];
         int main(void) {
           for (int i = 0; i < 90000; ++i) a[i] = i % 7, b[i] = i % 5, c[i] = 1;

@@ -59,7 +59,7 @@ TEST(Arguments, OfMatmul) {
        {"b_stride is -5", [](auto& d) { d.b_stride = -5; }},
        {"c_stride is 4", [](auto& d) { d.c_stride = 4; }},
        {"a is too large", [](auto& d) { d.m = d.k = kHuge; }},
-       {"c is too large", [](auto& d) { d.c_stride = INT64_MAX; }},
+       {"c_stride is 9223372036854775807", [](auto& d) { d.c_stride = INT64_MAX; }},
        {"c overlaps a", [](auto& d) { d.a = d.c; }},
        {"c overlaps b", [](auto& d) { d.b = static_cast<float*>(d.c) + 19; }},
        {"batch_rank is 3", [](auto& d) { d.batch_rank = 3; }},
