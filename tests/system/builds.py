@@ -20,7 +20,9 @@ x86_only = pytest.mark.skipif(not IS_X86, reason="the x86 tiers are built on x86
 
 
 def on_arm(cpu="cortex-a53"):
-    return ["qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
+    # The loader and the C library must come as a pair, even where multiarch offers another.
+    libraries = "/usr/aarch64-linux-gnu"
+    return ["qemu-aarch64", "-cpu", cpu, "-L", libraries, "-E", f"LD_LIBRARY_PATH={libraries}/lib"]
 
 
 def run(*command, env=None, status=0, **options):
@@ -30,7 +32,7 @@ def run(*command, env=None, status=0, **options):
         env=clean | (env or {}),
         capture_output=True,
         text=True,
-        timeout=900,
+        timeout=400,
         **options,
     )
     if status is not None:
