@@ -36,7 +36,7 @@ class Safetensors {
     }
     double count = 1;
     for (const int64_t size : tensor.shape) count *= static_cast<double>(size);
-    if (count > static_cast<double>(size_)) refuse(name + " is larger than the file");
+    if (count > static_cast<double>(size_)) refuse("it is cut short, being smaller than " + name);
     tensor.values.resize(static_cast<size_t>(count));
     read(data_start_ + entry.at("data_offsets").at(0).get<uint64_t>(), tensor.values.data(),
          tensor.values.size() * sizeof(float));

@@ -22,7 +22,7 @@ struct Tensor {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tensor, shape, values)
 
-struct Node {
+struct Node {  // NOLINT(bugprone-exception-escape): json's destructor allocates.
   std::string op;
   json attributes;
   std::vector<Tensor> inputs;

@@ -17,7 +17,7 @@ constexpr int transposition(bool is_transposed) { return is_transposed ? 112 : 1
 class Library {
  public:
   explicit Library(const std::string& file) {
-    const std::string prefix = LW_PEERS_PREFIX;
+    const std::string prefix = LW_PEERS_PREFIX;  // NOLINT(readability-redundant-string-init)
     handle_ =
         dlopen((prefix.empty() ? file : prefix + "/lib/" + file).c_str(), RTLD_NOW | RTLD_LOCAL);
   }

@@ -40,11 +40,9 @@ struct Operand {
 // A primitive and its operands, each in the layout that the primitive chose.
 class Prepared {
  public:
-  Prepared(const dnnl::primitive_desc& choice, const std::vector<Operand>& inputs, Desc output)
-      : engine_(choice.get_engine()),
-        stream_(engine_),
-        primitive_(choice),
-        output_(std::move(output)) {
+  Prepared(const dnnl::primitive_desc& choice, const std::vector<Operand>& inputs,
+           const Desc& output)
+      : engine_(choice.get_engine()), stream_(engine_), primitive_(choice), output_(output) {
     for (const int argument : {DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD}) allocate(choice, argument);
     for (const Operand& input : inputs) {
       reorder({input.layout, engine_, const_cast<float*>(input.data)},

@@ -28,15 +28,15 @@ template <int kRows, int kVectors>
 LW_INLINE void add_terms(Sums<kRows, kVectors>& sums, const float* const (&a)[kRows],
                          const float* const (&b)[kVectors], Index k, Index count) {
   constexpr bool kHoldsA = kRows <= kVectors;
-  F32 held[kHoldsA ? kRows : kVectors];
+  constexpr int kHeld = kRows * kHoldsA + kVectors * !kHoldsA;
+  F32 held[kHeld];
   LW_UNROLL
-  for (int i = 0; i < (kHoldsA ? kRows : kVectors); ++i)
-    held[i] = load_first((kHoldsA ? a[i] : b[i]) + k, count);
+  for (int i = 0; i < kHeld; ++i) held[i] = load_first((kHoldsA ? a[i] : b[i]) + k, count);
   LW_UNROLL
-  for (int j = 0; j < (kHoldsA ? kVectors : kRows); ++j) {
+  for (int j = 0; j < kRows * kVectors / kHeld; ++j) {
     const F32 passing = load_first((kHoldsA ? b[j] : a[j]) + k, count);
     LW_UNROLL
-    for (int i = 0; i < (kHoldsA ? kRows : kVectors); ++i)
+    for (int i = 0; i < kHeld; ++i)
       add_product(kHoldsA ? sums.at[i][j] : sums.at[j][i], held[i], passing);
   }
 }
@@ -96,8 +96,6 @@ constexpr int kMaxDots = 16;
 struct DotTable {
   DotPassFn at[kMaxTileRows + 1][widest_dot(1) + 1] = {};
 
-  constexpr DotTable() { add<1, 1>(); }
-
   template <int kRows, int kColumns>
   constexpr void add() {
     at[kRows][kColumns] = dot_pass<kRows, kColumns>;
@@ -107,6 +105,8 @@ struct DotTable {
       add<kRows + 1, 1>();
     }
   }
+
+  constexpr DotTable() { add<1, 1>(); }
 };
 
 constexpr DotTable kDotPasses;

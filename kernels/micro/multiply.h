@@ -33,8 +33,6 @@ struct TileTable {
   int widest[kMaxTileRows + 1] = {};
   int tallest[kMaxTileVectors + 1] = {};
 
-  constexpr TileTable() { add<1, 1>(); }
-
   template <int kRows, int kVectors>
   constexpr void add() {
     panels[kRows][kVectors] = tile<kRows, kVectors, BForm::kPanels>;
@@ -50,6 +48,8 @@ struct TileTable {
       add<kRows + 1, 1>();
     }
   }
+
+  constexpr TileTable() { add<1, 1>(); }
 };
 
 constexpr TileTable kTiles;

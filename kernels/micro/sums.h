@@ -5,10 +5,13 @@
 
 LW_TIER_BEGIN
 
-#define LW_FOR_TILE(i, j)                       \
-  LW_UNROLL                                     \
-  for (int i = 0; (i) < kRows; ++(i)) LW_UNROLL \
-  for (int j = 0; (j) < kVectors; ++(j))
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared, not evaluated.
+#define LW_FOR_TILE(i, j)                   \
+  LW_UNROLL for (int i = 0; i < kRows; ++i) \
+  LW_UNROLL for (int j = 0; j < kVectors; ++j)
+// NOLINTEND(bugprone-macro-parentheses)
+// clang-format on
 
 template <int kRows, int kVectors>
 struct Sums {

@@ -127,6 +127,7 @@ LW_INLINE void add_product(F32& sum, F32 a, F32 b) {
 LW_INLINE F32 if_less(F32 a, F32 b, F32 then, F32 otherwise) {
   return hn::IfThenElse(a < b, then, otherwise);
 }
+// NOLINTNEXTLINE(misc-redundant-expression): false only for NaN.
 LW_INLINE F32 keep_nan(F32 x, F32 otherwise) { return hn::IfThenElse(x == x, otherwise, x); }
 
 // x < low ? low : x, and high < x ? high : x. That is what x86 computes; NEON's own min and max

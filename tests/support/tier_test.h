@@ -35,10 +35,12 @@ class TierTest : public ::testing::TestWithParam<lw_isa_info> {
   Random random{1};
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define LW_TIER_SUITE(Suite)                                                 \
   using Suite = ::lanewise::testing::TierTest;                               \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(::lanewise::isas()), \
                            [](const auto& tier) { return tier.param.name; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 inline ::testing::AssertionResult same_bits(std::span<const float> a, std::span<const float> b) {
   if (a.size() != b.size())
@@ -69,6 +71,5 @@ inline LayerCase conv_case(int64_t side, int64_t inputs, int64_t outputs, int64_
 
 }  // namespace lanewise::testing
 
-inline void PrintTo(const lw_isa_info& isa, std::ostream* stream) {
-  *stream << isa.name;
-}  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest looks for this name.
+inline void PrintTo(const lw_isa_info& isa, std::ostream* stream) { *stream << isa.name; }
