@@ -18,17 +18,27 @@ bool Extent::overlaps_itself() const {
 }
 
 bool Extent::interleaves_with(const Extent& other) const {
-  // Every row of each tensor starts at the same offset within a period that divides all strides.
-  Index period = 0;
+  // Seen as rows of one period each, a tensor covers a range of columns.
+  const auto columns = [](const Extent& extent, Index period) {
+    Index count = extent.width_;
+    for (const Repeat& repeat : extent.repeats_)
+      count += (repeat.count - 1) * (repeat.stride % period);
+    return count;
+  };
+  const auto distance = static_cast<Index>(other.start_ - start_) / kFloatBytes;
+  const auto is_apart_within = [&](Index period) {
+    if (period == 0) return false;
+    const Index offset = (distance % period + period) % period;
+    return offset >= columns(*this, period) && offset + columns(other, period) <= period;
+  };
+  Index common = 0;
   for (const Extent* extent : {this, &other}) {
     for (const Repeat& repeat : extent->repeats_) {
-      if (repeat.count > 1) period = std::gcd(period, repeat.stride);
+      if (is_apart_within(repeat.stride)) return true;
+      if (repeat.count > 1) common = std::gcd(common, repeat.stride);
     }
   }
-  if (period == 0) return false;
-  const auto distance = static_cast<Index>(other.start_ - start_) / kFloatBytes;
-  const Index offset = (distance % period + period) % period;
-  return offset >= width_ && offset + other.width_ <= period;
+  return is_apart_within(common);
 }
 
 }  // namespace lw

@@ -13,6 +13,7 @@ namespace {
 template <class Desc>
 lw_status measure(const Desc* desc, Layer& layer, LayerSource& source) {
   LW_TRY(check_descriptor("desc", desc));
+  const FloatMode mode(false);  // The choice of algorithm compares costs.
   LW_TRY(read_description(*desc, layer, source));
   lay_out(layer, source);
   LW_REQUIRE(layer.size <= kMaxElements, "the layer is too large: its packed size overflows");

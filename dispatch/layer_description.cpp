@@ -158,6 +158,8 @@ lw_status read_description(const lw_pool_desc& desc, Layer& layer, LayerSource& 
   layer.ceil_mode = desc.ceil_mode != 0;
   layer.counts_padding = desc.count_padding != 0;
   LW_TRY(layer.is_global ? read_rank(desc.window, layer) : read_window(desc.window, layer));
+  // A run steps through the whole window, however little of it is inside the image.
+  LW_TRY(check_range("window.kernel's volume", layer.taps(), 1, Index{1} << 24));
   return read_epilogue(desc, layer, source);
 }
 

@@ -4,6 +4,7 @@
 #include "dispatch/execute.h"
 #include "dispatch/extent.h"
 #include "dispatch/float_mode.h"
+#include "kernels/ops/epilogue.h"
 #include "kernels/ops/matmul.h"
 
 namespace lw {
@@ -50,19 +51,19 @@ void read_operands(const lw_matmul_desc& desc, Gemm& gemm) {
   gemm.c = static_cast<float*>(desc.c);
   Epilogue& epilogue = gemm.epilogue;
   if (desc.alpha != nullptr) epilogue.alpha = *desc.alpha;
-  if (desc.beta != 0) {
+  if (!is_zero(desc.beta)) {
     epilogue.beta = desc.beta;
     epilogue.residual = gemm.c;
     epilogue.residual_stride = gemm.c_stride;
   }
-  if (epilogue.alpha == 0 || gemm.k == 0) {
+  if (is_zero(epilogue.alpha) || gemm.k == 0) {
     // An empty sum reads neither A nor B, and -0 is what leaves every beta * C as it is.
     gemm.k = gemm.a_stride = gemm.b_stride = 0;
     gemm.a_is_transposed = false;
     gemm.b_layout = BLayout::kRows;
     gemm.a = gemm.b = gemm.c;
     for (BatchAxis& axis : gemm.batch) axis.a = axis.b = 0;
-    epilogue.alpha = desc.beta != 0 ? -1 : 1;
+    epilogue.alpha = !is_zero(desc.beta) ? -1 : 1;
   }
 }
 
@@ -107,7 +108,7 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
   const float alpha = desc.alpha == nullptr ? 1 : *desc.alpha;
   if ((desc.transpose_a | desc.transpose_b | desc.batch_rank) != 0 ||
       ((m - 1) | (n - 2) | (n - 1) | (k - 1)) >= kMaxSide ||
-      ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || alpha == 0 ||
+      ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || is_zero(alpha) ||
       desc.workspace != nullptr) {
     return false;
   }
@@ -135,7 +136,7 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
   block.b_is_packed = false;
   block.c = output;
   block.c_stride = block.epilogue.residual_stride = static_cast<Index>(c_stride);
-  block.epilogue.residual = desc.beta == 0 ? nullptr : output;
+  block.epilogue.residual = is_zero(desc.beta) ? nullptr : output;
   block.epilogue.alpha = alpha;
   block.epilogue.beta = desc.beta;
   const FloatMode mode(context.flushes_to_zero);

@@ -29,9 +29,9 @@ const char* best_isa() {
   lw_context* created = nullptr;
   lw_status status = lw_context_create(&desc, &created);
   if (status != LW_OK && status != LW_OUT_OF_MEMORY) {
-    desc.isa = best_isa();
+    std::fprintf(stderr, "lanewise: %s\n", lw_last_error());
     desc.threads = 1;
-    std::fprintf(stderr, "lanewise: %s. Using %s on one thread.\n", lw_last_error(), desc.isa);
+    if (lw_context_isa(nullptr) == nullptr) desc.isa = best_isa();
     status = lw_context_create(&desc, &created);
   }
   lw_context* earlier = nullptr;

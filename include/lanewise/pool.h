@@ -16,10 +16,11 @@ enum {
 typedef struct lw_pool_desc {
   size_t struct_size;
   int64_t channels;
-  int32_t kind;   /* LW_POOL_* */
-  int32_t global; /* Non-zero: the window is the whole image. Set only window.rank. */
-  lw_window window;
-  int32_t ceil_mode; /* Non-zero: keep a last, partial window if it starts before the end pad. */
+  int32_t kind;     /* LW_POOL_* */
+  int32_t global;   /* Non-zero: the window is the whole image. Set only window.rank. */
+  lw_window window; /* Of up to 2^24 taps. */
+  /* Non-zero: round the output size up, then drop a last window that starts in the end pad. */
+  int32_t ceil_mode;
   int32_t count_padding; /* Non-zero: an average's divisor includes the taps in the pads. */
   const float* scale;    /* Optional; one per channel. Copied. */
   const float* bias;     /* Optional; one per channel. Copied. */

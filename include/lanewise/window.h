@@ -21,7 +21,7 @@ typedef struct lw_window {
   int64_t kernel[3];
   int64_t stride[3];   /* Default: 1. */
   int64_t dilation[3]; /* Default: 1. */
-  /* Taps that fall in the padding are left out. A transposed convolution crops by these. */
+  /* Taps in the padding are left out (Winograd reads zeros). A transposed convolution crops. */
   int64_t pad_begin[3], pad_end[3];
 } lw_window;
 

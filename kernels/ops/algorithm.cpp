@@ -11,7 +11,8 @@ namespace {
 // also wins on a larger one.
 Sizes assumed_size(const Layer& layer, const Sizes& hint) {
   if (volume(hint) > 0) return hint;
-  const Index side = layer.input_channels * layer.output_channels > Index{256} * 256 ? 7 : 14;
+  const Index side =
+      product(layer.input_channels, layer.output_channels) > Index{256} * 256 ? 7 : 14;
   return {1, side, side};
 }
 

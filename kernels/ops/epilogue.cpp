@@ -21,9 +21,9 @@ void set_activation(const lw_activation& activation, const ElementwiseKernels& k
     case LW_ACTIVATION_RELU: return clamp(0, std::numeric_limits<float>::infinity());
     case LW_ACTIVATION_RELU6: return clamp(0, 6);
     case LW_ACTIVATION_CLAMP: return clamp(alpha, beta);
-    case LW_ACTIVATION_LEAKY_RELU: return use(kernels.leaky_relu, alpha == 0 ? 0.01F : alpha);
+    case LW_ACTIVATION_LEAKY_RELU: return use(kernels.leaky_relu, is_zero(alpha) ? 0.01F : alpha);
     case LW_ACTIVATION_HARD_SIGMOID:
-      if (alpha == 0 && beta == 0) return use(kernels.hard_sigmoid, 1.0F / 6, 0.5F);
+      if (is_zero(alpha) && is_zero(beta)) return use(kernels.hard_sigmoid, 1.0F / 6, 0.5F);
       return use(kernels.hard_sigmoid, alpha, beta);
     case LW_ACTIVATION_HARD_SWISH: return use(kernels.hard_swish);
     case LW_ACTIVATION_SIGMOID: return use(kernels.sigmoid);

@@ -3,9 +3,14 @@
 
 #include <lanewise/activation.h>
 
+#include <bit>
+
 #include "kernels/table.h"
 
 namespace lw {
+
+// Arguments are read in the caller's floating-point mode, which may take a subnormal for zero.
+inline bool is_zero(float x) { return std::bit_cast<uint32_t>(x) << 1 == 0; }
 
 // Puts a valid activation, with its defaults filled in, into `epilogue`.
 void set_activation(const lw_activation& activation, const ElementwiseKernels& kernels,

@@ -6,6 +6,11 @@ namespace {
 // Small enough for input and output to share L1 or L2, large enough to hide the call.
 constexpr Index kUnitFloats = 4096;
 
+// Memory is saturated long before this, and the threads' queues still fit on the stack.
+Index streaming_threads(const Machine& machine, double cycles) {
+  return std::min<Index>(worthwhile_threads(machine, cycles), 128);
+}
+
 }  // namespace
 
 ActivateJob::ActivateJob(const Machine& machine, const Epilogue& epilogue, Index count,
@@ -17,7 +22,7 @@ ActivateJob::ActivateJob(const Machine& machine, const Epilogue& epilogue, Index
       output_(output) {
   kernel_ = "activate";
   const auto floats = static_cast<double>(count);
-  threads_ = worthwhile_threads(machine, cycles_for(machine, 8 * floats, 2 * floats));
+  threads_ = streaming_threads(machine, cycles_for(machine, 8 * floats, 2 * floats));
   units_ = activate_ == nullptr && input == output ? 0 : divide_up(count, kUnitFloats);
 }
 
@@ -34,9 +39,9 @@ void ActivateJob::run(Index unit, std::byte* /*scratch*/) const {
 TransposeJob::TransposeJob(const Machine& machine, const Transposition& transposition)
     : work_(transposition), transpose_(machine.kernels.product->transpose) {
   kernel_ = "transpose";
-  const Index floats = work_.matrices * work_.rows * work_.columns;
+  const Index floats = product(work_.matrices, work_.rows, work_.columns);
   if (floats == 0) return;
-  threads_ = worthwhile_threads(machine, static_cast<double>(floats) / 4);
+  threads_ = streaming_threads(machine, static_cast<double>(floats) / 4);
   // Squares, unless one side is short and the other must make up for it.
   constexpr Index kSide = 64;
   unit_rows_ = even_piece(work_.rows, kUnitFloats / std::min(work_.columns, kSide), kPanel);

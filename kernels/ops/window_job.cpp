@@ -121,7 +121,7 @@ void WindowJob::choose_blocks(const Machine& machine) {
 void WindowJob::choose_units(const Machine& machine) {
   const auto pixels = static_cast<double>(run_.output_pixels());
   const double terms = static_cast<double>(elements(terms_)) /
-                       static_cast<double>(steps_[0].tap * steps_[1].tap * steps_[2].tap);
+                       static_cast<double>(product(steps_[0].tap, steps_[1].tap, steps_[2].tap));
   const double outputs = pixels * static_cast<double>(layer_.output_channels);
   threads_ = worthwhile_threads(machine, cycles_for(machine, outputs * terms, 2 * outputs));
 

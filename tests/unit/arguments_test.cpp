@@ -123,6 +123,24 @@ TEST(Arguments, ChannelsOfOneTensorDoNotOverlap) {
   EXPECT_THROW(problem.layer().run(run), Error);
 }
 
+TEST(Arguments, HeadsInOtherColumnsOfOneMatrixDoNotOverlap) {
+  Random random(1);
+  MatmulProblem problem({.m = 4, .n = 8, .k = 8, .batch = {1, 2}}, random);
+  Tensor wide(256, 1);
+  std::ranges::fill(problem.b, 1);
+  lw_matmul_desc desc = problem.desc;
+  desc.a = wide.data();
+  desc.c = &wide[16];
+  desc.a_stride = desc.c_stride = 32;
+  desc.a_batch_stride[1] = desc.c_batch_stride[1] = 8;
+  matmul(desc);
+  EXPECT_EQ(std::ranges::count(wide, 8), 64);
+  for (const int column : {15, 17}) {
+    desc.c = &wide[column];
+    EXPECT_THROW(matmul(desc), Error);
+  }
+}
+
 TEST(Arguments, OfAConvolution) {
   Random random(1);
   const LayerProblem problem(conv_case(6, 4, 6, 3), random);
@@ -166,6 +184,7 @@ TEST(Arguments, OfDenseLayersAndPools) {
   expect_not_created<lw_pool_desc>(
       pool.pool_desc(), lw_pool_create,
       {{"channels is 0", [](auto& d) { d.channels = 0; }},
+       {"volume is 33554432", [](auto& d) { d.window.kernel[0] = 1 << 25; }},
        {"kind is 2", [](auto& d) { d.kind = 2; }},
        {"window.kernel[0] is 0", [](auto& d) { d.window.kernel[0] = 0; }}});
 }

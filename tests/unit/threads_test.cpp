@@ -177,7 +177,14 @@ TEST_F(Threads, TheCallersRoundingModeNeitherMattersNorChanges) {
   late.weights = early.weights;
   late.input = early.input;
 
+  // Winograd and the direct method cost exactly the same here.
+  LayerCase tie = conv_case(3, 64, 64, 3, LW_CONV_AUTO);
+  tie.axes[1].input = 35;
+  tie.hints_size = true;
+  const char* kernel = LayerProblem(tie, random).plan({}).kernel;
+
   std::fesetround(FE_UPWARD);
+  EXPECT_STREQ(LayerProblem(tie, random).plan({}).kernel, kernel);
   EXPECT_TRUE(computes({}));
   EXPECT_TRUE(computes(four));
   EXPECT_TRUE(same_bits(tiny.compute({}), tiny_expected));
