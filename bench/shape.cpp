@@ -35,18 +35,21 @@ class Reader {
                              "; it must be " + need);
   }
 
-  // Spreadsheets may write 4096 as "4096.00" or "4096,0". Three zeros would be thousands.
+  // Spreadsheets may write 4096 as "4096.00", "4096,0" or "4.096E+03". Three zeros would be
+  // thousands.
   int64_t number(const std::string& column, int64_t least,
                  std::optional<int64_t> fallback = {}) const {
     const std::string cell = text(column);
     if (cell.empty() && fallback) return *fallback;
-    static const std::regex kWhole(R"((\d{1,9})([.,]00?)?)");
-    std::smatch match;
-    if (cell.size() > 16 || !std::regex_match(cell, match, kWhole) ||
-        std::stoll(match[1]) < least) {
+    static const std::regex kWhole(R"(\d+([.,]00?)?|\d([.,]\d+)?[eE]\+?\d\d?)");
+    double value = -1;
+    if (cell.size() <= 24 && std::regex_match(cell, kWhole)) {
+      value = std::stod(std::regex_replace(cell, std::regex(","), "."));
+    }
+    if (value < static_cast<double>(least) || value >= 1e9 || value != std::floor(value)) {
       refuse(column, "a whole number from " + std::to_string(least) + " to 999999999");
     }
-    return std::stoll(match[1]);
+    return static_cast<int64_t>(value);
   }
 
   bool flag(const std::string& column) const {

@@ -98,6 +98,10 @@ std::vector<Shape> read_shape_csv(std::string_view bytes, const std::string& fil
   for (const Line& line : table) {
     const bool is_blank = std::ranges::all_of(line.cells, &std::string::empty);
     if (is_blank || line.cells == header.cells) continue;
+    if (lower_case(line.cells[0]) == "total") {
+      throw std::runtime_error(format("%s, line %zu: a row of totals is not a shape; remove it",
+                                      file_name.c_str(), line.number));
+    }
     shapes.push_back(read_shape(make_record(header, line, file_name)));
   }
   if (shapes.empty())

@@ -35,7 +35,7 @@ def test_the_environment_sets_the_defaults():
         CLEAN.replace("\n", "\r").encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         "sep=;\nMy shapes, March;;;\n\n" + CLEAN.replace(",", ";").replace("\nzw", "\n;;;\nzw"),
-        'K, N ,Notes,M,SUITE\n4,30,"a, ""b""\nc",2,small\n"7",6.0,,5,"zwölf"',
+        'K, N ,Notes,M,SUITE\n4,30,"a, ""b""\nc",2,small\n"7",6.0,,5E+00,"zwölf"',
     ],
     ids=["clean", "bom-crlf", "ansi-cr", "utf16-tabs", "title-semicolons", "reordered"],
 )
@@ -55,6 +55,7 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, contents):
         ("m,n\n1,2\n", "line 2: there is no k"),
         ('m,n,k\n1,2,"3\n', "line 2: a quote is never closed"),
         ("m,n,k\n900000000,900000000,900000000\n", "GB of memory"),
+        ("suite,m,n,k\na,1,2,3\nTotal,1,2,3\n", "line 3: a row of totals"),
         ("m,n,k\n", "no shapes"),
         ("", "no line names the columns"),
     ],
