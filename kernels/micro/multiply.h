@@ -1,5 +1,5 @@
-// Covers a block with register tiles, row by row, so that A's rows stay in L1 and C is written in
-// order while B streams from L2.
+// Covers a block with register tiles from the top down, so that A is read and C written in order
+// while B comes from L2.
 #pragma once
 
 #include "kernels/micro/prefetch.h"
@@ -70,6 +70,16 @@ LW_INLINE Index choose_height(Index rows, Index vectors) {
   return kTileRows == 6 && kRegisters == 16 && rows > 6 && rows <= 9 ? 3 : kTileRows;
 }
 
+// How many tiles of full height to run in one call. It spares those that must share out a
+// remainder.
+LW_INLINE Index stack_size(Index rows_left, Index height) {
+  constexpr Index kMost = 16;
+  if (rows_left >= (kMost + 2) * height) return kMost;
+  if (rows_left <= height) return 1;
+  const Index whole = static_cast<uint32_t>(rows_left) / static_cast<uint32_t>(height);
+  return whole * height == rows_left ? whole : whole > 2 ? whole - 2 : 1;
+}
+
 __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vectors,
                                                  bool is_ragged) {
   const Index height = choose_height(block.rows, vectors);
@@ -82,11 +92,7 @@ __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vecto
 
   for (Index row = 0; row < block.rows;) {
     const Index count = even_share(block.rows - row, height);
-    const Index left = block.rows - row;
-    const Index end = row + count * (!stacks               ? 1
-                                     : left >= 18 * height ? 16
-                                     : left >= 6 * height  ? 4
-                                                           : 1);
+    const Index end = row + count * (stacks ? stack_size(block.rows - row, height) : 1);
     if (block.prefetches_a) prefetch_inputs(block, row + count, height);
     const Lookahead ahead = weights.next_pass();
     for (Index vector = 0; vector < vectors;) {
