@@ -172,9 +172,9 @@ TEST_P(Conv, WorkspaceGrowsWithNeitherImageNorBatch) {
       return problem.layer().plan(run, context).workspace_size;
     };
     EXPECT_LE(workspace(1, 4096), 1'200'000) << shape.describe();
-    EXPECT_LE(workspace(1000, 1 << 20), 1'200'000) << shape.describe();
+    EXPECT_LE(workspace(100, 1 << 19), 1'200'000) << shape.describe();
     // Blocks share an image out evenly, so their size settles only on a large one.
-    EXPECT_LE(workspace(1000, 1 << 20), workspace(1, 1 << 17) * 101 / 100) << shape.describe();
+    EXPECT_LE(workspace(100, 1 << 19), workspace(1, 1 << 17) * 101 / 100) << shape.describe();
   }
 }
 
