@@ -32,21 +32,32 @@ build_sanitized() {
     -Dcli=disabled -Dexamples=disabled -- tests/unit_tests
 }
 
+# usage: sysroot_includes SYSROOT
+# Debian's cross compiler prefers its own C headers to a sysroot's, so the whole order is spelt out:
+# the compiler's C++ headers, the sysroot's C library, and this machine's header-only libraries.
+sysroot_includes() {
+  local folder
+  mkdir -p "$builds/headers"
+  for folder in hwy CLI nlohmann; do ln -sfn "/usr/include/$folder" "$builds/headers/$folder"; done
+  printf "'-nostdinc',"
+  {
+    aarch64-linux-gnu-g++ -xc++ -E -v /dev/null 2>&1 | grep -E '^ /\S*(/c\+\+/\S*|/[0-9.]+/include)$'
+    printf '%s\n' "$1/usr/include/aarch64-linux-gnu" "$1/usr/include" "$builds/headers"
+  } | while read -r folder; do printf " '-idirafter%s'," "$folder"; done
+}
+
 # usage: build_aarch64 [SYSROOT]
 build_aarch64() {
-  local name=aarch64 options=() header benchmark=$root/subprojects/packaged-benchmark
+  local name=aarch64 options=() benchmark=$root/subprojects/packaged-benchmark
   if [ ! -d "$benchmark" ] && command -v apt-get >/dev/null; then
     unpack_source benchmark "$benchmark" || echo "Google Benchmark will come from its wrap." >&2
   fi
   [ ! -d "$benchmark" ] || cp -p "$root/subprojects/packagefiles/benchmark/meson.build" "$benchmark"
 
   if [ -n "${1:-}" ]; then
-    # The sysroot supplies the C library, and this machine the header-only libraries.
     name="aarch64-sysroot"
-    mkdir -p "$builds/headers"
-    for header in hwy CLI nlohmann; do ln -sfn "/usr/include/$header" "$builds/headers/$header"; done
-    options=("-Dcpp_args=['--sysroot=$1', '-isystem$1/usr/include/aarch64-linux-gnu', '-idirafter$builds/headers']"
-      "-Dcpp_link_args=['--sysroot=$1', '-B$1/usr/lib/aarch64-linux-gnu']" -Dtests=disabled)
+    options=("-Dcpp_args=[$(sysroot_includes "$1") '--sysroot=$1']" -Dtests=disabled
+      "-Dcpp_link_args=['--sysroot=$1', '-B$1/usr/lib/aarch64-linux-gnu']")
   fi
   build "$name" --cross-file "$root/cross/aarch64-linux-gnu.ini" --prefix=/usr/local --libdir=lib \
     -Dcli=enabled -Dstatic_cli=true -Dpeers=disabled -Dpkgconfig.relocatable=true "${options[@]}" --
