@@ -20,7 +20,7 @@ if has_peers
                 'args': ['-ffp-contract=fast', '-fexceptions', '-w']}]
 endif
 
-tier_tables = {}
+bench_tables = {}
 foreach table : per_tier
   libraries = []
   declarations = []
@@ -45,7 +45,7 @@ foreach table : per_tier
       'DECLARATIONS': '\n'.join(declarations), 'ROWS': ', '.join(rows),
     },
   )
-  tier_tables += {table['family']: declare_dependency(sources: lookup, link_with: libraries)}
+  bench_tables += {table['family']: declare_dependency(sources: lookup, link_with: libraries)}
 endforeach
 
 lists = []
@@ -64,21 +64,31 @@ bench_dep = declare_dependency(
     'probes.cpp', 'runner.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
     'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
     cpp_args: exact_args,
-    dependencies: [reference_dep, tier_tables['probes'], google_benchmark, json],
+    dependencies: [reference_dep, bench_tables['probes'], google_benchmark, json],
     override_options: tool_options,
   ),
   dependencies: reference_dep,
 )
 
 if has_peers
+  peer_sources = ['peers/blas.cpp', 'peers/environment.cpp', 'peers/onednn.cpp', 'peers/xsimd.cpp']
+  peer_libraries = [onednn, dependency('dl')]
+  onnxruntime_headers = prefix / 'include/onnxruntime/core/session'
+  if prefix != '' and fs.is_dir(onnxruntime_headers)
+    peer_sources += 'peers/onnxruntime.cpp'
+    peer_libraries += declare_dependency(
+      compile_args: ['-DLW_HAS_ONNXRUNTIME', '-isystem', onnxruntime_headers],
+      dependencies: cpp.find_library('onnxruntime', dirs: prefix / 'lib'),
+    )
+  endif
   peers_dep = declare_dependency(
     link_with: static_library(
-      'peers', 'peers/blas.cpp', 'peers/environment.cpp', 'peers/onednn.cpp', 'peers/xsimd.cpp',
+      'peers', peer_sources,
       cpp_args: '-DLW_PEERS_PREFIX="@0@"'.format(prefix),
-      dependencies: [reference_dep, tier_tables['xsimd'], onednn],
+      dependencies: [reference_dep, bench_tables['xsimd'], peer_libraries],
       implicit_include_directories: false,
       override_options: tool_options,
     ),
-    dependencies: [onednn, dependency('dl')],
+    dependencies: peer_libraries,
   )
 endif

@@ -13,6 +13,12 @@ struct Contender {
   std::string kernel;
   std::function<void()> run;
   std::function<reference::Tensor()> result;  // Of the latest run, in the problem's layout.
+  double leeway = 0;                          // See Verdict::find_error.
+  // Its 8-bit sums are known to saturate on some tiers, so a wrong result is marked and still
+  // timed.
+  bool may_be_wrong = false;
+  // The problem that it solves, if that is only the nearest that it has to the one given.
+  std::shared_ptr<const reference::Problem> stand_in = nullptr;
 };
 
 class Peer {

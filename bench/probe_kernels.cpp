@@ -1,5 +1,5 @@
 #include "bench/probe_table.h"
-#include "kernels/simd/vector.h"
+#include "kernels/simd/integers.h"
 
 LW_TIER_BEGIN
 
@@ -26,7 +26,26 @@ Index compute(Index steps, float* result) {
   return steps * kChains * kLanes * (kHasFma ? 2 : 1);
 }
 
-void read(const float* data, Index count, Index streams, float* result) {
+Index compute_bytes(Index steps, float* result) {
+  constexpr int kChains = kLanes == kPanel ? 24 : 10;
+  const U32 quads = view<U32>(splat(*result));
+  const DotOperand inputs = dot_inputs(quads);
+  const DotOperand weights = dot_weights(quads);
+  DotSum chains[kChains];
+  LW_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = start_dots(quads + i);
+  for (Index step = 0; step < steps; ++step) {
+    LW_UNROLL
+    for (DotSum& chain : chains) add_dots(chain, inputs, weights);
+  }
+  U32 total{};
+  LW_UNROLL
+  for (const DotSum& chain : chains) total ^= end_dots(chain);
+  *result = first_lane(to_float(total));
+  return steps * kChains * kLanes * kQuad * 2;
+}
+
+void read_streams(const float* data, Index count, Index streams, float* result) {
   constexpr int kVectors = 8;
   constexpr Index kStep = kVectors * kLanes;
   const Index length = count / streams;
@@ -48,6 +67,6 @@ LW_TIER_END
 
 namespace lw {
 
-extern constinit const ProbeKernels LW_TIER_SYMBOL(probes) = {compute, read};
+extern constinit const ProbeKernels LW_TIER_SYMBOL(probes) = {compute, compute_bytes, read_streams};
 
 }  // namespace lw

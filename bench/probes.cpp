@@ -28,13 +28,13 @@ double total_rate(int64_t threads, const Rate& rate) {
 
 }  // namespace
 
-double measure_peak(const std::string& isa, int64_t threads, double seconds) {
+double measure_peak(const std::string& isa, bool of_bytes, int64_t threads, double seconds) {
   const lw::ProbeKernels& kernels = lw::probes_for(isa);
   return total_rate(threads, [&](int64_t /*thread*/) {
     int64_t operations = 0;
     const auto call = [&] {
       float value = 1;
-      operations = kernels.compute(4096, &value);
+      operations = (of_bytes ? kernels.compute_bytes : kernels.compute)(4096, &value);
     };
     const double time = time_slice(call, seconds);
     return static_cast<double>(operations) / time;

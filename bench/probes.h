@@ -12,8 +12,8 @@ const ProbeKernels& probes_for(const std::string& isa);
 
 namespace lanewise::bench {
 
-// Floating-point operations a second on this tier.
-double measure_peak(const std::string& isa, int64_t threads, double seconds);
+// Operations a second on this tier: on floats, or exact ones on bytes.
+double measure_peak(const std::string& isa, bool of_bytes, int64_t threads, double seconds);
 
 // Reads a buffer as large as a shape's operands, so that it meets the same level of cache. It uses
 // the host's best tier, and the number of streams that does best.

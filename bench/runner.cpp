@@ -25,24 +25,32 @@ struct Workload {
         problem(shape.make_problem()),
         verdict(*problem, kCheckedOutputs),
         output(problem->initial_output()),
-        bandwidth(shape.bytes(), threads) {}
+        bandwidth(shape.bytes(), threads) {
+    if (shape.precision().is_f32()) return;
+    // An 8-bit convolution is direct, so that is its measure.
+    Shape plain = shape.in({}).value();
+    std::get<reference::LayerCase>(plain.work).algorithm = LW_CONV_DIRECT;
+    f32_problem = plain.make_problem();
+    f32_output = f32_problem->initial_output();
+  }
 
   const Shape& shape;
   std::unique_ptr<reference::Problem> problem;
   reference::Verdict verdict;
   reference::Tensor output;
   BandwidthProbe bandwidth;
+  std::unique_ptr<reference::Problem> f32_problem;  // The same shape, unless that is f32 already.
+  reference::Tensor f32_output;
 };
 
-Contender make_own_contender(Workload& workload, const std::string& isa, int64_t threads) {
+Contender make_own_contender(const reference::Problem& problem, reference::Tensor& output,
+                             const std::string& isa, int64_t threads) {
   const auto context = std::make_shared<Context>(isa, threads);
-  const lw_plan plan = workload.problem->plan(*context);
+  const lw_plan plan = problem.plan(*context);
   const auto workspace = std::make_shared<reference::Bytes>(plan.workspace_size);
   return {plan.kernel,
-          [=, problem = workload.problem.get(), output = workload.output.data()] {
-            problem->run(*context, output, *workspace);
-          },
-          [&workload] { return workload.output; }};
+          [=, &problem, data = output.data()] { problem.run(*context, data, *workspace); },
+          [&output] { return output; }, reference::leeway_of(plan)};
 }
 
 // One shape on one tier.
@@ -50,8 +58,10 @@ class Match {
  public:
   Match(Workload& workload, std::string isa, int64_t threads, const Peers& peers)
       : workload_(workload), isa_(std::move(isa)), threads_(threads) {
-    enter("Lanewise", {make_own_contender(workload, isa_, threads)});
-    if (threads > 1) alone_ = make_own_contender(workload, isa_, 1);
+    enter("Lanewise", {make_own_contender(*workload.problem, workload.output, isa_, threads)});
+    if (threads > 1) alone_ = make_own_contender(*workload.problem, workload.output, isa_, 1);
+    if (workload.f32_problem)
+      in_f32_ = make_own_contender(*workload.f32_problem, workload.f32_output, isa_, threads);
     for (const auto& peer : peers) enter(peer->name(), peer->prepare(*workload.problem));
   }
 
@@ -63,14 +73,16 @@ class Match {
       seconds[next] = time(entries_[next].second);
     }
     ++round_;
-    let_workers_sleep();
-    const double peak = measure_peak(isa_, threads_, kSliceSeconds);
-    const double bandwidth = workload_.bandwidth.measure(kSliceSeconds / 4);
     const Shape& shape = workload_.shape;
+    auto& counters = state.counters;
+    if (in_f32_.run) counters["over_f32"] = time(in_f32_) / seconds[0];
+    let_workers_sleep();
+    const bool of_bytes = shape.precision().multiplies_integers();
+    const double peak = measure_peak(isa_, of_bytes, threads_, kSliceSeconds);
+    const double bandwidth = workload_.bandwidth.measure(kSliceSeconds / 4);
 
     state.SetIterationTime(seconds[0]);
     state.SetLabel(entries_[0].second.kernel);
-    auto& counters = state.counters;
     counters["count"] = static_cast<double>(shape.count);
     counters["flops"] = shape.flops();
     counters["bytes"] = shape.bytes();
@@ -80,8 +92,9 @@ class Match {
     for (size_t i = 1; i < entries_.size(); ++i) {
       counters["versus " + entries_[i].first] = seconds[i] / seconds[0];
     }
+    for (const std::string& name : wrong_) counters["wrong " + name] = 1;
     if (threads_ > 1) {
-      counters["peak_speedup"] = peak / measure_peak(isa_, 1, kSliceSeconds);
+      counters["peak_speedup"] = peak / measure_peak(isa_, of_bytes, 1, kSliceSeconds);
       counters["speedup"] = time(alone_) / seconds[0];
     }
   }
@@ -97,12 +110,16 @@ class Match {
     return time_slice(contender.run, kSliceSeconds);
   }
 
+  std::string find_error(const Contender& way) const {
+    way.run();
+    if (!way.stand_in) return workload_.verdict.find_error(way.result(), way.leeway);
+    return reference::Verdict(*way.stand_in, kCheckedOutputs).find_error(way.result(), way.leeway);
+  }
+
   void enter(const std::string& name, const std::vector<Contender>& ways) {
     for (const Contender& way : ways) {
-      way.run();
-      const bool is_winograd = way.kernel.find("wino") != std::string::npos;
-      const std::string error = workload_.verdict.find_error(way.result(), is_winograd);
-      if (error.empty()) continue;
+      const std::string error = find_error(way);
+      if (error.empty() || way.may_be_wrong) continue;
       throw std::runtime_error(format("%s (%s) is wrong for %s on %s: %s", name.c_str(),
                                       way.kernel.c_str(), workload_.shape.describe().c_str(),
                                       isa_.c_str(), error.c_str()));
@@ -116,6 +133,7 @@ class Match {
       if (seconds < best) fastest = &way;
       best = std::min(best, seconds);
     }
+    if (fastest->may_be_wrong && !find_error(*fastest).empty()) wrong_.push_back(name);
     entries_.emplace_back(name, *fastest);
   }
 
@@ -123,7 +141,9 @@ class Match {
   std::string isa_;
   int64_t threads_;
   std::vector<std::pair<std::string, Contender>> entries_;  // This library first.
+  std::vector<std::string> wrong_;
   Contender alone_;
+  Contender in_f32_;
   size_t round_ = 0;
 };
 

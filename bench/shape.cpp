@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "bench/text.h"
+#include "reference/quantized_problem.h"
 
 namespace lanewise::bench {
 namespace {
@@ -139,7 +140,9 @@ Costs costs_of(const LayerCase& work) {
     weights *= real(axis.kernel);
   }
   return {2 * weights * (work.is_transposed() ? inputs : outputs),
-          inputs * real(work.input_channels) + weights + outputs * real(work.output_channels)};
+          (inputs * real(work.input_channels) + outputs * real(work.output_channels)) /
+                  (work.precision.is_static() ? 4 : 1) +
+              weights * work.precision.weight_bits() / 32};
 }
 
 double memory_bytes() {
@@ -153,9 +156,24 @@ double memory_bytes() {
 
 std::string Shape::operation() const {
   if (const auto* layer = std::get_if<LayerCase>(&work)) {
-    return layer->kind == LayerKind::kDense ? "dense" : "conv";
+    const std::string name = layer->kind == LayerKind::kDense ? "dense" : "conv";
+    return layer->precision.is_f32() ? name : name + "-" + layer->precision.describe();
   }
   return std::holds_alternative<MatmulCase>(work) ? "matmul" : "activation";
+}
+
+reference::Precision Shape::precision() const {
+  const auto* layer = std::get_if<LayerCase>(&work);
+  return layer == nullptr ? reference::Precision() : layer->precision;
+}
+
+std::optional<Shape> Shape::in(const reference::Precision& precision) const {
+  Shape shape = *this;
+  auto* layer = std::get_if<LayerCase>(&shape.work);
+  if (layer == nullptr) return precision.is_f32() ? std::optional(shape) : std::nullopt;
+  if (layer->kind != LayerKind::kDense && !precision.is_f32() && !precision.is_static()) return {};
+  layer->precision = precision;
+  return shape;
 }
 
 std::string Shape::describe() const {
@@ -173,7 +191,7 @@ double Shape::bytes() const {
 std::unique_ptr<reference::Problem> Shape::make_problem() const {
   reference::Random random(1);
   if (const auto* layer = std::get_if<LayerCase>(&work)) {
-    return std::make_unique<reference::LayerProblem>(*layer, random);
+    return reference::make_problem(*layer, random);
   }
   if (const auto* matmul = std::get_if<MatmulCase>(&work)) {
     return std::make_unique<reference::MatmulProblem>(*matmul, random);

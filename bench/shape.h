@@ -17,6 +17,9 @@ struct Shape {
   std::variant<reference::MatmulCase, reference::LayerCase, reference::ActivationCase> work;
 
   std::string operation() const;
+  reference::Precision precision() const;
+  // Nothing if its operation lacks that precision.
+  std::optional<Shape> in(const reference::Precision& precision) const;
   std::string describe() const;
   // Of the direct method, whichever runs. An activation counts one for each element.
   double flops() const;

@@ -44,6 +44,30 @@ void apply_filter(const std::string& pattern, std::vector<Shape>& shapes) {
   if (shapes.empty()) throw std::runtime_error("--filter " + pattern + " matches no shape");
 }
 
+std::vector<std::string> format_names() {
+  std::vector<std::string> names;
+  for (const reference::NamedPrecision& each : reference::kPrecisions)
+    names.emplace_back(each.name);
+  return names;
+}
+
+std::vector<Shape> in_formats(const std::vector<Shape>& shapes,
+                              const std::vector<std::string>& names) {
+  std::vector<Shape> converted;
+  for (const auto& [name, precision] : reference::kPrecisions) {
+    if (std::ranges::find(names, name) == names.end()) continue;
+    const size_t before = converted.size();
+    for (const Shape& shape : shapes) {
+      if (const std::optional<Shape> each = shape.in(precision)) converted.push_back(*each);
+    }
+    if (converted.size() > before) continue;
+    throw std::runtime_error(
+        std::string("--format ") + name + " fits none of these shapes; it is for " +
+        (precision.is_static() ? "dense layers and convolutions" : "dense layers"));
+  }
+  return converted;
+}
+
 std::vector<Shape> gather_shapes(const BenchOptions& options) {
   std::vector<Shape> shapes;
   for (const std::string& list : options.lists)
@@ -52,6 +76,7 @@ std::vector<Shape> gather_shapes(const BenchOptions& options) {
   for (const std::string& text : options.denses) shapes.push_back(bench::parse_dense(text));
   for (const std::string& text : options.shapes) shapes.push_back(bench::parse_columns(text));
   if (shapes.empty()) shapes = bench::find_suite("quick");
+  if (!options.formats.empty()) shapes = in_formats(shapes, options.formats);
   if (!options.filter.empty()) apply_filter(options.filter, shapes);
   for (Shape& shape : shapes) {
     if (auto* layer = std::get_if<reference::LayerCase>(&shape.work))
@@ -106,6 +131,9 @@ void add_bench_options(CLI::App& command, BenchOptions& options) {
                  "Any one shape, as CSV columns: height=56,width=56,...");
   add_repeatable("--isa", options.isas, "Tiers to time (default: all that this host has)")
       ->delimiter(',');
+  add_repeatable("--format", options.formats, "Number formats of the layers (default: f32)")
+      ->delimiter(',')
+      ->check(CLI::IsMember(format_names()));
   command.add_option("--threads", options.threads, "Threads (default: 1)")
       ->check(CLI::Range(1, int{LW_MAX_THREADS}));
   command.add_option("--cpus", options.cpus, "CPUs to run on, such as 4-7 for the big cores");

@@ -6,6 +6,7 @@
 
 #include "bench/text.h"
 #include "cli/commands.h"
+#include "reference/quantized_problem.h"
 #include "reference/random_cases.h"
 
 namespace lanewise::cli {
@@ -38,8 +39,7 @@ void verify(const Problem& problem, int64_t samples, bool digests, Reports& repo
   const Verdict verdict(problem, samples);
   for (TierReport& report : reports) {
     const Tensor output = problem.compute(report.context);
-    const std::string error =
-        verdict.find_error(output, uses_winograd(problem.plan(report.context)));
+    const std::string error = verdict.find_error(output, leeway_of(problem.plan(report.context)));
     if (error.empty()) {
       ++report.passed;
     } else {
@@ -54,6 +54,14 @@ void verify_round(int64_t size, int64_t samples, bool digests, Random& random, R
   for (int family = 0; family < kFamilies; ++family) {
     const LayerCase shape = random_layer(static_cast<Family>(family), size, random);
     verify(LayerProblem(shape, random), samples, digests, reports);
+  }
+  for (const Family family : kIntegerFamilies) {
+    const LayerCase shape = random_integer_layer(family, size, random);
+    verify(QuantizedProblem(shape, random), samples, digests, reports);
+  }
+  for (const int32_t format : kDenseFormats) {
+    const LayerCase shape = random_coded_dense(format, size, random);
+    verify(QuantizedProblem(shape, random), samples, digests, reports);
   }
   const MatmulCase shape = random_matmul(size, random);
   verify(MatmulProblem(shape, random), samples, false, reports);
@@ -99,16 +107,16 @@ void print_json(const Reports& reports) {
 }
 
 void print_text(const Reports& reports) {
-  std::cout << "tier      passed  failed  digest\n";
+  std::cout << "tier        passed  failed  digest\n";
   for (const TierReport& report : reports) {
-    std::cout << bench::format("%-10s%6d%8zu  %s  %s\n", report.context.isa().c_str(),
+    std::cout << bench::format("%-12s%6d%8zu  %s  %s\n", report.context.isa().c_str(),
                                report.passed, report.failures.size(), report.digest_text().c_str(),
                                report.has_fma ? "with FMA" : "without FMA");
     for (const std::string& failure : report.failures) std::cout << "  " << failure << '\n';
   }
   for (const lw_isa_info& isa : isas()) {
     if (isa.missing != nullptr)
-      std::cout << bench::format("%-10sskipped: this host lacks %s\n", isa.name, isa.missing);
+      std::cout << bench::format("%-12sskipped: this host lacks %s\n", isa.name, isa.missing);
   }
   std::cout << "\nEvery machine running " << lw_version()
             << " has one digest with FMA, and one without.\n";

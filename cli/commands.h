@@ -15,6 +15,7 @@ struct BenchOptions {
   std::vector<std::string> lists;
   std::vector<std::string> matmuls, denses, shapes;
   std::vector<std::string> isas;
+  std::vector<std::string> formats;
   int64_t threads = 1;
   int rounds = bench::Settings().rounds;
   int64_t algorithm = LW_CONV_AUTO;

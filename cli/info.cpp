@@ -56,7 +56,7 @@ int run_info(bool as_json) {
             << context.isa() << "\n\n";
   bool is_above_chosen = false;
   for (const lw_isa_info& isa : isas()) {
-    std::cout << bench::format("  %-10s%s\n", isa.name,
+    std::cout << bench::format("  %-12s%s\n", isa.name,
                                status_of(isa, context.isa(), is_above_chosen).c_str());
     is_above_chosen = is_above_chosen || isa.name == context.isa();
   }

@@ -53,6 +53,9 @@ int run_as_child(const BenchOptions& options, const std::string& isa,
   bench::add_onednn(isa, peers);
   bench::add_blas_peers(isa, peers);
   bench::add_xsimd(isa, peers);
+#ifdef LW_HAS_ONNXRUNTIME
+  bench::add_onnxruntime(isa, options.threads, peers);
+#endif
   for (const std::string& name : left_out) {
     std::erase_if(peers, [&](const auto& peer) {
       return bench::lower_case(peer->name()) == bench::lower_case(name);
@@ -70,7 +73,8 @@ int run_as_child(const BenchOptions& options, const std::string& isa,
 int main(int count, char** arguments) {
   using namespace lanewise::cli;
   return report_errors([&] {
-    CLI::App app("Times Lanewise beside OpenBLAS, oneDNN, MKL and xsimd.", "lanewise-peers");
+    CLI::App app("Times Lanewise beside OpenBLAS, oneDNN, MKL, ONNX Runtime and xsimd.",
+                 "lanewise-peers");
     BenchOptions options;
     add_bench_options(app, options);
     std::vector<std::string> left_out;

@@ -18,6 +18,7 @@ bool Extent::overlaps_itself() const {
 }
 
 bool Extent::interleaves_with(const Extent& other) const {
+  if (element_bytes_ != other.element_bytes_) return false;
   // Seen as rows of one period each, a tensor covers a range of columns.
   const auto columns = [](const Extent& extent, Index period) {
     Index count = extent.width_;
@@ -25,7 +26,7 @@ bool Extent::interleaves_with(const Extent& other) const {
       count += (repeat.count - 1) * (repeat.stride % period);
     return count;
   };
-  const auto distance = static_cast<Index>(other.start_ - start_) / kFloatBytes;
+  const auto distance = static_cast<Index>(other.start_ - start_) / element_bytes_;
   const auto is_apart_within = [&](Index period) {
     if (period == 0) return false;
     const Index offset = (distance % period + period) % period;

@@ -6,7 +6,15 @@
 
 namespace lw {
 
-// Rows of `width` floats, repeated along up to three axes.
+// Where a tensor starts, and the size of each element.
+struct Elements {
+  Elements(const void* start, Index bytes = kFloatBytes) : start(start), bytes(bytes) {}
+
+  const void* start;
+  Index bytes;
+};
+
+// Rows of `width` elements, repeated along up to three axes.
 class Extent {
  public:
   struct Repeat {
@@ -14,10 +22,11 @@ class Extent {
     Index stride = 0;
   };
 
-  Extent(const char* name, const void* start, Index width, Repeat rows, Repeat inner = {1, 0},
+  Extent(const char* name, Elements elements, Index width, Repeat rows, Repeat inner = {1, 0},
          Repeat outer = {1, 0})
       : name_(name),
-        start_(reinterpret_cast<uintptr_t>(start)),
+        start_(reinterpret_cast<uintptr_t>(elements.start)),
+        element_bytes_(elements.bytes),
         width_(width),
         repeats_{rows, inner, outer} {
     if (width == 0 || rows.count == 0 || inner.count == 0 || outer.count == 0) return;
@@ -32,7 +41,8 @@ class Extent {
 
   lw_status check_pointer() const {
     LW_REQUIRE(start_ != 0 || span_ == 0, "%s is null", name_);
-    LW_REQUIRE(start_ % kFloatBytes == 0, "%s is not aligned for a float", name_);
+    LW_REQUIRE((start_ & (element_bytes_ - 1)) == 0, "%s is not aligned to its %d-byte elements",
+               name_, static_cast<int>(element_bytes_));
     return LW_OK;
   }
 
@@ -51,7 +61,7 @@ class Extent {
   bool overlaps_itself() const;
 
  private:
-  uintptr_t end() const { return start_ + static_cast<uintptr_t>(span_ * kFloatBytes); }
+  uintptr_t end() const { return start_ + static_cast<uintptr_t>(span_ * element_bytes_); }
   bool meets(uintptr_t start, uintptr_t limit) const {
     return std::max(start, start_) < std::min(limit, end());
   }
@@ -60,6 +70,7 @@ class Extent {
 
   const char* name_;
   uintptr_t start_;
+  Index element_bytes_;
   Index width_;
   Repeat repeats_[3];
   Index span_ = 0;  // From the first element to the last.

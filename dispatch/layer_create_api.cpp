@@ -6,6 +6,7 @@
 #include "dispatch/layer_description.h"
 #include "dispatch/layer_handle.h"
 #include "dispatch/memory.h"
+#include "dispatch/quantization.h"
 
 namespace lw {
 namespace {
@@ -15,16 +16,31 @@ lw_status measure(const Desc* desc, Layer& layer, LayerSource& source) {
   LW_TRY(check_descriptor("desc", desc));
   const FloatMode mode(false);  // The choice of algorithm compares costs.
   LW_TRY(read_description(*desc, layer, source));
-  lay_out(layer, source);
+  lay_out(layer, source.parts());
   LW_REQUIRE(layer.size <= kMaxElements, "the layer is too large: its packed size overflows");
   return LW_OK;
 }
 
 lw_status check_sources(const Layer& layer, const LayerSource& source, const void* memory) {
   const Index channels = layer.output_channels;
-  const Extent extents[] = {{"weights", source.weights, source.weight_span, {}},
-                            {"scale", source.scale, source.scale == nullptr ? 0 : channels, {}},
-                            {"bias", source.bias, source.bias == nullptr ? 0 : channels, {}}};
+  const bool is_nbits = source.format == LW_WEIGHTS_NBITS4;
+  const Index blocks = is_nbits ? divide_up(layer.input_channels, layer.coding.block_size) : 1;
+  const auto optional = [&](const char* name, Elements elements, Index per_channel = 1) {
+    return Extent(name, elements, elements.start == nullptr ? 0 : product(channels, per_channel),
+                  {});
+  };
+  const Index weight_bytes = source.format == LW_WEIGHTS_F32    ? 4
+                             : source.format <= LW_WEIGHTS_BF16 ? 2
+                                                                : 1;
+  LW_REQUIRE(!is_nbits || source.weight_scales != nullptr || source.weight_span == 0,
+             "quantization.weight_scales is null, but NBITS4 keeps its scales there");
+  const Extent extents[] = {{"weights", {source.weights, weight_bytes}, source.weight_span, {}},
+                            optional("scale", source.scale),
+                            optional("bias", source.bias),
+                            optional("quantization.weight_scales", source.weight_scales, blocks),
+                            optional("quantization.weight_zero_points",
+                                     {source.weight_zero_points, 1}, divide_up(blocks, 2)),
+                            optional("quantization.integer_bias", source.integer_bias)};
   const Extent packed("memory", memory, memory == nullptr ? 0 : layer.size / kFloatBytes, {});
   for (const Extent& extent : extents) {
     LW_TRY(extent.check_pointer());
@@ -44,12 +60,13 @@ lw_status build(const Layer& layer, const LayerSource& source, void* memory, siz
     }
   }
   LW_TRY(check_sources(layer, source, memory));
+  const FloatMode mode(false);
+  LW_TRY(check_source_values(layer, source));
   const Index bytes = kCacheLine + (memory == nullptr ? layer.size : 0);
   std::byte* owned = allocate_long_lived(bytes).release();
   if (owned == nullptr) {
     return fail(LW_OUT_OF_MEMORY, "no memory for a layer of %" PRId64 " bytes", bytes);
   }
-  const FloatMode mode(false);
   std::byte* target = memory == nullptr ? owned + kCacheLine : static_cast<std::byte*>(memory);
   handle = new (owned) lw_layer{pack(layer, source, target)};
   return LW_OK;

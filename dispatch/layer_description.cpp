@@ -1,6 +1,7 @@
 #include "dispatch/layer_description.h"
 
 #include "dispatch/checks.h"
+#include "dispatch/quantization.h"
 #include "kernels/ops/algorithm.h"
 #include "kernels/ops/geometry.h"
 
@@ -52,7 +53,7 @@ lw_status read_weights(const Desc& desc, Index fewest_channels, Layer& layer, La
                      fewest_channels));
   LW_TRY(check_range("weight_output_stride", source.output_stride = desc.weight_output_stride, 0));
   LW_TRY(check_range("weight_input_stride", source.input_stride = desc.weight_input_stride, 0));
-  source.weights = static_cast<const float*>(desc.weights);
+  source.weights = desc.weights;
   return read_epilogue(desc, layer, source);
 }
 
@@ -91,6 +92,15 @@ lw_status resolve_weight_strides(const Layer& layer, LayerSource& source) {
   return LW_OK;
 }
 
+lw_status measure_blocks(const Layer& layer, Index block_bytes, LayerSource& source) {
+  LW_REQUIRE(source.output_stride == 0 && source.input_stride == 0,
+             "weight_output_stride or weight_input_stride is set, but blocks take no strides");
+  source.weight_span = product(
+      layer.output_channels, divide_up(layer.input_channels, layer.coding.block_size), block_bytes);
+  LW_REQUIRE(source.weight_span <= kMaxElements, "weights is too large: its sizes overflow");
+  return LW_OK;
+}
+
 lw_status read_groups(const lw_conv_desc& desc, Layer& layer) {
   LW_TRY(check_range("groups", desc.groups, 0));
   layer.groups = std::max<Index>(desc.groups, 1);
@@ -112,11 +122,12 @@ lw_status choose_algorithm(const lw_conv_desc& desc, Layer& layer) {
     const Index hint = desc.input_size_hint[i];
     output_size[axis] = hint == 0 ? 0 : std::max<Index>(resolve_axis(layer, axis, hint).output, 0);
   }
-  if (desc.algorithm == LW_CONV_WINOGRAD && !winograd_applies(layer)) {
+  if (desc.algorithm == LW_CONV_WINOGRAD && (!winograd_applies(layer) || layer.is_coded())) {
     return fail(LW_UNSUPPORTED,
                 "algorithm is LW_CONV_WINOGRAD, which needs a 2D 3x3 kernel at stride 1, with one "
-                "group and not transposed");
+                "group, f32 weights and not transposed");
   }
+  if (layer.is_coded()) return LW_OK;
   layer.algorithm = desc.algorithm == LW_CONV_DIRECT     ? direct_algorithm(layer)
                     : desc.algorithm == LW_CONV_WINOGRAD ? winograd_algorithm(layer, output_size)
                                                          : fastest_algorithm(layer, output_size);
@@ -128,7 +139,10 @@ lw_status choose_algorithm(const lw_conv_desc& desc, Layer& layer) {
 lw_status read_description(const lw_dense_desc& desc, Layer& layer, LayerSource& source) {
   LW_TRY(read_weights(desc, 0, layer, source));
   layer.algorithm = direct_algorithm(layer);
-  return resolve_weight_strides(layer, source);
+  LW_TRY(read_quantization(desc.quantization, layer, source));
+  const Index block_bytes = source_block_bytes(source.format, layer.coding.block_size);
+  return block_bytes > 0 ? measure_blocks(layer, block_bytes, source)
+                         : resolve_weight_strides(layer, source);
 }
 
 lw_status read_description(const lw_conv_desc& desc, Layer& layer, LayerSource& source) {
@@ -146,6 +160,7 @@ lw_status read_description(const lw_conv_desc& desc, Layer& layer, LayerSource& 
     layer.axes[kAxes - layer.rank + i].output_padding = desc.output_padding[i];
   }
   LW_TRY(resolve_weight_strides(layer, source));
+  LW_TRY(read_quantization(desc.quantization, layer, source));
   return choose_algorithm(desc, layer);
 }
 

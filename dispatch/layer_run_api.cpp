@@ -48,12 +48,15 @@ lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& ru
                         run.output_stride));
   LW_TRY(resolve_stride("residual_stride", desc.residual_stride, layer.output_channels,
                         epilogue.residual_stride));
-  run.input = static_cast<const float*>(desc.input);
-  run.output = static_cast<float*>(desc.output);
+  LW_REQUIRE(desc.residual == nullptr || layer.output.type != LW_TYPE_S32,
+             "residual is set, but an s32 output takes none");
+  run.input = desc.input;
+  run.output = desc.output;
+  run.residual = desc.residual;
   if (layer.input_channels == 0) run.input_stride = 0;
-  epilogue.residual = static_cast<const float*>(desc.residual);
-  epilogue.scale = layer.floats_at(layer.scale_offset);
-  epilogue.bias = layer.floats_at(layer.bias_offset);
+  if (!is_byte(layer.output)) epilogue.residual = static_cast<const float*>(desc.residual);
+  epilogue.scale = layer.at<float>(layer.scale_offset);
+  epilogue.bias = layer.at<float>(layer.bias_offset);
   set_activation(layer.activation, *machine.kernels.elementwise, epilogue);
   return LW_OK;
 }
@@ -61,10 +64,12 @@ lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& ru
 lw_status check_memory(const lw_run_desc& desc, const LayerRun& run, bool checks_pointers) {
   const Index columns = run.layer.output_channels;
   const Index rows = run.output_pixels();
-  const Extent input("input", desc.input, run.layer.input_channels,
-                     {run.input_pixels(), run.input_stride});
-  const Extent output("output", desc.output, columns, {rows, run.output_stride});
-  const Extent residual("residual", desc.residual, desc.residual == nullptr ? 0 : columns,
+  const Index output_bytes = element_bytes(run.layer.output);
+  const Extent input("input", {desc.input, element_bytes(run.layer.input)},
+                     run.layer.input_channels, {run.input_pixels(), run.input_stride});
+  const Extent output("output", {desc.output, output_bytes}, columns, {rows, run.output_stride});
+  const Extent residual("residual", {desc.residual, output_bytes},
+                        desc.residual == nullptr ? 0 : columns,
                         {rows, run.epilogue.residual_stride});
   for (const Extent* tensor : {&input, &output, &residual}) LW_TRY(tensor->check_size());
   if (!checks_pointers || rows == 0 || columns == 0) return LW_OK;

@@ -4,7 +4,9 @@
 #include "dispatch/execute.h"
 #include "dispatch/extent.h"
 #include "dispatch/float_mode.h"
+#include "dispatch/quantization.h"
 #include "kernels/ops/epilogue.h"
+#include "kernels/ops/integer_matmul_job.h"
 #include "kernels/ops/matmul.h"
 
 namespace lw {
@@ -68,18 +70,23 @@ void read_operands(const lw_matmul_desc& desc, Gemm& gemm) {
 }
 
 lw_status check_memory(const lw_matmul_desc& desc, const Gemm& gemm, bool checks_pointers) {
-  const auto extent = [&](const char* name, const void* start, Index rows, Index columns,
+  const auto extent = [&](const char* name, Elements start, Index rows, Index columns,
                           bool is_transposed, Index stride, Index BatchAxis::*step) {
     const auto& [outer, inner] = gemm.batch;
     return Extent(name, start, is_transposed ? rows : columns,
                   {is_transposed ? columns : rows, stride}, {inner.count, inner.*step},
                   {outer.count, outer.*step});
   };
+  // A float product with no terms has replaced A and B.
+  const bool is_float = !is_byte(desc.a_encoding);
+  const Elements a_start = is_float ? Elements(gemm.a) : Elements(desc.a, 1);
+  const Elements b_start = is_float ? Elements(gemm.b) : Elements(desc.b, 1);
   const Extent a =
-      extent("a", gemm.a, gemm.m, gemm.k, gemm.a_is_transposed, gemm.a_stride, &BatchAxis::a);
-  const Extent b = extent("b", gemm.b, gemm.k, gemm.n, gemm.b_layout == BLayout::kColumns,
+      extent("a", a_start, gemm.m, gemm.k, gemm.a_is_transposed, gemm.a_stride, &BatchAxis::a);
+  const Extent b = extent("b", b_start, gemm.k, gemm.n, gemm.b_layout == BLayout::kColumns,
                           gemm.b_stride, &BatchAxis::b);
-  const Extent c = extent("c", gemm.c, gemm.m, gemm.n, false, gemm.c_stride, &BatchAxis::c);
+  const Extent c = extent("c", {desc.c, element_bytes(desc.c_encoding)}, gemm.m, gemm.n, false,
+                          gemm.c_stride, &BatchAxis::c);
   for (const Extent* operand : {&a, &b, &c}) LW_TRY(operand->check_size());
   LW_REQUIRE(desc.batch_rank == 0 || !c.overlaps_itself(),
              "c_batch_stride is {%" PRId64 ", %" PRId64 "}, so the matrices of c overlap",
@@ -92,6 +99,14 @@ lw_status check_memory(const lw_matmul_desc& desc, const Gemm& gemm, bool checks
   }
   LW_TRY(c.check_apart_from(a));
   return c.check_apart_from(b);
+}
+
+bool is_all_f32(const lw_matmul_desc& desc) {
+  const auto bits = [](const lw_encoding& encoding) {
+    return encoding.type | encoding.zero_point | std::bit_cast<int32_t>(encoding.scale);
+  };
+  return (bits(desc.a_encoding) | bits(desc.b_encoding) | bits(desc.c_encoding)) == 0 &&
+         desc.b_scales == nullptr;
 }
 
 // The full checks and a job cost more than a tiny product does. This recognises one that is plainly
@@ -109,7 +124,7 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
   if ((desc.transpose_a | desc.transpose_b | desc.batch_rank) != 0 ||
       ((m - 1) | (n - 2) | (n - 1) | (k - 1)) >= kMaxSide ||
       ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || is_zero(alpha) ||
-      desc.workspace != nullptr) {
+      desc.workspace != nullptr || !is_all_f32(desc)) {
     return false;
   }
   const auto a = reinterpret_cast<uintptr_t>(desc.a);
@@ -144,20 +159,66 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
   return true;
 }
 
-lw_status prepare(const lw_context*& context, const lw_matmul_desc* desc, bool checks_pointers,
-                  Gemm& gemm) {
+// `gemm` has the shape and strides.
+lw_status read_integers(const lw_matmul_desc& desc, const Gemm& gemm, bool checks_pointers,
+                        StripProduct& product, IntegerOperand& b) {
+  lw_encoding a_encoding;
+  lw_encoding c_encoding;
+  b = {
+      static_cast<const uint8_t*>(desc.b), gemm.b_stride, {}, desc.transpose_b != 0, desc.b_scales};
+  LW_TRY(read_encoding("a_encoding", desc.a_encoding, a_encoding));
+  LW_TRY(read_encoding("b_encoding", desc.b_encoding, b.encoding));
+  LW_TRY(read_encoding("c_encoding", desc.c_encoding, c_encoding));
+  LW_REQUIRE(
+      is_byte(a_encoding) && is_byte(b.encoding),
+      "a_encoding.type is %d and b_encoding.type is %d; unless all is f32, without b_scales, "
+      "both must be u8 or s8",
+      a_encoding.type, b.encoding.type);
+  LW_REQUIRE(desc.alpha == nullptr && is_zero(desc.beta),
+             "alpha or beta is set, but an 8-bit product takes neither; use the encodings' scales");
+  LW_TRY(check_integer_depth("k", desc.k, b.zero_point() != 0));
+  LW_TRY(check_memory(desc, gemm, checks_pointers));
+  if (checks_pointers && !gemm.is_empty() && desc.b_scales != nullptr) {
+    const Extent scales("b_scales", desc.b_scales, desc.n, {});
+    LW_TRY(scales.check_pointer());
+    if (is_byte(c_encoding)) LW_TRY(check_finite("b_scales", desc.b_scales, desc.n));
+  }
+  product = {
+      gemm,
+      Algorithm::kQuads,
+      {Code::kQuads},
+      {desc.a, gemm.a_stride, a_encoding, gemm.a_is_transposed, nullptr, b.zero_point() != 0},
+      {desc.c, gemm.c_stride, c_encoding, nullptr, {}, {}, is_byte(c_encoding)}};
+  if (desc.k == 0) {
+    product.inputs.stride = 0;
+    for (BatchAxis& axis : product.batch) axis.a = 0;
+  }
+  return LW_OK;
+}
+
+// Checks a product, and returns visit(context, job).
+template <class Visit>
+lw_status with_checked_job(const lw_context* context, const lw_matmul_desc* desc,
+                           bool checks_pointers, Visit visit) {
   LW_TRY(check_descriptor("desc", desc));
   LW_TRY(resolve(context));
+  Gemm gemm;
   LW_TRY(read_shape(*desc, gemm));
+  if (!is_all_f32(*desc)) {
+    StripProduct product;
+    IntegerOperand b;
+    LW_TRY(read_integers(*desc, gemm, checks_pointers, product, b));
+    return visit(*context, IntegerMatmulJob(context->machine, product, b));
+  }
   read_operands(*desc, gemm);
-  return check_memory(*desc, gemm, checks_pointers);
+  LW_TRY(check_memory(*desc, gemm, checks_pointers));
+  return with_matmul_job(context->machine, gemm,
+                         [&](const Job& job) { return visit(*context, job); });
 }
 
 [[gnu::noinline]] lw_status check_and_run(const lw_context* context, const lw_matmul_desc* desc) {
-  Gemm gemm;
-  LW_TRY(prepare(context, desc, true, gemm));
-  return with_matmul_job(context->machine, gemm, [&](const Job& job) {
-    return execute(*context, job, {desc->workspace, desc->workspace_size});
+  return with_checked_job(context, desc, true, [&](const lw_context& resolved, const Job& job) {
+    return execute(resolved, job, {desc->workspace, desc->workspace_size});
   });
 }
 
@@ -174,9 +235,9 @@ lw_status lw_matmul(const lw_context* context, const lw_matmul_desc* desc) {
 lw_status lw_matmul_plan(const lw_context* context, const lw_matmul_desc* desc, lw_plan* plan) {
   using namespace lw;
   LW_TRY(check_result("plan", plan));
-  Gemm gemm;
-  LW_TRY(prepare(context, desc, false, gemm));
-  with_matmul_job(context->machine, gemm, [&](const Job& job) { describe(job, *plan); });
-  std::ranges::fill(plan->output_size, 0);
-  return LW_OK;
+  return with_checked_job(context, desc, false, [&](const lw_context&, const Job& job) {
+    describe(job, *plan);
+    std::ranges::fill(plan->output_size, 0);
+    return LW_OK;
+  });
 }

@@ -1,13 +1,19 @@
 dispatch_sources = files(
   'checks.cpp', 'context.cpp', 'cpu_api.cpp', 'error.cpp', 'execute.cpp', 'extent.cpp',
   'features.cpp', 'host_cpu.cpp', 'layer_create_api.cpp', 'layer_description.cpp',
-  'layer_run_api.cpp', 'matmul_api.cpp', 'memory.cpp', 'streaming_api.cpp', 'system_files.cpp',
+  'layer_run_api.cpp', 'matmul_api.cpp', 'memory.cpp', 'quantization.cpp',
+  'streaming_api.cpp', 'system_files.cpp',
   'thread_pool.cpp', 'tiers.cpp',
 )
+rows = []
+foreach name, row : tier_rows
+  rows += row
+endforeach
+tier_list_values = {'DECLARATIONS': '\n'.join(table_declarations), 'ROWS': '\n'.join(rows)}
 tier_list = configure_file(
   input: 'tier_list.cpp.in',
   output: 'tier_list.cpp',
-  configuration: {'DECLARATIONS': '\n'.join(table_declarations), 'ROWS': '\n'.join(tier_rows)},
+  configuration: tier_list_values,
 )
 exports = meson.current_source_dir() / 'exports.map'
 

@@ -3,6 +3,7 @@
 #include "dispatch/checks.h"
 #include "dispatch/execute.h"
 #include "dispatch/extent.h"
+#include "dispatch/quantization.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/streaming_jobs.h"
 
@@ -43,6 +44,20 @@ lw_status convert_layout(const lw_context* context, const lw_layout_desc* desc, 
   return execute(*context, TransposeJob(context->machine, work));
 }
 
+lw_status convert_type(const lw_context* context, const lw_encoding& given, bool is_input_f32,
+                       Index count, const void* input, void* output) {
+  LW_TRY(resolve(context));
+  lw_encoding encoding;
+  LW_TRY(read_encoding("encoding", given, encoding));
+  LW_REQUIRE(is_byte(encoding), "encoding.type is %d; it must be LW_TYPE_U8 or LW_TYPE_S8",
+             encoding.type);
+  LW_TRY(check_range("count", count, 0));
+  LW_TRY(check_tensors({"input", {input, is_input_f32 ? kFloatBytes : 1}, count, {}},
+                       {"output", {output, is_input_f32 ? 1 : kFloatBytes}, count, {}}, false));
+  return execute(*context,
+                 QuantizeJob(context->machine, encoding, is_input_f32, count, input, output));
+}
+
 }  // namespace
 }  // namespace lw
 
@@ -57,6 +72,16 @@ lw_status lw_activate(const lw_context* context, lw_activation activation, int64
   Epilogue epilogue;
   set_activation(activation, *context->machine.kernels.elementwise, epilogue);
   return execute(*context, ActivateJob(context->machine, epilogue, count, input, output));
+}
+
+lw_status lw_quantize(const lw_context* context, lw_encoding encoding, int64_t count,
+                      const float* input, void* output) {
+  return lw::convert_type(context, encoding, true, count, input, output);
+}
+
+lw_status lw_dequantize(const lw_context* context, lw_encoding encoding, int64_t count,
+                        const void* input, float* output) {
+  return lw::convert_type(context, encoding, false, count, input, output);
 }
 
 lw_status lw_to_channels_last(const lw_context* context, const lw_layout_desc* desc) {

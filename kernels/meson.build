@@ -1,23 +1,44 @@
 # One row for each tier, least preferred first. `features` gives both the compiler's flags and what
-# the dispatcher demands of the host, so the two cannot drift apart.
+# the dispatcher demands of the host, so the two cannot drift apart. A tier has the tables of its
+# `base`, or else builds the usual ones; `own` names the sources of those in which it differs.
 sse42 = ['sse2', 'sse3', 'ssse3', 'sse4.1', 'sse4.2', 'popcnt']
 avx2 = sse42 + ['avx', 'avx2', 'fma', 'f16c', 'bmi', 'bmi2']
 avx512 = avx2 + ['avx512f', 'avx512vl', 'avx512dq', 'avx512bw', 'avx512cd']
+neon = ['fp', 'asimd']
+neondot = neon + ['crc32', 'atomics', 'asimdrdm', 'asimddp']
+paired = {'bulk': 'paired'}
+dots = {'integer': 'integer', 'blocks': 'blocks', 'bulk': ''}
 tiers = [
   {'name': 'portable', 'cpu': host_cpu, 'features': []},
-  {'name': 'sse42', 'cpu': 'x86_64', 'highway': 'HWY_SSE4', 'features': sse42},
-  {'name': 'avx2', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2},
-  {'name': 'avx512', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512},
-  {'name': 'neon', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': ['fp', 'asimd']},
+  {'name': 'sse42', 'cpu': 'x86_64', 'highway': 'HWY_SSE4', 'features': sse42, 'own': paired},
+  {'name': 'avx2', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2, 'own': paired},
+  {'name': 'avx2vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2 + ['avxvnni'], 'base': 'avx2', 'own': dots},
+  {'name': 'avx512', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512, 'own': paired},
+  {'name': 'avx512vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512 + ['avx512vnni'], 'base': 'avx512', 'own': dots},
+  {'name': 'neon', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neon, 'own': paired},
+  {'name': 'neondot', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot, 'base': 'neon', 'own': dots},
+  {'name': 'neoni8mm', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot + ['i8mm'], 'base': 'neondot', 'own': {'bulk': 'matrices'}},
 ]
 
-# In the order of lw::Kernels. Each is one source in micro/, and one table.
+# GCC offers dot products only with all of ARMv8.2, which is why `neondot` demands the rest of it.
+arm_flags = {'asimddp': '-march=armv8.2-a+dotprod', 'i8mm': '-march=armv8.2-a+dotprod+i8mm'}
+
+# In the order of lw::Kernels. Each is one table, usually from the source of that name in micro/.
 families = {
   'product': 'ProductKernels',
   'window': 'WindowKernels',
   'winograd': 'WinogradKernels',
   'elementwise': 'ElementwiseKernels',
+  'convert': 'ConvertKernels',
+  'decoding': 'DecodingKernels',
+  'integer': 'IntegerKernels',
+  'blocks': 'BlockKernels',
+  'bulk': 'BulkKernels',
 }
+usual_sources = {}
+foreach family, type : families
+  usual_sources += {family: family == 'bulk' ? '' : family}
+endforeach
 
 # Tier code is optimised in every build type, and stays out of LTO, which would mix the tiers.
 tier_options = ['optimization=2', 'b_lto=false']
@@ -39,29 +60,41 @@ if get_option('b_sanitize').contains('address')
 endif
 
 built_tiers = {}  # From name to compiler flags.
-tier_libraries = []
+tier_tables = {}  # From name to its table of each family.
 tier_objects = []
 table_declarations = []
-tier_rows = []
+tier_rows = {}
 foreach tier : tiers
   name = tier['name']
-  tables = []
+  pointers = []
   if tier['cpu'] == host_cpu and (name == 'portable' or name in get_option('tiers'))
     args = library_args + tuning_args + ['-fno-lto', '-DLW_TIER=' + name]
     if 'highway' in tier
       args += ['-DLW_HWY_TARGET=' + tier['highway']]
     endif
-    if host_cpu == 'x86_64'
-      foreach feature : tier['features']
-        args += ['-m' + feature]
-      endforeach
+    foreach feature : tier['features']
+      args += host_cpu == 'x86_64' ? '-m' + feature : arm_flags.get(feature, [])
+    endforeach
+
+    tables = {}
+    own = usual_sources + tier.get('own', {})
+    if 'base' in tier
+      assert(tier['base'] in tier_tables, 'the tier @0@ needs @1@ in -Dtiers too'.format(name, tier['base']))
+      tables = tier_tables[tier['base']]
+      own = tier['own']
     endif
     sources = []
-    foreach family, type : families
-      sources += files('micro' / family + '.cpp')
-      table_declarations += ['extern const @0@ @1@_@2@;'.format(type, family, name)]
-      tables += ['&@0@_@1@'.format(family, name)]
+    foreach family, source : own
+      tables += {family: source == '' ? 'nullptr' : '&@0@_@1@'.format(family, name)}
+      if source != ''
+        sources += files('micro' / source + '.cpp')
+        table_declarations += ['extern const @0@ @1@_@2@;'.format(families[family], family, name)]
+      endif
     endforeach
+    foreach family, type : families
+      pointers += tables[family]
+    endforeach
+
     objects = static_library(
       'tier_' + name, sources,
       cpp_args: args,
@@ -72,16 +105,18 @@ foreach tier : tiers
       pic: true,
     )
     built_tiers += {name: args}
-    tier_libraries += [objects]
+    tier_tables += {name: tables}
     tier_objects += [objects.extract_all_objects(recursive: false)]
   endif
-  tier_rows += [
-    '      {"@0@", features("@1@"), {@2@}},'.format(name, ' '.join(tier['features']), ', '.join(tables)),
-  ]
+  tier_rows += {
+    name: '      {"@0@", features("@1@"), {@2@}},'.format(name, ' '.join(tier['features']), ', '.join(pointers)),
+  }
 endforeach
 
 ops_sources = files(
-  'ops/algorithm.cpp', 'ops/epilogue.cpp', 'ops/gemm.cpp', 'ops/geometry.cpp', 'ops/pack.cpp',
-  'ops/slide_job.cpp', 'ops/streaming_jobs.cpp', 'ops/tiled_gemm.cpp', 'ops/window_job.cpp',
-  'ops/winograd_job.cpp',
+  'ops/algorithm.cpp', 'ops/depthwise_byte_job.cpp', 'ops/epilogue.cpp', 'ops/gemm.cpp',
+  'ops/geometry.cpp', 'ops/grid.cpp', 'ops/input_stage.cpp', 'ops/integer_matmul_job.cpp',
+  'ops/output_stage.cpp', 'ops/pack.cpp', 'ops/pack_coded.cpp', 'ops/pack_floats.cpp',
+  'ops/pack_integers.cpp', 'ops/slide_job.cpp', 'ops/streaming_jobs.cpp', 'ops/strip_job.cpp',
+  'ops/tiled_gemm.cpp', 'ops/window_job.cpp', 'ops/winograd_job.cpp',
 )

@@ -14,6 +14,7 @@ using Index = int64_t;
 
 // Columns in a panel of packed weights, and virtual lanes in a sum across lanes.
 constexpr Index kPanel = 16;
+constexpr Index kLineBytes = kPanel * sizeof(float);
 
 using ActivateFn = void (*)(const float* input, float* output, Index count, float alpha,
                             float beta);
@@ -65,7 +66,8 @@ struct Block {
   Index b_stride;
   bool b_is_packed = true;
   // Only ever prefetched. Set `b_next` if B has to come from beyond L2: for a packed B it is the
-  // next block's, laid out alike. `upcoming` is any matrix that the caller will read next.
+  // next block's, laid out alike; dots take it as a flag. `upcoming` is any matrix that the caller
+  // will read next.
   const float* b_next = nullptr;
   Matrix upcoming;
 
@@ -158,12 +160,24 @@ struct ElementwiseKernels {
   ActivateFn gelu_tanh;
 };
 
+// These are in quantized_table.h.
+struct ConvertKernels;
+struct DecodingKernels;
+struct IntegerKernels;
+struct BlockKernels;
+struct BulkKernels;
+
 // A tier is a row of tables, one for each family of kernels. Tiers may share tables.
 struct Kernels {
   const ProductKernels* product;
   const WindowKernels* window;
   const WinogradKernels* winograd;
   const ElementwiseKernels* elementwise;
+  const ConvertKernels* convert;
+  const DecodingKernels* decoding;
+  const IntegerKernels* integer;
+  const BlockKernels* blocks;
+  const BulkKernels* bulk;  // May be null.
 };
 
 }  // namespace lw

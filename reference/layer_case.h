@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "reference/precision.h"
+
 namespace lanewise::reference {
 
 enum class LayerKind { kDense, kConv, kTransposedConv, kMaxPool, kAveragePool };
@@ -35,6 +37,7 @@ struct LayerCase {
   bool hints_size = false;
   bool ceil_mode = false;
   bool counts_padding = false;
+  Precision precision = {};
 
   bool is_pool() const { return kind == LayerKind::kMaxPool || kind == LayerKind::kAveragePool; }
   bool is_transposed() const { return kind == LayerKind::kTransposedConv; }

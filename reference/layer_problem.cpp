@@ -110,11 +110,7 @@ const Layer& LayerProblem::layer() const {
 
 void LayerProblem::run(const Context& context, float* output,
                        std::span<std::byte> workspace) const {
-  lw_run_desc desc = run_desc();
-  desc.output = output;
-  desc.workspace = workspace.data();
-  desc.workspace_size = workspace.size();
-  layer().run(desc, context);
+  layer().run(with_memory(run_desc(), output, workspace), context);
 }
 
 Expected LayerProblem::reduce(int64_t pixel, int64_t channel) const {
@@ -146,8 +142,8 @@ Expected LayerProblem::reduce(int64_t pixel, int64_t channel) const {
 
 Expected LayerProblem::expected(int64_t index) const {
   const int64_t channel = index % shape.output_channels;
-  auto [value, magnitude] = reduce(index / shape.output_channels, channel);
-  if (shape.has_scale) {
+  auto [value, magnitude, slack] = reduce(index / shape.output_channels, channel);
+  if (!scale.empty()) {
     value *= scale[channel];
     magnitude *= std::abs(scale[channel]);
   }
@@ -156,9 +152,20 @@ Expected LayerProblem::expected(int64_t index) const {
     value += term;
     magnitude += std::abs(term);
   }
+  return activated(shape.activation, {value, magnitude, slack});
+}
+
+Expected activated(const lw_activation& activation, Expected input) {
+  if (activation.kind == LW_ACTIVATION_NONE) return input;
   // An activation has an error of its own, and a slope of up to 1.5.
-  if (shape.activation.kind != LW_ACTIVATION_NONE) magnitude = 1.5 * magnitude + 0.5;
-  return {activate(shape.activation, value), magnitude};
+  return {activate(activation, input.value), 1.5 * input.magnitude + 0.5};
+}
+
+lw_run_desc with_memory(lw_run_desc desc, void* output, std::span<std::byte> workspace) {
+  desc.output = output;
+  desc.workspace = workspace.data();
+  desc.workspace_size = workspace.size();
+  return desc;
 }
 
 }  // namespace lanewise::reference

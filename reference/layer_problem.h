@@ -34,4 +34,7 @@ class LayerProblem final : public Problem {
   mutable std::optional<Layer> layer_;
 };
 
+Expected activated(const lw_activation& activation, Expected input);
+lw_run_desc with_memory(lw_run_desc desc, void* output, std::span<std::byte> workspace);
+
 }  // namespace lanewise::reference

@@ -1,8 +1,8 @@
 reference_dep = declare_dependency(
   link_with: static_library(
     'reference',
-    'activation_problem.cpp', 'layer_case.cpp', 'layer_problem.cpp', 'matmul_problem.cpp',
-    'problem.cpp', 'random_cases.cpp',
+    'activation_problem.cpp', 'coded_weights.cpp', 'layer_case.cpp', 'layer_problem.cpp',
+    'matmul_problem.cpp', 'problem.cpp', 'quantized_problem.cpp', 'random_cases.cpp',
     cpp_args: exact_args,
     include_directories: [public_include, root_include],
     implicit_include_directories: false,

@@ -11,8 +11,8 @@ Tensor Problem::compute(const Context& context) const {
   return output;
 }
 
-Verdict::Verdict(const Problem& problem, int64_t samples) {
-  const int64_t size = std::ssize(problem.initial_output());
+Verdict::Verdict(const Problem& problem, int64_t samples) : problem_(problem) {
+  const int64_t size = problem.output_count();
   Random random(1);
   for (int64_t i = 0; i < std::min(size, samples); ++i) {
     const int64_t index = size <= samples ? i
@@ -24,14 +24,15 @@ Verdict::Verdict(const Problem& problem, int64_t samples) {
   }
 }
 
-std::string Verdict::find_error(std::span<const float> output, bool is_winograd) const {
+std::string Verdict::find_error(std::span<const float> output, double leeway) const {
   for (const auto& [index, expected] : samples_) {
-    const double tolerance = std::max(1e-6 * expected.magnitude, is_winograd ? 2e-5 * largest_ : 0);
-    const double actual = output[index];
+    const double tolerance =
+        std::max(1e-6 * expected.magnitude, leeway * largest_) + expected.slack;
+    const double actual = problem_.output_at(output, index);
     if (actual == expected.value || (std::isnan(actual) && std::isnan(expected.value))) continue;
     if (std::isfinite(expected.value) && std::abs(actual - expected.value) <= tolerance) continue;
     std::ostringstream message;
-    message.precision(9);
+    message.precision(10);
     message << "output " << index << " is " << actual << ", not " << expected.value;
     return message.str();
   }

@@ -21,16 +21,23 @@ class Random {
     return std::data(choices)[between(0, std::ssize(choices) - 1)];
   }
 
+  void fill(std::span<uint8_t> bytes) {
+    uint64_t state = engine_();
+    for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(step(state) >> 56);
+  }
+
   // Within [-1, 1), using the whole mantissa so that every sum has to round.
   void fill(std::span<float> values) {
     uint64_t state = engine_();
-    for (float& value : values) {
-      state = state * 6364136223846793005U + 1442695040888963407U;
-      value = static_cast<float>(static_cast<int64_t>(state) >> 39) * 0x1p-24F;
-    }
+    for (float& value : values)
+      value = static_cast<float>(static_cast<int64_t>(step(state)) >> 39) * 0x1p-24F;
   }
 
  private:
+  static uint64_t step(uint64_t& state) {
+    return state = state * 6364136223846793005U + 1442695040888963407U;
+  }
+
   std::mt19937_64 engine_;
 };
 

@@ -116,6 +116,34 @@ LayerCase random_layer(Family family, int64_t size, Random& random) {
   }
 }
 
+LayerCase random_integer_layer(Family family, int64_t size, Random& random) {
+  LayerCase shape = random_layer(family, size, random);
+  Precision& precision = shape.precision;
+  precision.weights = random.one_in(8) ? LW_WEIGHTS_U8 : LW_WEIGHTS_S8;
+  precision.input = random.one_in(2) ? LW_TYPE_U8 : LW_TYPE_S8;
+  precision.output = static_cast<int32_t>(random.between(LW_TYPE_F32, LW_TYPE_S32));
+  precision.has_weight_zero_points = random.one_in(6);
+  precision.has_tensor_zero_points = !random.one_in(4);
+  precision.has_integer_bias = random.one_in(2);
+  if (precision.output == LW_TYPE_S32) {
+    shape.has_scale = shape.has_bias = shape.has_residual = false;
+    shape.activation = {};
+  }
+  return shape;
+}
+
+LayerCase random_coded_dense(int32_t format, int64_t size, Random& random) {
+  LayerCase shape = random_layer(Family::kDense, size, random);
+  Precision& precision = shape.precision;
+  precision.weights = format;
+  if (precision.has_blocks())
+    precision.compute = random.one_in(2) ? LW_COMPUTE_F32 : LW_COMPUTE_INT8;
+  if (format == LW_WEIGHTS_NBITS4) precision.block_size = 32 << random.between(0, 3);
+  if (format == LW_WEIGHTS_NBITS4 || format == LW_WEIGHTS_S8)
+    precision.has_weight_zero_points = random.one_in(2);
+  return shape;
+}
+
 MatmulCase random_matmul(int64_t size, Random& random) {
   MatmulCase shape;
   shape.m = up_to(20 * size, random);

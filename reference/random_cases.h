@@ -21,6 +21,17 @@ enum class Family {
 constexpr int kFamilies = static_cast<int>(Family::kPool) + 1;
 
 LayerCase random_layer(Family family, int64_t size, Random& random);
+// Static int8, for a family that has weights and is not Winograd's.
+constexpr Family kIntegerFamilies[] = {Family::kDense,     Family::kConv,
+                                       Family::kPointwise, Family::kNarrowGroups,
+                                       Family::kDepthwise, Family::kTransposed};
+LayerCase random_integer_layer(Family family, int64_t size, Random& random);
+
+// A dense layer on f32 inputs, with weights of any format but f32.
+constexpr int32_t kDenseFormats[] = {LW_WEIGHTS_F16,  LW_WEIGHTS_BF16, LW_WEIGHTS_S8,
+                                     LW_WEIGHTS_Q8_0, LW_WEIGHTS_Q4_0, LW_WEIGHTS_NBITS4};
+LayerCase random_coded_dense(int32_t format, int64_t size, Random& random);
+
 MatmulCase random_matmul(int64_t size, Random& random);
 
 }  // namespace lanewise::reference

@@ -4,8 +4,8 @@
 
 #include "bench/peers/peers.h"
 #include "bench/text.h"
-#include "reference/layer_problem.h"
 #include "reference/matmul_problem.h"
+#include "reference/quantized_problem.h"
 
 namespace lanewise::bench {
 namespace {
@@ -15,26 +15,86 @@ using Desc = dnnl::memory::desc;
 using reference::LayerProblem;
 using reference::MatmulProblem;
 
-constexpr auto kF32 = dnnl::memory::data_type::f32;
+using Type = dnnl::memory::data_type;
+
+constexpr auto kF32 = Type::f32;
 constexpr auto kInference = dnnl::prop_kind::forward_inference;
 
 // A tensor of the problem's. `order` lists its axes from the outermost in memory.
-Desc laid_out(const Dims& dims, const std::vector<int>& order) {
+Desc laid_out(const Dims& dims, const std::vector<int>& order, Type type = kF32) {
   Dims strides(dims.size());
   int64_t stride = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     strides[*axis] = stride;
     stride *= dims[*axis];
   }
-  return {dims, kF32, strides};
+  return {dims, type, strides};
 }
 
-Desc any_layout(const Dims& dims) { return {dims, kF32, dnnl::memory::format_tag::any}; }
+Desc any_layout(const Dims& dims, Type type) { return {dims, type, dnnl::memory::format_tag::any}; }
 
 struct Operand {
   int argument;
   Desc layout;
-  const float* data;
+  const void* data;
+};
+
+// A layer's operands, as f32 or as bytes. With bytes, every scale is folded into the weights' and
+// there are no zero points, which leaves oneDNN the least to do.
+struct LayerOperands {
+  explicit LayerOperands(const LayerProblem& problem)
+      : shape(problem.shape),
+        input(problem.input.data()),
+        weights(problem.weights.data()),
+        bias(problem.bias) {}
+
+  explicit LayerOperands(const reference::QuantizedProblem& problem)
+      : shape(problem.shape),
+        tensor_type(Type::u8),
+        weight_type(Type::s8),
+        input(problem.input.data()),
+        weights(problem.weights.bytes.data()),
+        bias(problem.decoded().bias),
+        scales(problem.decoded().scale.begin(), problem.decoded().scale.end()) {
+    for (size_t j = 0; j < scales.size(); ++j) {
+      // Version 2 adds the bias before it scales.
+      bias[j] /= DNNL_VERSION_MAJOR >= 3 ? problem.quantization.output.scale : scales[j];
+      scales[j] /= problem.quantization.output.scale;
+    }
+  }
+
+  // `mask` has a bit for each axis of the weights that counts outputs.
+  dnnl::primitive_attr attributes([[maybe_unused]] int mask) const {
+    dnnl::primitive_attr result;
+#if DNNL_VERSION_MAJOR >= 3
+    if (!scales.empty()) result.set_scales_mask(DNNL_ARG_WEIGHTS, mask);
+#else
+    if (!scales.empty()) result.set_output_scales(2, scales);
+#endif
+    return result;
+  }
+
+  std::vector<Operand> list(const Desc& input_layout, const Desc& weight_layout,
+                            const Desc& bias_layout) const {
+    std::vector<Operand> operands = {{DNNL_ARG_SRC, input_layout, input},
+                                     {DNNL_ARG_WEIGHTS, weight_layout, weights},
+                                     {DNNL_ARG_BIAS, bias_layout, bias.data()}};
+#if DNNL_VERSION_MAJOR >= 3
+    if (!scales.empty()) {
+      operands.push_back({DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
+                          laid_out({std::ssize(scales)}, {0}), scales.data()});
+    }
+#endif
+    return operands;
+  }
+
+  const reference::LayerCase& shape;
+  Type tensor_type = kF32;
+  Type weight_type = kF32;
+  const void* input;
+  const void* weights;
+  reference::Tensor bias;
+  std::vector<float> scales;
 };
 
 // A primitive and its operands, each in the layout that the primitive chose.
@@ -45,8 +105,8 @@ class Prepared {
       : engine_(choice.get_engine()), stream_(engine_), primitive_(choice), output_(output) {
     for (const int argument : {DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD}) allocate(choice, argument);
     for (const Operand& input : inputs) {
-      reorder({input.layout, engine_, const_cast<float*>(input.data)},
-              allocate(choice, input.argument));
+      reorder({input.layout, engine_, const_cast<void*>(input.data)},
+              allocate(choice, input.argument, input.layout));
     }
     for (const auto& [argument, memory] : operands_) arguments_.push_back({argument, memory.get()});
   }
@@ -58,14 +118,15 @@ class Prepared {
   }
 
   reference::Tensor result() {
-    reference::Tensor output(output_.get_size() / sizeof(float));
+    reference::Tensor output((output_.get_size() + 3) / sizeof(float));
     reorder(operands_.at(DNNL_ARG_DST), {output_, engine_, output.data()});
     return output;
   }
 
  private:
-  dnnl::memory allocate(const dnnl::primitive_desc& choice, int argument) {
-    const Desc layout = choice.query_md(dnnl::query::exec_arg_md, argument);
+  dnnl::memory allocate(const dnnl::primitive_desc& choice, int argument, const Desc& given = {}) {
+    const Desc chosen = choice.query_md(dnnl::query::exec_arg_md, argument);
+    const Desc& layout = chosen.is_zero() ? given : chosen;
     return operands_[argument] = {layout, engine_,
                                   storage_.emplace_back(layout.get_size() + 1).data()};
   }
@@ -103,15 +164,35 @@ class OneDnn final : public Peer {
   std::vector<Contender> prepare(const reference::Problem& problem) const override {
     if (const auto* matmul = dynamic_cast<const MatmulProblem*>(&problem))
       return matmul_ways(*matmul);
-    const auto* layer = dynamic_cast<const LayerProblem*>(&problem);
-    if (layer == nullptr) return {};
-    return layer->shape.axes.empty() ? dense_ways(*layer) : conv_ways(*layer);
+    if (const auto* layer = dynamic_cast<const LayerProblem*>(&problem))
+      return layer_ways(LayerOperands(*layer));
+    const auto* quantized = dynamic_cast<const reference::QuantizedProblem*>(&problem);
+    return quantized == nullptr ? std::vector<Contender>() : integer_ways(*quantized);
   }
 
  private:
+  std::vector<Contender> layer_ways(const LayerOperands& layer) const {
+    return layer.shape.axes.empty() ? dense_ways(layer) : conv_ways(layer);
+  }
+
+  // It has no dynamic int8, so its static one stands in.
+  std::vector<Contender> integer_ways(const reference::QuantizedProblem& problem) const {
+    if (!problem.precision.has_byte_weights()) return {};
+    reference::LayerCase shape = problem.shape;
+    shape.precision.input = shape.precision.output = LW_TYPE_U8;
+    reference::Random random(1);
+    const auto stand_in = std::make_shared<reference::QuantizedProblem>(shape, random);
+    std::vector<Contender> ways = layer_ways(LayerOperands(*stand_in));
+    for (Contender& way : ways) {
+      way.may_be_wrong = true;
+      way.stand_in = stand_in;
+    }
+    return ways;
+  }
+
   template <class Primitive, class... Arguments>
-  dnnl::primitive_desc choose(const Arguments&... arguments) const {
-    dnnl::primitive_attr attributes;
+  dnnl::primitive_desc choose(dnnl::primitive_attr attributes,
+                              const Arguments&... arguments) const {
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 #if DNNL_VERSION_MAJOR >= 3
     return typename Primitive::primitive_desc(engine_, arguments..., attributes);
@@ -141,34 +222,31 @@ class OneDnn final : public Peer {
       }
     };
     return {contender(
-                choose<dnnl::matmul>(a, b, c),
+                choose<dnnl::matmul>({}, a, b, c),
                 {{DNNL_ARG_SRC, a, problem.a.data()}, {DNNL_ARG_WEIGHTS, b, problem.b.data()}}, c),
             writing_contender("sgemm", problem, sgemm)};
   }
 
-  std::vector<Contender> dense_ways(const LayerProblem& problem) const {
-    const int64_t m = problem.shape.batch;
-    const int64_t n = problem.shape.output_channels;
-    const int64_t k = problem.shape.input_channels;
-    const Desc input = laid_out({m, k}, {0, 1});
-    const Desc output = laid_out({m, n}, {0, 1});
-    const auto operands = [&](const Desc& weights, const Desc& bias) {
-      return std::vector<Operand>{{DNNL_ARG_SRC, input, problem.input.data()},
-                                  {DNNL_ARG_WEIGHTS, weights, problem.weights.data()},
-                                  {DNNL_ARG_BIAS, bias, problem.bias.data()}};
-    };
+  std::vector<Contender> dense_ways(const LayerOperands& layer) const {
+    const int64_t m = layer.shape.batch;
+    const int64_t n = layer.shape.output_channels;
+    const int64_t k = layer.shape.input_channels;
+    const Type type = layer.weight_type;
+    const Desc input = laid_out({m, k}, {0, 1}, layer.tensor_type);
+    const Desc output = laid_out({m, n}, {0, 1}, layer.tensor_type);
     const Desc bias = laid_out({n}, {0});
     const Desc bias_row = laid_out({1, n}, {0, 1});
-    return {contender(choose<dnnl::inner_product_forward>(kInference, input, any_layout({n, k}),
-                                                          bias, output),
-                      operands(laid_out({n, k}, {0, 1}), bias), output),
-            contender(choose<dnnl::matmul>(input, any_layout({k, n}), bias_row, output),
-                      operands(laid_out({k, n}, {1, 0}), bias_row), output)};
+    return {contender(choose<dnnl::inner_product_forward>(layer.attributes(1), kInference, input,
+                                                          any_layout({n, k}, type), bias, output),
+                      layer.list(input, laid_out({n, k}, {0, 1}, type), bias), output),
+            contender(choose<dnnl::matmul>(layer.attributes(2), input, any_layout({k, n}, type),
+                                           bias_row, output),
+                      layer.list(input, laid_out({k, n}, {1, 0}, type), bias_row), output)};
   }
 
   // With the activations in whatever layout it likes, and channels-last.
-  std::vector<Contender> conv_ways(const LayerProblem& problem) const {
-    const reference::LayerCase& shape = problem.shape;
+  std::vector<Contender> conv_ways(const LayerOperands& layer) const {
+    const reference::LayerCase& shape = layer.shape;
     Dims input{shape.batch, shape.input_channels};
     Dims output{shape.batch, shape.output_channels};
     Dims weights{shape.groups, shape.output_channels / shape.groups,
@@ -194,24 +272,26 @@ class OneDnn final : public Peer {
       for (int& axis : weight_order) --axis;
     }
     const Desc bias = laid_out({shape.output_channels}, {0});
-    const std::vector<Operand> operands = {
-        {DNNL_ARG_SRC, laid_out(input, channels_last), problem.input.data()},
-        {DNNL_ARG_WEIGHTS, laid_out(weights, weight_order), problem.weights.data()},
-        {DNNL_ARG_BIAS, bias, problem.bias.data()}};
+    const Desc own_input = laid_out(input, channels_last, layer.tensor_type);
+    const Desc own_output = laid_out(output, channels_last, layer.tensor_type);
+    const Desc free_weights = any_layout(weights, layer.weight_type);
+    const std::vector<Operand> operands =
+        layer.list(own_input, laid_out(weights, weight_order, layer.weight_type), bias);
+    const dnnl::primitive_attr attributes = layer.attributes(shape.groups == 1 ? 1 : 3);
     std::vector<Contender> ways;
     for (const bool is_free : {true, false}) {
-      const Desc from = is_free ? any_layout(input) : laid_out(input, channels_last);
-      const Desc to = is_free ? any_layout(output) : laid_out(output, channels_last);
+      const Desc from = is_free ? any_layout(input, layer.tensor_type) : own_input;
+      const Desc to = is_free ? any_layout(output, layer.tensor_type) : own_output;
       const dnnl::primitive_desc choice =
           shape.is_transposed()
               ? choose<dnnl::deconvolution_forward>(
-                    kInference, dnnl::algorithm::deconvolution_direct, from, any_layout(weights),
-                    bias, to, strides, gaps, pads_before, pads_after)
-              : choose<dnnl::convolution_forward>(kInference, dnnl::algorithm::convolution_direct,
-                                                  from, any_layout(weights), bias, to, strides,
-                                                  gaps, pads_before, pads_after);
+                    attributes, kInference, dnnl::algorithm::deconvolution_direct, from,
+                    free_weights, bias, to, strides, gaps, pads_before, pads_after)
+              : choose<dnnl::convolution_forward>(
+                    attributes, kInference, dnnl::algorithm::convolution_direct, from, free_weights,
+                    bias, to, strides, gaps, pads_before, pads_after);
       if (!ways.empty() && std::string_view(choice.impl_info_str()).starts_with("ref")) continue;
-      ways.push_back(contender(choice, operands, laid_out(output, channels_last)));
+      ways.push_back(contender(choice, operands, own_output));
     }
     return ways;
   }

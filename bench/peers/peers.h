@@ -12,6 +12,7 @@ std::vector<std::string> peer_environment(const std::string& isa, int64_t thread
 // Each adds what is installed and can run as `isa`.
 void add_blas_peers(const std::string& isa, Peers& peers);
 void add_onednn(const std::string& isa, Peers& peers);
+void add_onnxruntime(const std::string& isa, int64_t threads, Peers& peers);
 void add_xsimd(const std::string& isa, Peers& peers);
 
 // A contender whose `run` writes to the float* that it is given.

@@ -38,10 +38,12 @@ Row read_row(const Json& entry) {
   row.peak = positive(entry, "peak");
   row.bandwidth = positive(entry, "bandwidth");
   row.roofline = positive(entry, "roofline");
+  row.over_f32 = entry.value("over_f32", 0.0);
   row.speedup = entry.value("speedup", 0.0);
   row.peak_speedup = entry.value("peak_speedup", 0.0);
   for (const auto& item : entry.items()) {
     const std::string& key = item.key();
+    if (key.starts_with("wrong ")) row.wrong.insert(printable(key.substr(6)));
     if (key.starts_with("versus ")) row.versus[printable(key.substr(7))] = positive(entry, key);
   }
   return row;

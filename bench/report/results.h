@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct Row {
   double bandwidth = 0;                  // and bytes a second.
   double roofline = 0;                   // The time that those two allow, over the time taken.
   std::map<std::string, double> versus;  // A peer's time over ours.
+  std::set<std::string> wrong;           // The peers whose sums were wrong.
+  double over_f32 = 0;                   // Our time in f32 over this; 0 if this is f32.
   double speedup = 0;                    // Over one thread; 0 in a run with one.
   double peak_speedup = 0;
 

@@ -89,9 +89,14 @@ Table detail_table(const Results& results) {
        {"roofline"}},
       {}};
   const bool has_threads = results.rows.front().speedup > 0;
+  const bool has_formats =
+      std::ranges::any_of(results.rows, [](const Row& row) { return row.over_f32 > 0; });
+  if (has_formats) table.columns.push_back({"vs f32"});
   if (has_threads) table.columns.push_back({"speed-up (peak's)"});
   for (const auto& [peer, version] : results.peers) table.columns.push_back({"vs " + peer});
   if (!results.peers.empty()) table.note += "\nA ratio above 1 means that Lanewise is faster.";
+  if (std::ranges::any_of(results.rows, [](const Row& row) { return !row.wrong.empty(); }))
+    table.note += "\n\"wrong\" marks a peer whose 8-bit sums saturated.";
 
   for (const Row& row : results.rows) {
     auto& cells = table.rows.emplace_back(std::vector<std::string>{
@@ -99,9 +104,11 @@ Table detail_table(const Results& results) {
         format("%.1f", row.gflops()), format("%.1f%%", 100 * row.spread),
         format("%.0f%% %s", 100 * row.roofline, row.is_memory_bound() ? "mem" : "cpu")});
     if (row.operation == "activation") cells.back() = "-";
+    if (has_formats) cells.push_back(row.over_f32 > 0 ? times(row.over_f32) : "-");
     if (has_threads) cells.push_back(times(row.speedup) + " (" + times(row.peak_speedup) + ")");
     for (const auto& [peer, version] : results.peers) {
       cells.push_back(row.versus.contains(peer) ? times(row.versus.at(peer)) : "-");
+      if (row.wrong.contains(peer)) cells.back().insert(0, "wrong ");
     }
   }
   return table;

@@ -4,6 +4,7 @@
 
 #include <lanewise/activation.h>
 #include <lanewise/layer.h>
+#include <lanewise/quantize.h>
 #include <lanewise/window.h>
 
 LW_C_BEGIN
@@ -13,7 +14,7 @@ enum {
   LW_CONV_AUTO = 0,
   /* One multiplication for each tap. A NaN or infinity reaches only the outputs that cover it. */
   LW_CONV_DIRECT = 1,
-  /* For ungrouped 2D 3x3 kernels at stride 1; else LW_UNSUPPORTED. Up to 4 times fewer
+  /* For ungrouped 2D 3x3 f32 kernels at stride 1; else LW_UNSUPPORTED. Up to 4 times fewer
    * multiplications and 4 times the packed size. A NaN or a huge value spoils its 4x4 tiles. */
   LW_CONV_WINOGRAD = 2
 };
@@ -25,14 +26,15 @@ typedef struct lw_conv_desc {
   lw_window window;
   int64_t transposed;        /* Non-zero for a transposed convolution. */
   int64_t output_padding[3]; /* Transposed only: extra outputs at the end of each axis. */
-  /* f32. Copied, as are scale and bias. Indexed [output, input / groups, kernel...], or
-   * [input, output / groups, kernel...] if transposed. */
+  /* In quantization.source_format. Copied, as are scale and bias. Indexed
+   * [output, input / groups, kernel...], or [input, output / groups, kernel...] if transposed. */
   const void* weights;
   /* Any order of those axes (OIHW, OHWI, HWIO). If all are 0, the order above, without gaps. */
   int64_t weight_output_stride, weight_input_stride, weight_kernel_stride[3];
   const float* scale; /* Optional; one per output channel. */
   const float* bias;  /* Optional; one per output channel. */
   lw_activation activation;
+  lw_quantization quantization;
   int64_t algorithm; /* LW_CONV_* */
   /* Optional: the usual input size, to guide the algorithm. Any size still runs. */
   int64_t input_size_hint[3];

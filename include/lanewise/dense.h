@@ -4,18 +4,20 @@
 
 #include <lanewise/activation.h>
 #include <lanewise/layer.h>
+#include <lanewise/quantize.h>
 
 LW_C_BEGIN
 
 typedef struct lw_dense_desc {
   size_t struct_size;
   int64_t input_channels, output_channels;
-  const void* weights; /* f32. Copied, as are scale and bias. */
+  const void* weights; /* In quantization.source_format. Copied, as are scale and bias. */
   /* If both are 0, the weights are [output_channels, input_channels]. */
   int64_t weight_output_stride, weight_input_stride;
   const float* scale; /* Optional; one per output channel. */
   const float* bias;  /* Optional; one per output channel. */
   lw_activation activation;
+  lw_quantization quantization;
   /* Where to pack the layer: LW_LAYER_ALIGNMENT-aligned memory that stays unchanged until the layer
    * is destroyed. Default: the library allocates it. */
   void* memory;

@@ -22,6 +22,7 @@
 #include <lanewise/layout.h>
 #include <lanewise/matmul.h>
 #include <lanewise/pool.h>
+#include <lanewise/quantize.h>
 #include <lanewise/window.h>
 
 #endif

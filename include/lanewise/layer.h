@@ -1,7 +1,8 @@
 /* Running a layer: dense, convolution or pool.
  *
  * A layer is immutable, belongs to no context, and may run on many threads at once. Each output is
- *     activation(sum * scale + bias + residual).
+ *     activation(sum * scale + bias + residual),
+ * which a layer with a u8 or s8 output then quantises.
  */
 #ifndef LANEWISE_LAYER_H
 #define LANEWISE_LAYER_H
@@ -15,7 +16,8 @@ typedef struct lw_layer lw_layer;
 /* The alignment, in bytes, of memory that a caller provides for a layer. */
 enum { LW_LAYER_ALIGNMENT = 64 };
 
-/* Tensors are f32 and channels-last: [batch, size..., channels]. A row of a dense layer is a pixel.
+/* Tensors are channels-last, [batch, size..., channels], and f32 unless the layer's quantization
+ * says otherwise. A row of a dense layer is a pixel.
  * The output must not overlap the input; channel ranges of one wider tensor do not overlap. */
 typedef struct lw_run_desc {
   size_t struct_size;
@@ -23,7 +25,8 @@ typedef struct lw_run_desc {
   int64_t input_size[3]; /* Outermost axis first, as many as the layer's rank. */
   const void* input;
   void* output;
-  /* Optional, and shaped like the output. It may be the output itself, with the same stride. */
+  /* Optional, and of the output's shape and type, which may not be s32. It may be the output
+   * itself, with the same stride. */
   const void* residual;
   /* From one pixel to the next. Default: the number of channels. */
   int64_t input_stride, output_stride, residual_stride;

@@ -2,11 +2,11 @@
 #ifndef LANEWISE_MATMUL_H
 #define LANEWISE_MATMUL_H
 
-#include <lanewise/context.h>
+#include <lanewise/quantize.h>
 
 LW_C_BEGIN
 
-/* C = alpha * A * B + beta * C, in f32, where A is m x k, B is k x n, and storage is row-major.
+/* C = alpha * A * B + beta * C, where A is m x k, B is k x n, and storage is row-major.
  * C must not overlap A, B or itself; column ranges of one wider matrix do not overlap. */
 typedef struct lw_matmul_desc {
   size_t struct_size;
@@ -25,6 +25,10 @@ typedef struct lw_matmul_desc {
   /* From one matrix to the next. For A and B, 0 broadcasts. For C, all 0 means one after another.
    */
   int64_t a_batch_stride[2], b_batch_stride[2], c_batch_stride[2];
+  /* Default: all f32. Otherwise A and B are each u8 or s8, C is of any type, and alpha and beta
+   * are left out. The sums are exact, and k is limited as LW_MAX_INT8_DEPTH says. */
+  lw_encoding a_encoding, b_encoding, c_encoding;
+  const float* b_scales; /* Optional, for a u8 or s8 B: a further scale for each of its columns. */
   /* Scratch memory that overlaps no operand. Default: the call allocates what it needs. */
   void* workspace;
   size_t workspace_size; /* Bytes. */

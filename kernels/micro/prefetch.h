@@ -5,8 +5,6 @@
 
 LW_TIER_BEGIN
 
-constexpr Index kLineBytes = kPanel * sizeof(float);
-
 // Memory that a tile pulls in while it computes. It is laid out like B, and the tile covers `step`
 // bytes of it, in its own columns, with every four k.
 struct Lookahead {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/ops/job.h"
+#include "kernels/quantized_table.h"
 
 namespace lw {
 
@@ -9,19 +10,11 @@ enum class BLayout {
   kRows,     // k x n, rows `b_stride` apart.
   kColumns,  // n x k, rows `b_stride` apart.
   kPanels,   // Packed, panels `b_stride` apart.
-};
-
-// How far each operand moves along one batch dimension.
-struct BatchAxis {
-  Index count = 1;
-  Index a = 0;
-  Index b = 0;
-  Index c = 0;
+  kCoded,    // Likewise, in a coding that must be decoded.
 };
 
 // C = epilogue(A B). A residual moves with C from one matrix of a batch to the next.
-struct Gemm {
-  Index m, n, k;
+struct Gemm : ProductShape {
   const float* a;
   Index a_stride;
   bool a_is_transposed;
@@ -31,11 +24,7 @@ struct Gemm {
   float* c;
   Index c_stride;
   Epilogue epilogue;
-  BatchAxis batch[2];
-
-  Index matrices() const { return batch[0].count * batch[1].count; }
-  bool is_empty() const { return m == 0 || n == 0 || matrices() == 0; }
-  double cycles(const Machine& machine) const;
+  const Coding* coding;
 };
 
 struct BlockShape {
@@ -45,36 +34,21 @@ struct BlockShape {
 
 // The block of B that stays in L2 while rows of A pass over it: `columns` wide, or more if K is
 // short.
-BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns);
+BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns,
+                        Index depth_step = 4);
 
-// A job whose units are rectangles of C: across a matrix, then down it, then through the batch.
+// A job whose units are rectangles of C.
 class GemmJob : public Job {
  protected:
-  struct Rectangle {
-    Range rows;
-    Range columns;
-    const float* a;  // Where the rectangle's matrix starts in A and B.
-    const float* b;
-    Index c_offset;
-  };
-
   GemmJob(const Machine& machine, const Gemm& gemm);
   ~GemmJob() = default;
 
-  // Cuts C into rectangles no larger than given, and smaller if the threads need more of them.
-  void cut(Index rows, Index row_step, Index columns, Index column_step);
-  Rectangle rectangle(Index unit) const;
   // Aims `block` at the rectangle's rows of C, from `column` on.
   void aim_at_outputs(const Rectangle& rectangle, Index column, Block& block) const;
 
   const Gemm& gemm_;
   const ProductKernels& kernels_;
-  Index unit_rows_ = 0;
-  Index unit_columns_ = 0;
-
- private:
-  Index row_units_ = 0;
-  Index column_units_ = 0;
+  Grid grid_;
 };
 
 // Register tiles over cache-sized blocks of B, packed on the way if that pays.
@@ -87,6 +61,7 @@ class TiledGemmJob final : public GemmJob {
   void aim_at_a(const Rectangle& rectangle, Range depth, std::byte* scratch, Block& block) const;
   void aim_at_b(const float* b, Range depth, Range columns, std::byte* scratch, Block& block) const;
 
+  const DecodingKernels& decoding_;
   BlockShape block_ = {};
   bool packs_b_ = false;
   bool streams_b_ = false;

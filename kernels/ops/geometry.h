@@ -18,12 +18,15 @@ struct LayerRun {
   const Layer& layer;
   Index batch = 0;
   std::array<Axis, kAxes> axes = {};
-  const float* input = nullptr;
+  const void* input = nullptr;
   Index input_stride = 0;
-  float* output = nullptr;
+  void* output = nullptr;
   Index output_stride = 0;
-  Epilogue epilogue = {};
+  const void* residual = nullptr;
+  Epilogue epilogue = {};  // It has the residual too, if that is f32.
 
+  const float* input_floats() const { return static_cast<const float*>(input); }
+  float* output_floats() const { return static_cast<float*>(output); }
   Index input_pixels() const { return product(batch, axes[0].input, axes[1].input, axes[2].input); }
   Index output_pixels() const {
     return product(batch, axes[0].output, axes[1].output, axes[2].output);

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "kernels/ops/sizes.h"
+#include "kernels/ops/grid.h"
 
 namespace lw {
 
@@ -31,6 +31,14 @@ inline Index worthwhile_threads(const Machine& machine, double cycles) {
 inline double cycles_for(const Machine& machine, double multiply_adds, double elements_moved) {
   return multiply_adds / static_cast<double>(2 * machine.kernels.product->lanes) +
          elements_moved / 16;
+}
+
+inline double cycles_for(const Machine& machine, const ProductShape& shape) {
+  const auto rows = static_cast<double>(shape.m);
+  const auto columns = static_cast<double>(shape.n);
+  const auto depth = static_cast<double>(shape.k);
+  return static_cast<double>(shape.matrices()) *
+         cycles_for(machine, rows * columns * depth, (rows + columns) * depth + rows * columns);
 }
 
 class Job {

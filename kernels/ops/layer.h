@@ -1,5 +1,5 @@
-// A packed layer: this header, then weights, scale and bias, each starting a cache line. It holds
-// no pointer, and nothing in it depends on the tier.
+// A packed layer: this header, then weights and arrays by channel, each starting a cache line. It
+// holds no pointer, and nothing in it depends on the tier.
 #pragma once
 
 #include <lanewise/activation.h>
@@ -7,7 +7,7 @@
 #include <array>
 #include <cstddef>
 
-#include "kernels/ops/sizes.h"
+#include "kernels/ops/encoding.h"
 
 namespace lw {
 
@@ -27,6 +27,11 @@ enum class Algorithm : int32_t {
   kWinograd4,
   kMaxPool,
   kAveragePool,
+  // These are in the lines of quantized_table.h.
+  kQuads,           // [group][panel][K / kQuad]
+  kDepthwiseQuads,  // [panel][band][x], where a band is kQuad rows of the window.
+  kDecoded,         // [panel][line or block], multiplied as f32.
+  kBlocks,          // [panel][block], multiplied as int8.
 };
 
 struct WindowAxis {
@@ -54,10 +59,16 @@ struct Layer {
   Index groups = 1;
   std::array<WindowAxis, kAxes> axes;
   lw_activation activation = {};
+  Coding coding;
+  lw_encoding input = {};
+  lw_encoding output = {};
+  lw_encoding residual = {};
   // Bytes from the start of this header; 0 where absent.
   Index weights_offset = 0;
   Index scale_offset = 0;
   Index bias_offset = 0;
+  Index initial_sums_offset = 0;  // A row for tiers that read u8, then one for those that read s8.
+  Index zero_points_offset = 0;
   Index size = 0;
 
   Index group_inputs() const { return input_channels / groups; }
@@ -72,9 +83,23 @@ struct Layer {
   }
   Index winograd_outputs() const { return algorithm == Algorithm::kWinograd4 ? 4 : 2; }
 
-  const float* floats_at(Index offset) const {
+  bool has_integer_sums() const {
+    return algorithm == Algorithm::kQuads || algorithm == Algorithm::kDepthwiseQuads;
+  }
+  bool is_coded() const { return algorithm >= Algorithm::kQuads; }
+  Index window_bands() const { return divide_up(axes[0].kernel * axes[1].kernel, kQuad); }
+  // Bytes from one coded panel to the next.
+  Index panel_stride() const {
+    const bool has_bands = algorithm == Algorithm::kDepthwiseQuads;
+    return panel_bytes(coding, has_bands ? window_bands() * axes[2].kernel * kQuad : depth());
+  }
+  // The length of an array by channel, which kernels read in whole vectors.
+  Index padded_channels() const { return output_channels + kPanel; }
+
+  template <class T>
+  const T* at(Index offset) const {
     if (offset == 0) return nullptr;
-    return reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(this) + offset);
+    return reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(this) + offset);
   }
 };
 

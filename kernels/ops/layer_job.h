@@ -1,44 +1,60 @@
 // Picks the job that carries out a layer's algorithm.
 #pragma once
 
+#include "kernels/ops/depthwise_byte_job.h"
 #include "kernels/ops/gemm.h"
 #include "kernels/ops/slide_job.h"
+#include "kernels/ops/strip_job.h"
 #include "kernels/ops/window_job.h"
 #include "kernels/ops/winograd_job.h"
 
 namespace lw {
 
-// Each output pixel is its own input pixel times the weights, so the layer is a plain product.
+// Each output pixel comes from its own input pixel alone.
 inline bool is_pointwise(const LayerRun& run) {
-  const Layer& layer = run.layer;
-  if (layer.algorithm != Algorithm::kPanels && layer.algorithm != Algorithm::kDots) return false;
-  return layer.groups == 1 && std::ranges::all_of(run.axes, [](const Axis& axis) {
-           return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 &&
-                  axis.input == axis.output;
-         });
+  return std::ranges::all_of(run.axes, [](const Axis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
+  });
 }
+
+inline Gemm gemm_of(const LayerRun& run, BLayout layout, Index b_stride) {
+  const Layer& layer = run.layer;
+  return {{run.output_pixels(), layer.output_channels, layer.input_channels, {}},
+          run.input_floats(),
+          run.input_stride,
+          false,
+          layer.at<float>(layer.weights_offset),
+          b_stride,
+          layout,
+          run.output_floats(),
+          run.output_stride,
+          run.epilogue,
+          &layer.coding};
+}
+
+// Beyond this many rows, it pays to decode a block of weights once for all of them.
+constexpr Index kMaxRowsDecodedInTile = 4;
 
 // Builds the run's job and returns visit(job).
 template <class Visit>
 auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
   const Layer& layer = run.layer;
-  if (is_pointwise(run)) {
-    const bool uses_dots = layer.algorithm == Algorithm::kDots;
-    const Gemm gemm{.m = run.output_pixels(),
-                    .n = layer.output_channels,
-                    .k = layer.input_channels,
-                    .a = run.input,
-                    .a_stride = run.input_stride,
-                    .a_is_transposed = false,
-                    .b = layer.floats_at(layer.weights_offset),
-                    .b_stride = layer.input_channels * (uses_dots ? 1 : kPanel),
-                    .b_layout = uses_dots ? BLayout::kColumns : BLayout::kPanels,
-                    .c = run.output,
-                    .c_stride = run.output_stride,
-                    .epilogue = run.epilogue,
-                    .batch = {}};
-    if (uses_dots) return visit(DotGemmJob(machine, gemm, machine.kernels.product->dot));
+  const Index k = layer.input_channels;
+  if (layer.algorithm == Algorithm::kDepthwiseQuads) return visit(DepthwiseByteJob(machine, run));
+  if (layer.algorithm == Algorithm::kDecoded && run.batch > kMaxRowsDecodedInTile) {
+    const Gemm gemm = gemm_of(run, BLayout::kCoded, layer.panel_stride() / kFloatBytes);
     return visit(TiledGemmJob(machine, gemm));
+  }
+  if (layer.is_coded()) {
+    const StripProduct product = LayerStripJob::product_of(run, is_pointwise(run));
+    return visit(LayerStripJob(machine, product, layer));
+  }
+  const bool is_product = layer.groups == 1 && is_pointwise(run);
+  if (is_product && layer.algorithm == Algorithm::kPanels)
+    return visit(TiledGemmJob(machine, gemm_of(run, BLayout::kPanels, k * kPanel)));
+  if (is_product && layer.algorithm == Algorithm::kDots) {
+    const Gemm gemm = gemm_of(run, BLayout::kColumns, k);
+    return visit(DotGemmJob(machine, gemm, machine.kernels.product->dot));
   }
   if (layer.is_winograd()) return visit(WinogradJob(machine, run));
   if (SlideJob::applies(machine, run)) return visit(SlideJob(machine, run));

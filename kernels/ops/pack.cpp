@@ -6,144 +6,37 @@
 namespace lw {
 namespace {
 
-Index weight_floats(const Layer& layer) {
-  const Index columns = round_up(layer.output_channels, kPanel);
+Index weight_bytes(const Layer& layer) {
+  const Index panels = divide_up(layer.output_channels, kPanel);
+  const Index group_panels = product(layer.groups, divide_up(layer.group_outputs(), kPanel));
   switch (layer.algorithm) {
-    case Algorithm::kPanels:
-      return product(layer.groups, round_up(layer.group_outputs(), kPanel), layer.depth());
-    case Algorithm::kDots: return product(layer.output_channels, layer.depth());
+    case Algorithm::kPanels: return product(group_panels, layer.depth(), kLineBytes);
+    case Algorithm::kDots: return product(layer.output_channels, layer.depth(), kFloatBytes);
     case Algorithm::kLaneGroups:
-    case Algorithm::kSpread: return product(columns, layer.depth());
-    case Algorithm::kWinograd2: return product(16, columns, layer.input_channels);
-    case Algorithm::kWinograd4: return product(36, columns, layer.input_channels);
-    default: return 0;
-  }
-}
-
-// Finds weights in the caller's tensor: each index moves the address by its own offset.
-class Weights {
- public:
-  Weights(const Layer& layer, const LayerSource& source) : layer_(layer), source_(source) {}
-
-  const float* of_output(Index output) const {
-    if (!layer_.is_transposed) return source_.weights + output * source_.output_stride;
-    const Index group = output / layer_.group_outputs();
-    return source_.weights + group * layer_.group_inputs() * source_.input_stride +
-           output % layer_.group_outputs() * source_.output_stride;
-  }
-
-  Index input_offset(Index input) const { return input * source_.input_stride; }
-
-  Index tap_offset(Index tap) const {
-    if (layer_.is_transposed) tap = layer_.taps() - 1 - tap;
-    Index offset = 0;
-    for (int axis = kAxes - 1; axis >= 0; --axis) {
-      offset += tap % layer_.axes[axis].kernel * source_.kernel_stride[axis];
-      tap /= layer_.axes[axis].kernel;
-    }
-    return offset;
-  }
-
- private:
-  const Layer& layer_;
-  const LayerSource& source_;
-};
-
-// One panel, or one row of dots, whose rows of K are `width` apart.
-void pack_outputs(const Layer& layer, const Weights& weights, Range outputs, Index width,
-                  float* target) {
-  const float* columns[kPanel];
-  for (Index j = 0; j < outputs.count; ++j) columns[j] = weights.of_output(outputs.first + j);
-  const Index inputs = layer.group_inputs();
-  const Index lane_mask = layer.algorithm == Algorithm::kLaneGroups ? inputs - 1 : 0;
-  for (Index tap = 0; tap < layer.taps(); ++tap) {
-    const Index tap_offset = weights.tap_offset(tap);
-    for (Index input = 0; input < inputs; ++input, target += width) {
-      for (Index j = 0; j < outputs.count; ++j) {
-        target[j] = columns[j][tap_offset + weights.input_offset(input ^ (j & lane_mask))];
-      }
-    }
-  }
-}
-
-void pack_direct(const Layer& layer, const Weights& weights, float* target) {
-  const Index width = layer.algorithm == Algorithm::kDots ? 1 : kPanel;
-  // Only kPanels starts a new panel for each group.
-  const Index run =
-      layer.algorithm == Algorithm::kPanels ? layer.group_outputs() : layer.output_channels;
-  for (Index start = 0; start < layer.output_channels; start += run) {
-    for (Index done = 0; done < run; done += width, target += width * layer.depth()) {
-      pack_outputs(layer, weights, {start + done, std::min(width, run - done)}, width, target);
-    }
-  }
-}
-
-// Row p evaluates a kernel of three taps at point p, over that point's Lagrange denominator.
-using KernelTransform = std::array<std::array<double, 3>, 6>;
-
-constexpr KernelTransform kernel_transform(Index outputs) {
-  if (outputs == 2) return {{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
-  constexpr double kPoints[] = {0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar};
-  KernelTransform rows{};
-  for (int p = 0; p < 5; ++p) {
-    double denominator = 1;
-    for (int q = 0; q < 5; ++q) denominator *= q == p ? 1 : kPoints[p] - kPoints[q];
-    rows[p] = {1 / denominator, kPoints[p] / denominator, kPoints[p] * kPoints[p] / denominator};
-  }
-  rows[5] = {0, 0, 1};
-  return rows;
-}
-
-// Works in double precision, so that each packed weight is rounded once.
-void pack_winograd(const Layer& layer, const Weights& weights, float* target) {
-  const Index side = layer.winograd_outputs() + 2;
-  const KernelTransform transform = kernel_transform(layer.winograd_outputs());
-  const Index point_stride = round_up(layer.output_channels, kPanel) * layer.input_channels;
-  Index taps[9];
-  for (Index tap = 0; tap < 9; ++tap) taps[tap] = weights.tap_offset(tap);
-
-  for (Index first = 0; first < layer.output_channels; first += kPanel) {
-    const Index count = std::min(kPanel, layer.output_channels - first);
-    for (Index input = 0; input < layer.input_channels; ++input, target += kPanel) {
-      double kernels[9][kPanel] = {};
-      for (Index j = 0; j < count; ++j) {
-        const float* kernel = weights.of_output(first + j) + weights.input_offset(input);
-        for (Index tap = 0; tap < 9; ++tap) kernels[tap][j] = kernel[taps[tap]];
-      }
-      for (Index x = 0; x < side; ++x) {
-        double column[3][kPanel];
-        for (Index y = 0; y < 3; ++y) {
-          for (Index j = 0; j < kPanel; ++j) {
-            column[y][j] = transform[x][0] * kernels[3 * y][j] +
-                           transform[x][1] * kernels[3 * y + 1][j] +
-                           transform[x][2] * kernels[3 * y + 2][j];
-          }
-        }
-        for (Index y = 0; y < side; ++y) {
-          float* point = target + (x * side + y) * point_stride;
-          for (Index j = 0; j < kPanel; ++j) {
-            point[j] =
-                static_cast<float>(transform[y][0] * column[0][j] + transform[y][1] * column[1][j] +
-                                   transform[y][2] * column[2][j]);
-          }
-        }
-      }
-    }
+    case Algorithm::kSpread: return product(panels, layer.depth(), kLineBytes);
+    case Algorithm::kWinograd2: return product(16, panels, layer.input_channels, kLineBytes);
+    case Algorithm::kWinograd4: return product(36, panels, layer.input_channels, kLineBytes);
+    case Algorithm::kDepthwiseQuads: return product(panels, layer.panel_stride());
+    default: return product(group_panels, layer.panel_stride());
   }
 }
 
 }  // namespace
 
-void lay_out(Layer& layer, const LayerSource& source) {
+void lay_out(Layer& layer, const Parts& parts) {
   layer.size = round_up(sizeof layer, kCacheLine);
-  const auto append = [&](Index floats) {
-    const Index offset = layer.size;
-    layer.size += round_up(floats * kFloatBytes, kCacheLine);
+  const auto append = [&](bool is_present, Index bytes) {
+    const Index offset = is_present ? layer.size : 0;
+    if (is_present) layer.size += round_up(bytes, kCacheLine);
     return offset;
   };
-  layer.weights_offset = layer.is_pool() ? 0 : append(weight_floats(layer));
-  layer.scale_offset = source.scale == nullptr ? 0 : append(layer.output_channels + kPanel);
-  layer.bias_offset = source.bias == nullptr ? 0 : append(layer.output_channels + kPanel);
+  const Index row = layer.padded_channels() * kFloatBytes;
+  const bool scales = layer.has_integer_sums() && layer.output.type != LW_TYPE_S32;
+  layer.weights_offset = layer.is_pool() ? 0 : append(true, weight_bytes(layer));
+  layer.scale_offset = append(parts.has_scale || scales, row);
+  layer.bias_offset = append(parts.has_bias || is_byte(layer.output), row);
+  layer.initial_sums_offset = append(layer.has_integer_sums(), 2 * row);
+  layer.zero_points_offset = append(layer.has_integer_sums() && parts.has_zero_points, row);
 }
 
 const Layer* pack(const Layer& layer, const LayerSource& source, std::byte* memory) {
@@ -153,11 +46,12 @@ const Layer* pack(const Layer& layer, const LayerSource& source, std::byte* memo
     std::memcpy(memory + layer.scale_offset, source.scale, channel_bytes);
   if (source.bias != nullptr) std::memcpy(memory + layer.bias_offset, source.bias, channel_bytes);
 
-  auto* target = reinterpret_cast<float*>(memory + layer.weights_offset);
-  if (layer.is_winograd()) {
-    pack_winograd(layer, Weights(layer, source), target);
-  } else if (!layer.is_pool() && layer.depth() > 0) {
-    pack_direct(layer, Weights(layer, source), target);
+  if (layer.has_integer_sums()) {
+    pack_integers(layer, source, memory);
+  } else if (layer.is_coded()) {
+    pack_coded(layer, source, reinterpret_cast<uint8_t*>(memory + layer.weights_offset));
+  } else if (!layer.is_pool()) {
+    pack_floats(layer, source, reinterpret_cast<float*>(memory + layer.weights_offset));
   }
   return new (memory) Layer(layer);
 }

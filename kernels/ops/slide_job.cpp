@@ -40,10 +40,10 @@ void SlideJob::run(Index unit, std::byte* /*scratch*/) const {
   Block block{};
   block.rows = x.output;
   block.columns = layer.output_channels;
-  block.a = run_.input;
+  block.a = run_.input_floats();
   block.a_stride = run_.input_stride;
   block.segments = segments;
-  block.b = layer.floats_at(layer.weights_offset);
+  block.b = layer.at<float>(layer.weights_offset);
   block.b_stride = layer.taps() * kPanel;
   block.c_stride = run_.output_stride;
 
@@ -56,7 +56,7 @@ void SlideJob::run(Index unit, std::byte* /*scratch*/) const {
       const Index pixel = (row / y.output * y.input + input_y) * x.input;
       segments[block.segment_count++] = {pixel * run_.input_stride, tap * x.kernel, x.kernel};
     }
-    block.c = run_.output + row * x.output * run_.output_stride;
+    block.c = run_.output_floats() + row * x.output * run_.output_stride;
     block.epilogue = shifted(run_.epilogue, row * x.output, 0);
     slide_(block, -x.pad_begin, x.input);
   }

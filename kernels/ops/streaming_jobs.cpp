@@ -36,6 +36,30 @@ void ActivateJob::run(Index unit, std::byte* /*scratch*/) const {
   }
 }
 
+QuantizeJob::QuantizeJob(const Machine& machine, const lw_encoding& encoding, bool is_input_f32,
+                         Index count, const void* input, void* output)
+    : kernels_(*machine.kernels.convert),
+      encoding_(encoding),
+      is_input_f32_(is_input_f32),
+      count_(count),
+      input_(input),
+      output_(output) {
+  kernel_ = is_input_f32 ? "quantize" : "dequantize";
+  threads_ = streaming_threads(machine, static_cast<double>(count) / 4);
+  units_ = divide_up(count, kUnitFloats);
+}
+
+void QuantizeJob::run(Index unit, std::byte* /*scratch*/) const {
+  const auto [first, count] = piece(unit, kUnitFloats, count_);
+  if (is_input_f32_) {
+    kernels_.quantize(static_cast<const float*>(input_) + first, count, encoding_.scale,
+                      rounding_of(encoding_), static_cast<uint8_t*>(output_) + first);
+  } else {
+    kernels_.dequantize(static_cast<const uint8_t*>(input_) + first, count, encoding_.scale,
+                        rounding_of(encoding_), static_cast<float*>(output_) + first);
+  }
+}
+
 TransposeJob::TransposeJob(const Machine& machine, const Transposition& transposition)
     : work_(transposition), transpose_(machine.kernels.product->transpose) {
   kernel_ = "transpose";

@@ -1,6 +1,7 @@
 // Jobs that pass over a tensor once and need no scratch memory.
 #pragma once
 
+#include "kernels/ops/encoding.h"
 #include "kernels/ops/job.h"
 
 namespace lw {
@@ -18,6 +19,22 @@ class ActivateJob final : public Job {
   Index count_;
   const float* input_;
   float* output_;
+};
+
+// Quantises if the input is f32, and otherwise dequantises.
+class QuantizeJob final : public Job {
+ public:
+  QuantizeJob(const Machine& machine, const lw_encoding& encoding, bool is_input_f32, Index count,
+              const void* input, void* output);
+  void run(Index unit, std::byte* scratch) const override;
+
+ private:
+  const ConvertKernels& kernels_;
+  lw_encoding encoding_;
+  bool is_input_f32_;
+  Index count_;
+  const void* input_;
+  void* output_;
 };
 
 // A batch of matrices, each `rows` x `columns` in the source.

@@ -1,5 +1,6 @@
 // A unit walks K in blocks and, within each, its columns in blocks. Sums wait in scratch memory
 // between blocks of K, so blocking never regroups them.
+#include "kernels/ops/encoding.h"
 #include "kernels/ops/gemm.h"
 
 namespace lw {
@@ -29,15 +30,16 @@ bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
 
 }  // namespace
 
-BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns) {
+BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns, Index depth_step) {
   // A quarter of L2 leaves room for the next block, which is being prefetched, and for A and C.
   const Index floats = machine.caches.l2 / 4 / kFloatBytes;
   if (k * round_up(n, kPanel) <= floats) return {std::max<Index>(k, 1), round_up(n, kColumnStep)};
-  const Index depth = even_piece(k, floats / std::min(round_up(n, kPanel), columns), 4);
+  const Index depth = even_piece(k, floats / std::min(round_up(n, kPanel), columns), depth_step);
   return {depth, even_piece(n, floats / depth, kColumnStep)};
 }
 
-TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(machine, gemm) {
+TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
+    : GemmJob(machine, gemm), decoding_(*machine.kernels.decoding) {
   if (gemm.is_empty()) return;
   Index rows = gemm.m;
   if (gemm.b_layout == BLayout::kPanels) {
@@ -47,6 +49,10 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(m
       block_ = {std::max<Index>(gemm.k, 1), round_up(gemm.n, kColumnStep)};
     // A stays in the cache while the blocks of B pass.
     if (block_.columns < gemm.n) rows = 512;
+  } else if (gemm.b_layout == BLayout::kCoded) {
+    kernel_ = "tile-decoding";
+    packs_b_ = true;
+    block_ = cached_block(machine, gemm.k, gemm.n, kColumnStep, kMaxBlockSize);
   } else if (!reads_b_in_place(machine, gemm)) {
     kernel_ = "tile-packing";
     packs_b_ = true;
@@ -74,21 +80,21 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm) : GemmJob(m
   if (blocks_k) {
     rows = std::min(rows, kMaxPartialFloats / std::min(columns, round_up(gemm.n, kColumnStep)));
   }
-  cut(rows, kernels_.tile_rows, columns, kColumnStep);
-  block_.columns = std::min({block_.columns, unit_columns_, round_up(gemm.n, kPanel)});
+  units_ = grid_.cut(rows, kernels_.tile_rows, columns, kColumnStep, wanted_units());
+  block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
   prefetches_a_ = !gemm.a_is_transposed && block_.depth >= 256 &&
                   gemm.m * gemm.k * kFloatBytes > 2 * machine.caches.l2;
   // Short sums are finished faster than main memory takes them.
   prefetches_c_ =
       gemm.k <= 32 && gemm.matrices() * gemm.m * gemm.n * kFloatBytes > 12 * machine.caches.l2;
 
-  if (gemm.a_is_transposed) packed_a_ = reserve<float>(unit_rows_ * (block_.depth + kPanel));
+  if (gemm.a_is_transposed) packed_a_ = reserve<float>(grid_.rows() * (block_.depth + kPanel));
   if (packs_b_) packed_b_ = reserve<float>((block_.depth + 1) * block_.columns);
-  if (blocks_k) partial_ = reserve<float>(unit_rows_ * round_up(unit_columns_, block_.columns));
+  if (blocks_k) partial_ = reserve<float>(grid_.rows() * round_up(grid_.columns(), block_.columns));
 }
 
 void TiledGemmJob::run(Index unit, std::byte* scratch) const {
-  const Rectangle place = rectangle(unit);
+  const Rectangle place = grid_.at(unit);
   Segment segment{};
   Block block{};
   block.rows = place.rows.count;
@@ -108,8 +114,8 @@ void TiledGemmJob::run(Index unit, std::byte* scratch) const {
       const Range columns{place.columns.first + done,
                           std::min(block_.columns, place.columns.count - done)};
       block.columns = columns.count;
-      if (depth.count < gemm_.k) block.partial = partial_.in(scratch) + done * unit_rows_;
-      aim_at_b(place.b, depth, columns, scratch, block);
+      if (depth.count < gemm_.k) block.partial = partial_.in(scratch) + done * grid_.rows();
+      aim_at_b(gemm_.b + place.offsets.b, depth, columns, scratch, block);
       aim_at_outputs(place, columns.first, block);
       kernels_.multiply(block);
     }
@@ -119,16 +125,16 @@ void TiledGemmJob::run(Index unit, std::byte* scratch) const {
 void TiledGemmJob::aim_at_a(const Rectangle& rectangle, Range depth, std::byte* scratch,
                             Block& block) const {
   if (!gemm_.a_is_transposed) {
-    block.a = rectangle.a + rectangle.rows.first * gemm_.a_stride + depth.first;
+    block.a = gemm_.a + rectangle.offsets.a + rectangle.rows.first * gemm_.a_stride + depth.first;
     block.a_stride = gemm_.a_stride;
     return;
   }
   // The odd stride keeps the rows of a tile in different cache sets.
   block.a = packed_a_.in(scratch);
   block.a_stride = block_.depth + kPanel;
-  kernels_.transpose(rectangle.a + depth.first * gemm_.a_stride + rectangle.rows.first,
-                     gemm_.a_stride, depth.count, block.rows, packed_a_.in(scratch),
-                     block.a_stride);
+  kernels_.transpose(
+      gemm_.a + rectangle.offsets.a + depth.first * gemm_.a_stride + rectangle.rows.first,
+      gemm_.a_stride, depth.count, block.rows, packed_a_.in(scratch), block.a_stride);
 }
 
 void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byte* scratch,
@@ -149,7 +155,15 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
     float* packed = packed_b_.in(scratch);
     block.b = packed;
     block.b_stride = (depth.count + 1) * kPanel;
-    if (gemm_.b_layout == BLayout::kRows) {
+    if (gemm_.b_layout == BLayout::kCoded) {
+      const Coding& coding = *gemm_.coding;
+      for (Index column = 0; column < columns.count; column += kPanel, packed += block.b_stride) {
+        const auto* panel =
+            reinterpret_cast<const uint8_t*>(b + (columns.first + column) / kPanel * stride);
+        decoding_.decode[static_cast<int>(coding.code)](panel + panel_bytes(coding, depth.first),
+                                                        coding, depth.count, packed);
+      }
+    } else if (gemm_.b_layout == BLayout::kRows) {
       kernels_.pack(b + depth.first * stride + columns.first, stride, depth.count, columns.count,
                     packed, block.b_stride);
     } else {

@@ -238,7 +238,7 @@ Index WindowJob::list_segments(const Region& region, const Box& terms, Segment* 
 }
 
 WindowJob::Slice WindowJob::slice(Index index) const {
-  const float* weights = layer_.floats_at(layer_.weights_offset);
+  const float* weights = layer_.at<float>(layer_.weights_offset);
   if (is_channelwise_) {
     const Range columns = piece(index, slice_columns_, layer_.output_channels);
     return {columns, columns.first / (layer_.output_channels / layer_.input_channels),
@@ -257,13 +257,13 @@ void WindowJob::run_slice(Index index, Index region_count, std::byte* scratch) c
   const Slice current = slice(index);
   Block block{};
   block.columns = current.columns.count;
-  block.a = run_.input + current.input_channel;
+  block.a = run_.input_floats() + current.input_channel;
   block.a_stride = run_.input_stride;
   block.segments = segments_.in(scratch);
   block.b = current.weights;
   block.b_stride = layer_.depth() * (layer_.algorithm == Algorithm::kDots ? 1 : kPanel);
   block.partial_stride = slice_columns_;
-  block.c = run_.output + current.columns.first;
+  block.c = run_.output_floats() + current.columns.first;
   block.c_stride = run_.output_stride;
   block.epilogue = shifted(run_.epilogue, 0, current.columns.first);
   block.multiplier = layer_.group_outputs();

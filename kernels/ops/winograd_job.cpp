@@ -97,8 +97,9 @@ void WinogradJob::transform_input(Corner corner, float* points, std::byte* scrat
     const Index row = has_row ? (corner.image * down.input + y) * across.input : 0;
     for (Index j = 0; j < outputs_ + 2; ++j) {
       const Index x = corner.x - across.pad_begin + j * across.dilation;
-      *next++ = has_row && x >= 0 && x < across.input ? run_.input + (row + x) * run_.input_stride
-                                                      : zeros_.in(scratch);
+      *next++ = has_row && x >= 0 && x < across.input
+                    ? run_.input_floats() + (row + x) * run_.input_stride
+                    : zeros_.in(scratch);
     }
   }
   transforms_.input(pixels, layer_.input_channels, points, input_point_stride_);
@@ -107,7 +108,7 @@ void WinogradJob::transform_input(Corner corner, float* points, std::byte* scrat
 void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const {
   const Index depth = layer_.input_channels;
   const auto weights_at = [&](Index point, Index column) {
-    return layer_.floats_at(layer_.weights_offset) +
+    return layer_.at<float>(layer_.weights_offset) +
            (point * round_up(layer_.output_channels, kPanel) + column) * depth;
   };
   const Index next_column = columns.end() < layer_.output_channels ? columns.end() : 0;
@@ -145,7 +146,7 @@ void WinogradJob::transform_output(Corner corner, const float* points, Range col
       residuals[next] = zeros_.in(scratch);
       if (y >= down.output || x >= across.output) continue;
       const Index pixel = (corner.image * down.output + y) * across.output + x;
-      pixels[next] = run_.output + pixel * run_.output_stride + columns.first;
+      pixels[next] = run_.output_floats() + pixel * run_.output_stride + columns.first;
       if (epilogue.residual != nullptr) {
         residuals[next] = epilogue.residual + pixel * epilogue.residual_stride;
       }

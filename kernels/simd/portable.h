@@ -14,7 +14,7 @@
 LW_TIER_BEGIN
 
 using F32 = float __attribute__((vector_size(16)));
-using U32 = uint32_t __attribute__((vector_size(16)));
+using Bits = uint32_t __attribute__((vector_size(16)));
 
 constexpr Index kLanes = 4;
 constexpr int kRegisters = 16;
@@ -59,16 +59,16 @@ LW_INLINE F32 at_most(F32 x, F32 high) { return if_less(high, x, high, x); }
 constexpr uint32_t kSignBit = 1U << 31;
 
 LW_INLINE F32 magnitude(F32 x) {
-  return reinterpret_cast<F32>(reinterpret_cast<U32>(x) & ~kSignBit);
+  return reinterpret_cast<F32>(reinterpret_cast<Bits>(x) & ~kSignBit);
 }
 
 LW_INLINE F32 copy_sign(F32 value, F32 sign) {
-  return reinterpret_cast<F32>(reinterpret_cast<U32>(magnitude(value)) |
-                               (reinterpret_cast<U32>(sign) & kSignBit));
+  return reinterpret_cast<F32>(reinterpret_cast<Bits>(magnitude(value)) |
+                               (reinterpret_cast<Bits>(sign) & kSignBit));
 }
 
 LW_INLINE F32 low_bits_to_exponent(F32 x) {
-  return reinterpret_cast<F32>(reinterpret_cast<U32>(x) << 23);
+  return reinterpret_cast<F32>(reinterpret_cast<Bits>(x) << 23);
 }
 
 template <int kDistance>

@@ -27,7 +27,7 @@ class TierTest : public ::testing::TestWithParam<lw_isa_info> {
   void expect_right(const Problem& problem, int64_t samples = 2000) const {
     const std::string error =
         Verdict(problem, samples)
-            .find_error(problem.compute(context), uses_winograd(problem.plan(context)));
+            .find_error(problem.compute(context), leeway_of(problem.plan(context)));
     EXPECT_EQ(error, "") << problem.describe() << " by " << problem.plan(context).kernel;
   }
 

@@ -139,7 +139,7 @@ TEST_P(Conv, WinogradErrorIsWithin2e5OfTheLargestOutput) {
       LayerProblem problem(shape, random);
       for (float& x : problem.input) x = follows_relu ? std::max(x, 0.0F) : x;
       ASSERT_STREQ(problem.plan(context).kernel, "winograd-4x4");
-      EXPECT_EQ(Verdict(problem, 1000).find_error(problem.compute(context), true), "");
+      EXPECT_EQ(Verdict(problem, 1000).find_error(problem.compute(context), kWinogradLeeway), "");
     }
   }
 }

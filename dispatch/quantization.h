@@ -1,0 +1,22 @@
+// Checks number formats, and restates them with their defaults filled in.
+#pragma once
+
+#include "kernels/ops/pack.h"
+
+namespace lw {
+
+// `name` is the field's.
+lw_status read_encoding(const char* name, const lw_encoding& given, lw_encoding& encoding);
+
+// For a layer whose channels and window are known. Sets its algorithm unless its weights are f32.
+lw_status read_quantization(const lw_quantization& given, Layer& layer, LayerSource& source);
+
+// Refuses an 8-bit sum of `depth` terms that could overflow. `name` says what the depth is.
+lw_status check_integer_depth(const char* name, Index depth, bool has_weight_zero_points);
+
+lw_status check_finite(const char* name, const float* values, Index count);
+
+// Reads the source's arrays, and refuses values that the layer's formats cannot hold.
+lw_status check_source_values(const Layer& layer, const LayerSource& source);
+
+}  // namespace lw

@@ -1,0 +1,84 @@
+// Exact 8-bit products with half the multiplications, for CPUs that have no dot instruction and
+// more adders than multipliers. It is Winograd's inner product:
+//     a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1,
+// whose last two terms belong to a row alone and a column alone.
+#include "kernels/micro/quads.h"
+
+LW_TIER_BEGIN
+
+// A rewritten panel has a line of even terms and one of odd terms for each quad, and ends with a
+// line of the columns' own terms.
+void rewrite(const uint8_t* panel, Index depth, uint8_t* target) {
+  DotSum terms[kPanelVectors];
+  LW_UNROLL
+  for (DotSum& term : terms) term = start_dots(U32{});
+  for (Index k = 0; k < depth; k += kQuad, panel += kLineBytes, target += 2 * kLineBytes) {
+    prefetch(address_of(panel) + 16 * kLineBytes);
+    LW_UNROLL
+    for (int j = 0; j < kPanelVectors; ++j) {
+      const Pairs pairs = split_signed(read<U32>(panel + j * kVectorBytes));
+      write(pairs.even, target + j * kVectorBytes);
+      write(pairs.odd, target + kLineBytes + j * kVectorBytes);
+      add_pair_products(terms[j], pairs.even, pairs.odd);
+    }
+  }
+  LW_UNROLL
+  for (int j = 0; j < kPanelVectors; ++j) write(end_dots(terms[j]), target + j * kVectorBytes);
+}
+
+struct Paired {
+  static constexpr Index kBytes = 2 * kLineBytes;
+  static constexpr Index kTermsInFourLines = 4 * kQuad;
+  static constexpr int kHeight = kLanes == 4 ? 2 : 4;
+
+  static constexpr int widest(int rows) { return rows > kHeight ? 0 : kLanes == kPanel ? 4 : 1; }
+
+  static LW_INLINE void add_one(DotSum& sum, const Pairs& a, const Pairs& b) {
+    add_pair_products(sum, view<U32>(view<U16>(a.even) + view<U16>(b.odd)),
+                      view<U32>(view<U16>(a.odd) + view<U16>(b.even)));
+  }
+
+  template <int kLane, int kRows, int kVectors, class Tile>
+  static LW_INLINE void add(DotSum (&sums)[kRows][kVectors], const RowQuads (&a)[kRows],
+                            const Tile& tile) {
+    if constexpr (kLanes > 4) {
+      Pairs weights[kVectors];
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j)
+        weights[j] = {tile.line(j, 2 * kLane), tile.line(j, 2 * kLane + 1)};
+      LW_FOR_TILE(i, j) add_one(sums[i][j], splat_quad<kLane>(a[i]), weights[j]);
+    } else {
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) {
+        const Pairs weights{tile.line(j, 2 * kLane), tile.line(j, 2 * kLane + 1)};
+        LW_UNROLL
+        for (int i = 0; i < kRows; ++i) add_one(sums[i][j], splat_quad<kLane>(a[i]), weights);
+      }
+    }
+  }
+
+  template <int kRows, int kVectors, class Tile>
+  static LW_INLINE void run(Tile& tile) {
+    U32 sums[kRows][kVectors];
+    tile.start(sums);
+    if (const int32_t* terms = tile.strip.row_terms; terms != nullptr) {
+      LW_FOR_TILE(i, j) sums[i][j] -= static_cast<uint32_t>(terms[tile.first_row + i]);
+    }
+    add_quads<Paired>(tile, sums);
+    LW_FOR_TILE(i, j) sums[i][j] -= tile.line(j, 0);
+    tile.end(sums);
+  }
+};
+
+LW_TIER_END
+
+namespace lw {
+
+extern constinit const BulkKernels LW_TIER_SYMBOL(bulk) = {
+    .route = route_of<Paired>(kQuad),
+    .fewest_rows = 9,
+    .growth = 2,
+    .rewrite = rewrite,
+};
+
+}  // namespace lw

@@ -1,0 +1,142 @@
+// Covers a strip with register tiles, for any format of weights.
+//
+// A format gives kHeight, the rows of its main tile; widest(rows), the most panels beside that many
+// rows, or 0; and run(tile), which sums one tile.
+#pragma once
+
+#include "kernels/micro/sums.h"
+#include "kernels/simd/integers.h"
+
+LW_TIER_BEGIN
+
+// A tile's share of the prefetching: `step` bytes of each panel for every four lines that it reads.
+struct Fetch {
+  uintptr_t address;
+  Index step;
+};
+
+// A tile's place in its operands as it walks down K.
+template <int kTileRows, int kPanels>
+class StripTile {
+ public:
+  static constexpr int kRows = kTileRows;
+  static constexpr int kVectors = kPanels * kPanelVectors;
+
+  LW_INLINE StripTile(const Strip& whole, Index row, Index panel, Fetch fetch)
+      : strip(whole),
+        first_row(row),
+        column_(panel * kPanel),
+        b_(whole.b + panel * whole.b_stride),
+        b_stride_(whole.b_stride),
+        fetch_{fetch.address + panel * whole.upcoming.stride, fetch.step} {
+    space_out(a, whole.a + row * whole.a_stride, whole.a_stride);
+  }
+
+  // Where vector j's columns start, if each takes `width` bytes from `offset` on.
+  LW_INLINE const uint8_t* b(int j, Index offset = 0, Index width = 4) const {
+    return b_ + j / kPanelVectors * b_stride_ + offset + j % kPanelVectors * kLanes * width;
+  }
+  LW_INLINE U32 line(int j, int index) const { return read<U32>(b(j, index * kLineBytes)); }
+  LW_INLINE void skip(Index bytes) { b_ += bytes; }
+
+  LW_INLINE void look_ahead() {
+    if (fetch_.step == 0) return;
+    const uintptr_t end = fetch_.address + fetch_.step;
+    do {
+      LW_UNROLL
+      for (int panel = 0; panel < kPanels; ++panel)
+        prefetch(fetch_.address + panel * strip.upcoming.stride);
+      fetch_.address += kLineBytes;
+    } while (fetch_.address < end);
+    fetch_.address = end;
+  }
+
+  LW_INLINE void find_initial(const uint32_t* (&rows)[kRows]) const {
+    const auto* start = static_cast<const uint32_t*>(strip.initial);
+    space_out(rows, start + first_row * strip.initial_stride + column_, strip.initial_stride);
+  }
+  LW_INLINE void find_sums(uint32_t* (&rows)[kRows]) const {
+    auto* start = static_cast<uint32_t*>(strip.sums);
+    space_out(rows, start + first_row * strip.sums_stride + column_, strip.sums_stride);
+  }
+
+  LW_INLINE void start(U32 (&sums)[kRows][kVectors]) const {
+    const uint32_t* rows[kRows];
+    find_initial(rows);
+    LW_FOR_TILE(i, j) sums[i][j] = read<U32>(rows[i] + j * kLanes);
+  }
+  LW_INLINE void end(const U32 (&sums)[kRows][kVectors]) const {
+    uint32_t* rows[kRows];
+    find_sums(rows);
+    LW_FOR_TILE(i, j) write(sums[i][j], rows[i] + j * kLanes);
+  }
+
+  const Strip& strip;
+  const Index first_row;
+  const uint8_t* a[kRows];
+
+ private:
+  Index column_;
+  const uint8_t* b_;
+  Index b_stride_;
+  Fetch fetch_;
+};
+
+template <class Format, int kRows, int kPanels>
+void strip_tile(const Strip& strip, Index row, Index panel, Fetch fetch) {
+  StripTile<kRows, kPanels> tile(strip, row, panel, fetch);
+  Format::template run<kRows, kPanels * kPanelVectors>(tile);
+}
+
+template <class Format>
+struct StripTiles {
+  static constexpr int kMaxPanels = Format::widest(1);
+
+  void (*at[kMaxTileRows + 1][kMaxPanels + 1])(const Strip&, Index, Index, Fetch) = {};
+  int widest[kMaxTileRows + 1] = {};
+  int tallest = 0;
+
+  template <int kRows, int kPanels>
+  constexpr void add() {
+    at[kRows][kPanels] = strip_tile<Format, kRows, kPanels>;
+    widest[kRows] = kPanels;
+    tallest = kRows;
+    if constexpr (kPanels < Format::widest(kRows)) {
+      add<kRows, kPanels + 1>();
+    } else if constexpr (kRows < kMaxTileRows && Format::widest(kRows + 1) > 0) {
+      add<kRows + 1, 1>();
+    }
+  }
+
+  constexpr StripTiles() { add<1, 1>(); }
+};
+
+template <class Format>
+void cover(const Strip& strip) {
+  static constexpr StripTiles<Format> kTiles;
+  const Upcoming& upcoming = strip.upcoming;
+  const Index height =
+      strip.panels <= kTiles.widest[kTiles.tallest] ? kTiles.tallest : Format::kHeight;
+  Fetch fetch{upcoming.address, 0};
+  if (upcoming.passes > 0) {
+    const Index steps = (strip.depth + Format::kTermsInFourLines - 1) / Format::kTermsInFourLines;
+    fetch.step = (upcoming.bytes + steps - 1) / steps;
+  }
+  for (Index row = 0, pass = 0; row < strip.rows; ++pass, fetch.address += upcoming.bytes) {
+    if (pass == upcoming.passes) fetch.step = 0;
+    const Index count = even_share(strip.rows - row, height);
+    for (Index panel = 0; panel < strip.panels;) {
+      const Index width = even_share(strip.panels - panel, kTiles.widest[count]);
+      kTiles.at[count][width](strip, row, panel, fetch);
+      panel += width;
+    }
+    row += count;
+  }
+}
+
+template <class Format>
+constexpr Route route_of(Index depth_step) {
+  return {cover<Format>, Format::kHeight, depth_step};
+}
+
+LW_TIER_END

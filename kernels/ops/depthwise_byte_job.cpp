@@ -1,0 +1,139 @@
+#include "kernels/ops/depthwise_byte_job.h"
+
+#include <cstring>
+
+#include "kernels/ops/strip_job.h"
+
+namespace lw {
+namespace {
+
+// A piece's quads and sums share L1.
+constexpr Index kPieceQuads = 3072;
+constexpr Index kMaxPieceChannels = 256;
+
+}  // namespace
+
+bool DepthwiseByteJob::applies(const Layer& layer) {
+  return layer.groups > 1 && layer.group_inputs() == 1 && layer.group_outputs() == 1 &&
+         !layer.is_transposed && product(layer.window_bands(), layer.axes[2].reach()) <= 1024;
+}
+
+DepthwiseByteJob::DepthwiseByteJob(const Machine& machine, const LayerRun& run)
+    : kernels_(machine.kernels),
+      run_(run),
+      outputs_(outputs_of(run)),
+      bands_(run.layer.window_bands()),
+      rows_(run.batch * run.axes[0].output * run.axes[1].output) {
+  const Axis& x = run.axes[2];
+  const Index channels = run.layer.output_channels;
+  kernel_ = "int8-depthwise";
+  const auto outputs = static_cast<double>(run.output_pixels() * channels);
+  threads_ = worthwhile_threads(
+      machine, cycles_for(machine, outputs * static_cast<double>(run.layer.taps()), outputs));
+  unit_rows_ = std::max<Index>(1, rows_ / wanted_units());
+  units_ = divide_up(rows_, unit_rows_);
+
+  piece_channels_ = std::min(channels, even_piece(channels, kMaxPieceChannels, kLineBytes));
+  // Neighbouring pieces both stage the window's overhang, so they must not be too short.
+  piece_pixels_ =
+      even_piece(x.output, std::max(kPieceQuads / piece_channels_, Index{14}) / x.stride);
+  const Index inputs = (piece_pixels_ - 1) * x.stride + x.reach();
+  input_rows_ = reserve<const uint8_t*>(bands_ * kQuad);
+  quads_ = reserve<uint8_t>((bands_ * inputs * piece_channels_ + kLineBytes) * kQuad);
+  offsets_ = reserve<Index>(bands_ * x.kernel);
+  sums_ = reserve<int32_t>(piece_pixels_ * round_up(piece_channels_, kPanel));
+  spare_ = reserve<float>(piece_channels_);
+}
+
+const uint8_t* DepthwiseByteJob::input_row(Index output_row, Index window_row) const {
+  const auto& [z, y, x] = run_.axes;
+  if (window_row >= z.kernel * y.kernel) return nullptr;
+  const Index plane = output_row / y.output;
+  const Index input_y =
+      output_row % y.output * y.stride - y.pad_begin + window_row % y.kernel * y.dilation;
+  const Index input_z =
+      plane % z.output * z.stride - z.pad_begin + window_row / y.kernel * z.dilation;
+  if (input_y < 0 || input_y >= y.input || input_z < 0 || input_z >= z.input) return nullptr;
+  const Index row = (plane / z.output * z.input + input_z) * y.input + input_y;
+  return static_cast<const uint8_t*>(run_.input) + row * x.input * run_.input_stride;
+}
+
+// In order, since `interleave` writes past its end.
+void DepthwiseByteJob::stage(const uint8_t* const* rows, Range inputs, Range channels,
+                             uint8_t* target) const {
+  const lw_encoding& encoding = run_.layer.input;
+  const uint8_t flip = flip_to(kernels_.integer->takes_signed_inputs, encoding);
+  const auto filler = static_cast<uint8_t>(encoding.zero_point ^ flip);
+  const Index pixel_bytes = channels.count * kQuad;
+  const Index first = std::clamp<Index>(0, inputs.first, inputs.end());
+  const Index end = std::clamp(run_.axes[2].input, first, inputs.end());
+  const Index together = run_.input_stride == channels.count ? end - first : 1;
+
+  std::memset(target, filler, (first - inputs.first) * pixel_bytes);
+  for (Index pixel = first; pixel < end; pixel += together) {
+    const uint8_t* from[kQuad];
+    for (Index t = 0; t < kQuad; ++t)
+      from[t] = rows[t] == nullptr ? nullptr : rows[t] + pixel * run_.input_stride + channels.first;
+    kernels_.convert->interleave(from, together * channels.count, flip, filler,
+                                 target + (pixel - inputs.first) * pixel_bytes);
+  }
+  std::memset(target + (end - inputs.first) * pixel_bytes, filler,
+              (inputs.end() - end) * pixel_bytes);
+}
+
+void DepthwiseByteJob::run_piece(Index row, Range pixels, Range channels,
+                                 std::byte* scratch) const {
+  const Layer& layer = run_.layer;
+  const Axis& x = run_.axes[2];
+  const Range inputs{pixels.first * x.stride - x.pad_begin,
+                     (pixels.count - 1) * x.stride + x.reach()};
+  const Index pixel_bytes = channels.count * kQuad;
+  Index* offsets = offsets_.in(scratch);
+  for (Index band = 0; band < bands_; ++band) {
+    const Index start = band * inputs.count * pixel_bytes;
+    stage(input_rows_.in(scratch) + band * kQuad, inputs, channels, quads_.in(scratch) + start);
+    for (Index tap = 0; tap < x.kernel; ++tap) *offsets++ = start + tap * x.dilation * pixel_bytes;
+  }
+
+  Strip strip{};
+  strip.rows = pixels.count;
+  strip.panels = divide_up(channels.count, kPanel);
+  strip.depth = bands_ * x.kernel * kQuad;
+  strip.a = quads_.in(scratch);
+  strip.a_stride = x.stride * pixel_bytes;
+  strip.b_stride = strip.depth * kPanel;
+  const Columns arrays = columns_of(layer, *kernels_.integer, channels.first,
+                                    channels.first / kPanel * strip.b_stride);
+  strip.b = arrays.weights;
+  strip.initial = arrays.initial_sums;
+  strip.sums = sums_.in(scratch);
+  strip.sums_stride = strip.panels * kPanel;
+  kernels_.integer->sweep(strip, offsets_.in(scratch));
+  write_outputs(*kernels_.convert, outputs_,
+                {strip.sums,
+                 strip.sums_stride,
+                 true,
+                 {row * x.output + pixels.first, pixels.count},
+                 channels,
+                 arrays.scale,
+                 arrays.bias,
+                 nullptr},
+                spare_.in(scratch));
+}
+
+void DepthwiseByteJob::run(Index unit, std::byte* scratch) const {
+  const Index width = run_.axes[2].output;
+  const Index channels = run_.layer.output_channels;
+  const Range rows = piece(unit, unit_rows_, rows_);
+  for (Index row = rows.first; row < rows.end(); ++row) {
+    for (Index i = 0; i < bands_ * kQuad; ++i) input_rows_.in(scratch)[i] = input_row(row, i);
+    for (Index i = 0; i * piece_pixels_ < width; ++i) {
+      for (Index j = 0; j * piece_channels_ < channels; ++j) {
+        run_piece(row, piece(i, piece_pixels_, width), piece(j, piece_channels_, channels),
+                  scratch);
+      }
+    }
+  }
+}
+
+}  // namespace lw

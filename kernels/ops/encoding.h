@@ -1,0 +1,58 @@
+// Facts about number formats that packing and running share.
+#pragma once
+
+#include <lanewise/activation.h>
+#include <lanewise/quantize.h>
+
+#include "kernels/ops/sizes.h"
+#include "kernels/quantized_table.h"
+
+namespace lw {
+
+constexpr bool is_byte(const lw_encoding& encoding) {
+  return encoding.type == LW_TYPE_U8 || encoding.type == LW_TYPE_S8;
+}
+
+constexpr Index element_bytes(const lw_encoding& encoding) { return is_byte(encoding) ? 1 : 4; }
+
+// Onto the type's whole range.
+constexpr Rounding rounding_of(const lw_encoding& encoding) {
+  const bool is_signed = encoding.type == LW_TYPE_S8;
+  const int32_t low = (is_signed ? -128 : 0) - encoding.zero_point;
+  return {static_cast<float>(low), static_cast<float>(low + 255), encoding.zero_point, is_signed};
+}
+
+// A tier reads 8-bit inputs as u8 or as s8, whichever they are. This is their zero point as it sees
+// them. An f32 input is quantised to s8.
+constexpr int32_t zero_point_as(bool is_signed, const lw_encoding& input) {
+  return input.zero_point - (input.type == LW_TYPE_U8 ? 128 : 0) + (is_signed ? 0 : 128);
+}
+
+constexpr uint8_t flip_to(bool is_signed, const lw_encoding& input) {
+  return is_signed == (input.type == LW_TYPE_U8) ? 0x80 : 0;
+}
+
+// If so, the scales and biases have been divided by the output's scale, which a clamp allows.
+constexpr bool folds_output_scale(const lw_encoding& output, const lw_activation& activation) {
+  return is_byte(output) && activation.kind <= LW_ACTIVATION_CLAMP;
+}
+
+constexpr Index code_bits(Code code) {
+  return code == Code::kNibbles ? 4 : code == Code::kF16 || code == Code::kBf16 ? 16 : 8;
+}
+
+constexpr Index header_bytes(const Coding& coding) {
+  return (coding.scale_bytes + coding.zero_point_bytes) * kPanel;
+}
+
+// Every block size divides this, so a panel can be entered at any multiple of it.
+constexpr Index kMaxBlockSize = 256;
+
+// What a panel takes for its first `depth` terms.
+constexpr Index panel_bytes(const Coding& coding, Index depth) {
+  const Index bits = code_bits(coding.code);
+  const Index block = coding.block_size > 0 ? coding.block_size : 32 / bits;
+  return product(divide_up(depth, block), header_bytes(coding) + block * bits * kPanel / 8);
+}
+
+}  // namespace lw

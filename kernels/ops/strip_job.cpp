@@ -1,0 +1,215 @@
+#include "kernels/ops/strip_job.h"
+
+namespace lw {
+namespace {
+
+constexpr Index kColumnStep = 64;
+constexpr Index kMaxBlockColumns = 512;
+constexpr Index kStripSums = 4096;  // Half of the smallest L1.
+// Of the 4 MB that a thread may use.
+constexpr Index kMaxStagedBytes = Index{2} << 20;
+constexpr Index kMaxUnpackedBytes = Index{1} << 20;
+
+constinit const int32_t kZeros[kMaxBlockColumns] = {};
+
+const BulkKernels* choose_bulk(const Kernels& kernels, const StripProduct& product) {
+  const bool applies = product.algorithm == Algorithm::kQuads && kernels.bulk != nullptr &&
+                       product.m >= kernels.bulk->fewest_rows;
+  return applies ? kernels.bulk : nullptr;
+}
+
+const Route& choose_route(const Kernels& kernels, const StripProduct& product) {
+  const Code code = product.coding.code;
+  switch (product.algorithm) {
+    case Algorithm::kDecoded: return kernels.decoding->routes[static_cast<int>(code)];
+    case Algorithm::kBlocks:
+      return code == Code::kNibbles ? kernels.blocks->nibbles : kernels.blocks->bytes;
+    default: return kernels.integer->route;
+  }
+}
+
+const char* name_of(const StripProduct& product, bool is_bulk) {
+  if (product.algorithm == Algorithm::kDecoded) return "decode-in-tile";
+  if (product.algorithm == Algorithm::kBlocks) return "int8-blocks";
+  return is_bulk ? "int8-bulk" : "int8";
+}
+
+template <class T>
+const T* moved(const T* array, Index count) {
+  return array == nullptr ? nullptr : array + count;
+}
+
+}  // namespace
+
+Columns columns_of(const Layer& layer, const IntegerKernels& kernels, Index channel, Index offset) {
+  const Index form = kernels.takes_signed_inputs ? layer.padded_channels() : 0;
+  return {layer.at<uint8_t>(layer.weights_offset) + offset,
+          moved(layer.at<int32_t>(layer.initial_sums_offset), form + channel),
+          moved(layer.at<int32_t>(layer.zero_points_offset), channel),
+          moved(layer.at<float>(layer.scale_offset), channel),
+          moved(layer.at<float>(layer.bias_offset), channel)};
+}
+
+StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_packed)
+    : kernels_(machine.kernels),
+      product_(product),
+      panel_stride_(panel_bytes(product.coding, product.k)),
+      bulk_(choose_bulk(kernels_, product)),
+      route_(bulk_ != nullptr ? bulk_->route : choose_route(kernels_, product)),
+      input_stage_(kernels_, product.inputs, product.algorithm, product.k, route_.depth_step),
+      grid_(product) {
+  kernel_ = name_of(product, bulk_ != nullptr);
+  if (product.is_empty()) return;
+  // Bytes take about half the time of floats.
+  if (machine.threads > 1) threads_ = worthwhile_threads(machine, cycles_for(machine, product) / 2);
+  choose_blocks(machine, is_packed);
+
+  // Enough rows to repay a pass over B, and more while they stay in L2.
+  const Index row_bytes = std::max<Index>(input_stage_.row_bytes(), 1);
+  const Index rows = std::min(std::clamp<Index>(machine.caches.l2 / 4 / row_bytes, 208, 512),
+                              kMaxStagedBytes / row_bytes);
+  units_ = grid_.cut(rows, route_.tile_rows, product.n, kColumnStep, wanted_units());
+  block_columns_ = std::min({block_columns_, grid_.columns(), round_up(product.n, kPanel)});
+
+  const Index unit_rows = std::min(grid_.rows(), product.m);
+  const Index strip_rows = whole_steps(kStripSums / block_columns_, route_.tile_rows);
+  staged_ = reserve<std::byte>(input_stage_.scratch_bytes(unit_rows));
+  sums_ = reserve<int32_t>(
+      block_columns_ * (block_depth_ < product.k ? unit_rows : std::min(unit_rows, strip_rows)));
+  spare_ = reserve<float>(block_columns_);
+  if (bulk_ != nullptr) {
+    const Index depth = round_up(std::min(block_depth_, product.k), route_.depth_step);
+    rewritten_stride_ = depth * kPanel * bulk_->growth + kLineBytes;
+    rewritten_ = reserve<uint8_t>(block_columns_ / kPanel * rewritten_stride_);
+  }
+}
+
+void StripJob::choose_blocks(const Machine& machine, bool is_packed) {
+  const Index n = product_.n;
+  const Index growth = bulk_ == nullptr ? 1 : bulk_->growth;
+  // A quarter of L2, as for floats. One row of tiles reads B only once, so needs no blocks.
+  const Index budget = product_.m <= route_.tile_rows ? kMaxElements : machine.caches.l2 / 4;
+  const Index step_bytes = panel_bytes(product_.coding, kMaxBlockSize) * growth;
+  const Index narrowest = divide_up(std::min(n, kColumnStep), kPanel);
+  const Index steps =
+      std::min(budget / (step_bytes * narrowest), divide_up(product_.k, kMaxBlockSize));
+  block_depth_ = even_piece(product_.k, steps * kMaxBlockSize, kMaxBlockSize);
+
+  const Index block_bytes = panel_bytes(product_.coding, std::min(block_depth_, product_.k));
+  const Index panels =
+      std::min(budget / std::max<Index>(block_bytes * growth, 1), kMaxBlockColumns / kPanel);
+  block_columns_ = even_piece(n, panels * kPanel, kColumnStep);
+  if (!is_packed) {
+    const Index most = kMaxUnpackedBytes / std::max<Index>(panel_stride_, 1) * kPanel;
+    block_columns_ = std::min(block_columns_, whole_steps(most, kPanel));
+  }
+  prefetches_ = is_packed && divide_up(n, kPanel) * panel_stride_ > machine.caches.l2 / 2;
+}
+
+void StripJob::run(Index unit, std::byte* scratch) const {
+  const Rectangle place = grid_.at(unit);
+  const StagedRows staged = input_stage_.stage(place.offsets.a, place.rows, staged_.in(scratch));
+  for (Index done = 0; done < place.columns.count; done += block_columns_) {
+    const Range columns{place.columns.first + done,
+                        std::min(block_columns_, place.columns.count - done)};
+    Pass pass{place, staged, columns, find_columns(place.offsets, columns, scratch), {}};
+    do {
+      pass.depth = {pass.depth.end(), std::min(block_depth_, product_.k - pass.depth.end())};
+      run_pass(pass, scratch);
+    } while (pass.depth.end() < product_.k);
+  }
+}
+
+// Each row of tiles fetches its share of the next block. One or two rows are over too soon to gain
+// from that, so there the first runs just ahead of itself.
+Upcoming StripJob::plan_prefetch(const Pass& pass, const Strip& strip) const {
+  constexpr Index kBytesAhead = 1024;
+  if (!prefetches_ || pass.depth.count == 0) return {};
+  const auto start = reinterpret_cast<uintptr_t>(pass.arrays.weights);
+  const Index bytes = panel_bytes(product_.coding, pass.depth.count);
+  const Index passes = divide_up(pass.place.rows.count, route_.tile_rows);
+  if (passes <= 2 && bulk_ == nullptr)
+    return {reinterpret_cast<uintptr_t>(strip.b) + kBytesAhead, panel_stride_, bytes, 1};
+  const Index next = pass.depth.end() < product_.k ? panel_bytes(product_.coding, pass.depth.end())
+                                                   : strip.panels * panel_stride_;
+  return {start + next, panel_stride_, divide_up(bytes, passes), passes};
+}
+
+void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
+  const bool resumes = pass.depth.first > 0;
+  const bool keeps_sums = block_depth_ < product_.k;
+  Strip strip{};
+  strip.panels = divide_up(pass.columns.count, kPanel);
+  strip.depth = round_up(pass.depth.count, route_.depth_step);
+  strip.a_stride = pass.staged.stride;
+  strip.b = pass.arrays.weights + panel_bytes(product_.coding, pass.depth.first);
+  strip.b_stride = panel_stride_;
+  strip.coding = product_.coding;
+  strip.upcoming = plan_prefetch(pass, strip);
+  strip.initial = pass.arrays.initial_sums == nullptr ? kZeros : pass.arrays.initial_sums;
+  strip.sums_stride = block_columns_;
+  strip.initial_stride = resumes ? strip.sums_stride : 0;
+  if (bulk_ != nullptr) {
+    for (Index panel = 0; panel < strip.panels; ++panel) {
+      bulk_->rewrite(strip.b + panel * panel_stride_, round_up(pass.depth.count, kQuad),
+                     rewritten_.in(scratch) + panel * rewritten_stride_);
+    }
+    strip.b = rewritten_.in(scratch);
+    strip.b_stride = rewritten_stride_;
+  }
+
+  const uint8_t* a = pass.staged.a + input_stage_.offset_of(pass.depth.first);
+  const Index count = pass.place.rows.count;
+  const Index strip_rows = even_piece(count, kStripSums / block_columns_, route_.tile_rows);
+  const Index strip_passes = strip_rows / route_.tile_rows;
+  for (Index row = 0; row < count; row += strip_rows) {
+    int32_t* sums = sums_.in(scratch) + (keeps_sums ? row * block_columns_ : 0);
+    strip.rows = std::min(strip_rows, count - row);
+    strip.a = a + row * strip.a_stride;
+    strip.sums = sums;
+    if (resumes) strip.initial = sums;
+    strip.row_terms = resumes ? nullptr : moved(pass.staged.terms, row);
+    route_.multiply(strip);
+    strip.upcoming.address += strip_passes * strip.upcoming.bytes;
+    strip.upcoming.passes -= strip_passes;
+    if (pass.depth.end() == product_.k) finish(pass, {row, strip.rows}, sums, scratch);
+  }
+}
+
+void StripJob::finish(const Pass& pass, Range rows, int32_t* sums, std::byte* scratch) const {
+  for (Index i = 0; pass.arrays.zero_points != nullptr && i < rows.count; ++i) {
+    kernels_.convert->correct(sums + i * block_columns_, pass.columns.count,
+                              pass.staged.sums[rows.first + i], pass.arrays.zero_points);
+  }
+  write_outputs(*kernels_.convert, product_.outputs,
+                {.data = sums,
+                 .stride = block_columns_,
+                 .are_integers = product_.algorithm == Algorithm::kQuads,
+                 .rows = {pass.place.rows.first + rows.first, rows.count},
+                 .columns = {pass.place.offsets.c + pass.columns.first, pass.columns.count},
+                 .scale = pass.arrays.scale,
+                 .bias = pass.arrays.bias,
+                 .row_scales = moved(pass.staged.scales, rows.first)},
+                spare_.in(scratch));
+}
+
+StripProduct LayerStripJob::product_of(const LayerRun& run, bool is_pointwise) {
+  const Layer& layer = run.layer;
+  const Index outputs = layer.group_outputs();
+  const BatchAxis groups{layer.groups, layer.group_inputs(),
+                         divide_up(outputs, kPanel) * layer.panel_stride(), outputs};
+  return {{run.output_pixels(), outputs, layer.depth(), {BatchAxis{}, groups}},
+          layer.algorithm,
+          layer.coding,
+          {run.input, run.input_stride, layer.input, false, is_pointwise ? nullptr : &run,
+           layer.zero_points_offset != 0},
+          outputs_of(run)};
+}
+
+Columns LayerStripJob::find_columns(const Offsets& offsets, Range columns,
+                                    std::byte* /*scratch*/) const {
+  return columns_of(layer_, *kernels_.integer, offsets.c + columns.first,
+                    offsets.b + columns.first / kPanel * panel_stride_);
+}
+
+}  // namespace lw

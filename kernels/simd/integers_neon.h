@@ -1,0 +1,140 @@
+// integers.h for NEON, with or without dot products. integers_x86.h documents each operation.
+#pragma once
+
+LW_TIER_BEGIN
+
+using BlockQuads = int8x16_t;
+LW_INLINE BlockQuads load_block_quads(const uint8_t* from) { return read<int8x16_t>(from); }
+
+#ifdef __ARM_FEATURE_DOTPROD
+
+constexpr bool kHasDots = true;
+constexpr bool kDotsSignedInputs = true;
+constexpr int kCodeBits = 8;
+constexpr uint8_t kByteCodeFlip = 0x80;  // sdot takes codes as signed, so with zero point 0.
+
+using DotSum = int32x4_t;
+LW_INLINE DotSum start_dots(U32 initial) { return view<DotSum>(initial); }
+LW_INLINE U32 end_dots(DotSum sum) { return view<U32>(sum); }
+
+using DotOperand = int8x16_t;
+LW_INLINE DotOperand dot_inputs(U32 quads) { return view<int8x16_t>(quads); }
+LW_INLINE DotOperand dot_weights(U32 quads) { return view<int8x16_t>(quads); }
+LW_INLINE void add_dots(DotSum& sum, DotOperand inputs, DotOperand weights) {
+  sum = vdotq_s32(sum, inputs, weights);
+}
+
+using RowQuads = int8x16_t;
+LW_INLINE RowQuads load_row_quads(const uint8_t* from, Index /*odd*/) {
+  return read<int8x16_t>(from);
+}
+LW_INLINE RowQuads load_row_quad(const uint8_t* from, Index /*odd*/) {
+  return view<int8x16_t>(splat_bits(read<uint32_t>(from)));
+}
+
+template <int kLane>
+LW_INLINE void add_lane_dots(DotSum& sum, RowQuads a, DotOperand weights) {
+  sum = vdotq_laneq_s32(sum, weights, a, kLane);
+}
+
+using CodeSum = DotSum;
+template <int kLane>
+LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
+  add_lane_dots<kLane>(sum, a, dot_weights(codes));
+}
+LW_INLINE U32 end_codes(CodeSum sum) { return end_dots(sum); }
+
+#else
+
+constexpr int kCodeBits = 4;
+constexpr uint8_t kByteCodeFlip = 0;
+
+// NEON's multiplies widen without adding neighbours, so a column has two lanes until the end.
+struct DotSum {
+  int32x4_t low;
+  int32x4_t high;
+};
+LW_INLINE DotSum start_dots(U32 initial) {
+  const auto sums = view<int32x4_t>(initial);
+  return {vzip1q_s32(sums, int32x4_t{}), vzip2q_s32(sums, int32x4_t{})};
+}
+LW_INLINE U32 end_dots(const DotSum& sum) { return view<U32>(vpaddq_s32(sum.low, sum.high)); }
+
+LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
+  const auto first = view<int16x8_t>(a);
+  const auto second = view<int16x8_t>(b);
+  sum.low = vmlal_s16(sum.low, vget_low_s16(first), vget_low_s16(second));
+  sum.high = vmlal_high_s16(sum.high, first, second);
+}
+
+struct CodeSum {
+  int16x8_t low;
+  int16x8_t high;
+};
+
+template <int kLane>
+LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
+  const auto inputs = view<int8x16_t>(vdupq_laneq_u32(view<uint32x4_t>(a), kLane));
+  const auto weights = view<int8x16_t>(codes);
+  sum.low = vmlal_s8(sum.low, vget_low_s8(inputs), vget_low_s8(weights));
+  sum.high = vmlal_high_s8(sum.high, inputs, weights);
+}
+LW_INLINE U32 end_codes(const CodeSum& sum) {
+  return view<U32>(vpaddlq_s16(vpaddq_s16(sum.low, sum.high)));
+}
+
+#endif
+
+#ifdef __ARM_FEATURE_MATMUL_INT8
+
+// Each operand is eight terms of two rows or columns, and the sums are a 2x2 matrix by rows.
+LW_INLINE void add_matrix_product(DotSum& sum, U32 rows, U32 columns) {
+  sum = vmmlaq_s32(sum, view<int8x16_t>(rows), view<int8x16_t>(columns));
+}
+
+LW_INLINE U32 load_two_rows(const uint8_t* first, const uint8_t* second) {
+  return view<U32>(vcombine_u8(vld1_u8(first), vld1_u8(second)));
+}
+
+// The first halves of both vectors, and the second halves.
+LW_INLINE U32 join_low_halves(U32 a, U32 b) {
+  return view<U32>(vzip1q_u64(view<uint64x2_t>(a), view<uint64x2_t>(b)));
+}
+LW_INLINE U32 join_high_halves(U32 a, U32 b) {
+  return view<U32>(vzip2q_u64(view<uint64x2_t>(a), view<uint64x2_t>(b)));
+}
+
+#endif
+
+LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(vcvtnq_s32_f32(x.raw)); }
+
+LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
+  const uint16x8_t low = vuzp1q_u16(view<uint16x8_t>(x[0]), view<uint16x8_t>(x[1]));
+  const uint16x8_t high = vuzp1q_u16(view<uint16x8_t>(x[2]), view<uint16x8_t>(x[3]));
+  const uint8x16_t bytes = vuzp1q_u8(view<uint8x16_t>(low), view<uint8x16_t>(high));
+  return view<U32>(vaddq_u8(bytes, vdupq_n_u8(static_cast<uint8_t>(offset))));
+}
+
+LW_INLINE void interleave_bytes(U32 (&x)[4]) {
+  const uint8x16x2_t upper = vzipq_u8(view<uint8x16_t>(x[0]), view<uint8x16_t>(x[1]));
+  const uint8x16x2_t lower = vzipq_u8(view<uint8x16_t>(x[2]), view<uint8x16_t>(x[3]));
+  LW_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    const uint16x8x2_t quads =
+        vzipq_u16(view<uint16x8_t>(upper.val[i]), view<uint16x8_t>(lower.val[i]));
+    x[2 * i] = view<U32>(quads.val[0]);
+    x[2 * i + 1] = view<U32>(quads.val[1]);
+  }
+}
+
+LW_INLINE U32 load_bytes(const uint8_t* from) {
+  return view<U32>(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(read<uint32_t>(from))))));
+}
+
+LW_INLINE F32 load_f16(const uint8_t* from) { return F32(vcvt_f32_f16(read<float16x4_t>(from))); }
+
+LW_TIER_END
+
+#ifndef __ARM_FEATURE_DOTPROD
+#include "kernels/simd/split_dots.h"
+#endif

@@ -1,0 +1,71 @@
+// integers.h in the compiler's generic vectors. integers_x86.h documents each operation.
+#pragma once
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "packed weights are little-endian");
+
+LW_TIER_BEGIN
+
+constexpr int kCodeBits = 4;
+constexpr uint8_t kByteCodeFlip = 0;
+
+LW_INLINE U32 add_halves(U16 x) {
+  return view<U32>((view<I32>(view<U32>(x) << 16) >> 16) + (view<I32>(x) >> 16));
+}
+
+using DotSum = U32;
+LW_INLINE DotSum start_dots(U32 initial) { return initial; }
+LW_INLINE U32 end_dots(DotSum sum) { return sum; }
+
+// Only for bytes, whose products fit 16 bits.
+LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
+  sum += add_halves(view<U16>(a) * view<U16>(b));
+}
+
+using CodeSum = U16;
+using BlockQuads = const uint8_t*;
+LW_INLINE BlockQuads load_block_quads(const uint8_t* from) { return from; }
+
+template <int kLane>
+LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
+  const Pairs inputs = split_signed(splat_bits(read<uint32_t>(a + kLane * kQuad)));
+  const Pairs weights = split_unsigned(codes);
+  sum += view<U16>(inputs.even) * view<U16>(weights.even) +
+         view<U16>(inputs.odd) * view<U16>(weights.odd);
+}
+LW_INLINE U32 end_codes(CodeSum sum) { return add_halves(sum); }
+
+LW_INLINE U32 round_to_integer(F32 x) {
+  const F32 rounder = splat(0x1.8p23F);
+  return view<U32>(x + rounder) - view<U32>(rounder);
+}
+
+using U8 = uint8_t __attribute__((vector_size(kVectorBytes)));
+
+LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
+  U8 bytes;
+  LW_UNROLL
+  for (int i = 0; i < kVectorBytes; ++i)
+    bytes[i] = static_cast<uint8_t>(x[i / kLanes][i % kLanes] + offset);
+  return view<U32>(bytes);
+}
+
+LW_INLINE U32 load_bytes(const uint8_t* from) { return U32{from[0], from[1], from[2], from[3]}; }
+
+LW_INLINE void interleave_bytes(U32 (&x)[4]) {
+  uint8_t rows[4][kVectorBytes];
+  __builtin_memcpy(rows, x, sizeof rows);
+  for (int i = 0; i < 4; ++i) {
+    x[i] = U32{};
+    LW_UNROLL
+    for (int row = 0; row < 4; ++row) x[i] |= load_bytes(rows[row] + i * kLanes) << (8 * row);
+  }
+}
+
+LW_INLINE F32 load_f16(const uint8_t* from) {
+  using Halves = uint16_t __attribute__((vector_size(kVectorBytes / 2)));
+  return decode_f16(__builtin_convertvector(read<Halves>(from), U32));
+}
+
+LW_TIER_END
+
+#include "kernels/simd/split_dots.h"

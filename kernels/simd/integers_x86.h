@@ -1,0 +1,168 @@
+// integers.h for SSE4.2, AVX2 and AVX-512, with or without VNNI. Sums are added in assembly for the
+// reason that add_product gives.
+#pragma once
+
+#if LW_AVX512
+#define LW_MM(name) _mm512_##name
+#elif HWY_TARGET == HWY_AVX2
+#define LW_MM(name) _mm256_##name
+#else
+#define LW_MM(name) _mm_##name
+#endif
+
+// LW_EVEX_VNNI lets the tests run avx2vnni on a CPU that has only AVX-512's VNNI.
+#if defined(__AVX512VNNI__) || defined(LW_EVEX_VNNI)
+#define LW_VPDPBUSD "vpdpbusd"
+#elif defined(__AVXVNNI__)
+#define LW_VPDPBUSD "%{vex%} vpdpbusd"
+#endif
+
+LW_TIER_BEGIN
+
+using Raw = decltype(LW_MM(set1_epi32)(0));
+LW_INLINE Raw raw(U32 x) { return view<Raw>(x); }
+
+using DotSum = U32;
+LW_INLINE DotSum start_dots(U32 initial) { return initial; }
+LW_INLINE U32 end_dots(DotSum sum) { return sum; }
+
+using CodeSum = U32;
+constexpr uint8_t kByteCodeFlip = 0;
+
+// Four quads of an InputBlock.
+using BlockQuads = const uint8_t*;
+LW_INLINE BlockQuads load_block_quads(const uint8_t* from) { return from; }
+
+#ifdef LW_VPDPBUSD
+
+constexpr bool kHasDots = true;
+constexpr bool kDotsSignedInputs = false;
+constexpr int kCodeBits = 8;
+
+using DotOperand = U32;
+LW_INLINE U32 dot_inputs(U32 quads) { return quads; }
+LW_INLINE U32 dot_weights(U32 quads) { return quads; }
+
+LW_INLINE void add_dots(DotSum& sum, U32 inputs, U32 weights) {
+  __asm__ volatile(LW_VPDPBUSD " %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
+}
+
+using RowQuads = const uint8_t*;
+LW_INLINE RowQuads load_row_quads(const uint8_t* from, Index /*odd*/) { return from; }
+LW_INLINE RowQuads load_row_quad(const uint8_t* from, Index /*odd*/) { return from; }
+
+template <int kLane>
+LW_INLINE void add_lane_dots(DotSum& sum, RowQuads a, U32 weights) {
+  add_dots(sum, splat_bits(read<uint32_t>(a + kLane * kQuad)), weights);
+}
+
+template <int kLane>
+LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
+  add_dots(sum, codes, splat_bits(read<uint32_t>(a + kLane * kQuad)));
+}
+LW_INLINE U32 end_codes(CodeSum sum) { return sum; }
+
+#else
+
+// A block's products of nibbles fit 16 bits, so pmaddubsw cannot saturate on them.
+constexpr int kCodeBits = 4;
+
+LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
+#if HWY_TARGET == HWY_SSE4
+  __asm__ volatile("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum), "+x"(b) : "x"(a));
+#else
+  U32 product;
+  __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                   : "+v"(sum), "=v"(product)
+                   : "v"(a), "v"(b));
+#endif
+}
+
+template <int kLane>
+LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
+  const U32 inputs = splat_bits(read<uint32_t>(a + kLane * kQuad));
+#if HWY_TARGET == HWY_SSE4
+  __asm__ volatile("pmaddubsw %2, %1\n\tpaddw %1, %0" : "+x"(sum), "+x"(codes) : "x"(inputs));
+#else
+  U32 product;
+  __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+                   : "+v"(sum), "=v"(product)
+                   : "v"(codes), "v"(inputs));
+#endif
+}
+LW_INLINE U32 end_codes(CodeSum sum) {
+  return view<U32>(LW_MM(madd_epi16)(raw(sum), LW_MM(set1_epi16)(1)));
+}
+
+#endif
+
+// To the nearest, with ties to even. The result is unspecified beyond 2^22, and for NaN.
+LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(LW_MM(cvtps_epi32)(x.raw)); }
+
+// Packs and unpacks stay within 128 bits. This moves every kStep-th lane next to each other.
+template <int kStep>
+LW_INLINE U32 gather_every(U32 x) {
+  if constexpr (kLanes == 4) {
+    return x;
+  } else {
+    constexpr int kRun = kLanes / kStep;
+    int32_t sources[kLanes];
+    LW_UNROLL
+    for (int i = 0; i < kLanes; ++i) sources[i] = i % kRun * kStep + i / kRun;
+    return view<U32>(permute(view<F32>(x), make_permutation(sources)));
+  }
+}
+
+// The lanes of four vectors, plus `offset`, as bytes in order. Each must come to 0 to 255.
+LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
+  const Raw shift = LW_MM(set1_epi16)(offset);
+  const Raw low = LW_MM(add_epi16)(LW_MM(packs_epi32)(raw(x[0]), raw(x[1])), shift);
+  const Raw high = LW_MM(add_epi16)(LW_MM(packs_epi32)(raw(x[2]), raw(x[3])), shift);
+  return gather_every<4>(view<U32>(LW_MM(packus_epi16)(low, high)));
+}
+
+// Byte j of each vector goes to quad j, and the quads fill the vectors in order.
+LW_INLINE void interleave_bytes(U32 (&x)[4]) {
+  Raw rows[4];
+  LW_UNROLL
+  for (int i = 0; i < 4; ++i) rows[i] = raw(gather_every<kLanes / 4>(x[i]));
+  const Raw low[] = {LW_MM(unpacklo_epi8)(rows[0], rows[1]),
+                     LW_MM(unpacklo_epi8)(rows[2], rows[3])};
+  const Raw high[] = {LW_MM(unpackhi_epi8)(rows[0], rows[1]),
+                      LW_MM(unpackhi_epi8)(rows[2], rows[3])};
+  x[0] = view<U32>(LW_MM(unpacklo_epi16)(low[0], low[1]));
+  x[1] = view<U32>(LW_MM(unpackhi_epi16)(low[0], low[1]));
+  x[2] = view<U32>(LW_MM(unpacklo_epi16)(high[0], high[1]));
+  x[3] = view<U32>(LW_MM(unpackhi_epi16)(high[0], high[1]));
+}
+
+// kLanes bytes, one to a lane.
+LW_INLINE U32 load_bytes(const uint8_t* from) {
+  return view<U32>(hn::PromoteTo(Ints(), hn::LoadU(hn::Rebind<uint8_t, Ints>(), from)));
+}
+
+LW_INLINE F32 load_f16(const uint8_t* from) {
+#if HWY_TARGET == HWY_SSE4
+  return decode_f16(view<U32>(_mm_cvtepu16_epi32(_mm_cvtsi64_si128(read<int64_t>(from)))));
+#elif HWY_TARGET == HWY_AVX2
+  return F32{_mm256_cvtph_ps(read<__m128i>(from))};
+#else
+  return F32{_mm512_maskz_cvtph_ps(0xFFFF, read<__m256i>(from))};
+#endif
+}
+
+#if LW_AVX512
+LW_INLINE __mmask64 first_bytes(Index count) { return _bzhi_u64(~0ULL, count); }
+LW_INLINE U32 load_masked_bytes(U32 others, const uint8_t* from, Index count) {
+  return view<U32>(_mm512_mask_loadu_epi8(raw(others), first_bytes(count), from));
+}
+LW_INLINE void store_masked_bytes(U32 x, uint8_t* to, Index count) {
+  _mm512_mask_storeu_epi8(to, first_bytes(count), raw(x));
+}
+#endif
+
+LW_TIER_END
+
+#ifndef LW_VPDPBUSD
+#include "kernels/simd/split_dots.h"
+#endif
