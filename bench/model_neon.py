@@ -1,4 +1,4 @@
-"""Models the compiled NEON inner loops with llvm-mca: python3 bench/model_neon.py libtier_neon.a.
+"""Models the compiled NEON inner loops with llvm-mca: python3 bench/model_neon.py BUILD/kernels.
 
 The figures are modelled, not measured: every load hits L1, and branches cost nothing.
 """
@@ -8,9 +8,26 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-# Vector multiply-adds a cycle. llvm-mca's own limits, except that it would let an A55 issue two,
-# which the core does only for 64-bit vectors.
-PEAKS = {"cortex-a53": 1, "cortex-a55": 1, "cortex-a72": 1, "neoverse-n1": 2}
+
+@dataclass(frozen=True)
+class Tier:
+    tile: str  # Matches a function's name; its groups are the rows and the width.
+    columns: int  # For each unit of that width.
+    peaks: dict[str, int]  # Vector multiply-adds a cycle, by core.
+
+
+# The peaks are llvm-mca's own limits, except that it would let an A55 issue two fmla, which the
+# core does only for 64-bit vectors.
+TIERS = {
+    "neon": Tier(
+        r"::tile<(\d), (\d), [^>]*BForm\)0>",
+        4,
+        {"cortex-a53": 1, "cortex-a55": 1, "cortex-a72": 1, "neoverse-n1": 2},
+    ),
+    "neondot": Tier(r"Quads, (\d), (\d)>", 16, {"cortex-a55": 1, "neoverse-n1": 2}),
+    "neoni8mm": Tier(r"Matrices, (\d), (\d)>", 16, {"neoverse-v2": 4}),
+}
+MULTIPLIES = ("fmla", "sdot", "smmla")
 INSTRUCTION = re.compile(r"^\s+([0-9a-f]+):\t([^\n</]*)", re.MULTILINE)
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z|ret)\b")
 
@@ -21,7 +38,7 @@ class Loop:
 
     @property
     def multiplies(self) -> int:
-        return sum(line.startswith("fmla") for line in self.instructions)
+        return sum(line.startswith(MULTIPLIES) for line in self.instructions)
 
     @property
     def spills(self) -> int:
@@ -51,7 +68,8 @@ def inner_loop(function: str) -> Loop:
         taken = [] if text == "ret" else [int(text.split()[-1], 16)]
         return taken if text.split()[0] in ("b", "ret") else [*taken, address + 4]
 
-    start = max(code, key=lambda at: _multiplies_before_branch(code, at))
+    multiplies = [at for at in code if code[at].startswith(MULTIPLIES)]
+    start = max(multiplies, key=lambda at: _multiplies_before_branch(code, at))
     paths, seen = [[start]], set()
     for path in paths:
         for address in successors(path[-1]):
@@ -66,7 +84,7 @@ def inner_loop(function: str) -> Loop:
 def _multiplies_before_branch(code: dict[int, str], address: int) -> int:
     count = 0
     while address in code and not BRANCH.match(code[address]):
-        count += code[address].startswith("fmla")
+        count += code[address].startswith(MULTIPLIES)
         address += 4
     return count
 
@@ -75,15 +93,16 @@ def _without_target(text: str) -> str:
     return re.sub(r"[0-9a-f]+$", ".", text) if BRANCH.match(text) else text
 
 
-def packed_tiles(archive: str) -> dict[tuple[int, int], Loop]:
+def packed_tiles(folder: str, tier: str) -> dict[tuple[int, int], Loop]:
     """The loops over packed weights, by rows and columns."""
+    archive = f"{folder}/libtier_{tier}.a"
     listing = subprocess.check_output(
         ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", archive], text=True
     )
     tiles = {}
     for function in listing.split("\n\n"):
-        if shape := re.search(r"::tile<(\d), (\d), [^>]*BForm\)0>", function.split("\n")[0]):
-            tiles[int(shape[1]), 4 * int(shape[2])] = inner_loop(function)
+        if shape := re.search(TIERS[tier].tile, function.split("\n")[0]):
+            tiles[int(shape[1]), TIERS[tier].columns * int(shape[2])] = inner_loop(function)
     return tiles
 
 
@@ -92,13 +111,14 @@ def multiplies_a_cycle(loop: Loop, core: str) -> float:
 
 
 def main() -> None:
-    print("Vector multiply-adds a cycle, modelled by llvm-mca\n")
-    print("tile  spills" + "".join(f"{core:>13}" for core in PEAKS))
-    print("peak        " + "".join(f"{peak:13.2f}" for peak in PEAKS.values()))
-    for (rows, columns), loop in sorted(packed_tiles(sys.argv[1]).items()):
-        if rows * columns >= 48:
-            rates = "".join(f"{multiplies_a_cycle(loop, core):13.2f}" for core in PEAKS)
-            print(f"{rows}x{columns:<4}{loop.spills:6}{rates}")
+    print("Vector multiply-adds a cycle, modelled by llvm-mca")
+    for name, tier in TIERS.items():
+        print(f"\n{name}\ntile  spills" + "".join(f"{core:>13}" for core in tier.peaks))
+        print("peak        " + "".join(f"{peak:13.2f}" for peak in tier.peaks.values()))
+        for (rows, columns), loop in sorted(packed_tiles(sys.argv[1], name).items()):
+            if rows * columns >= 48:
+                rates = "".join(f"{multiplies_a_cycle(loop, core):13.2f}" for core in tier.peaks)
+                print(f"{rows}x{columns:<4}{loop.spills:6}{rates}")
 
 
 if __name__ == "__main__":

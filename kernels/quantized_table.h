@@ -48,6 +48,7 @@ struct Upcoming {
 // Rows of A times whole panels of B. Strides of A and B are in bytes.
 struct Strip {
   Index rows;
+  Index columns;  // Rounded up, they make the panels.
   Index panels;
   Index depth;
   const uint8_t* a;
@@ -71,20 +72,6 @@ struct Route {
   Index depth_step;  // A strip's depth is a multiple of this, and its rows of A are that long.
 };
 
-// Each term meets the column's own byte: depthwise convolution. Row i's quads for line t of B start
-// at a + i * a_stride + offsets[t], one for each column.
-using SweepFn = void (*)(const Strip&, const Index* offsets);
-
-struct IntegerKernels {
-  Route route;
-  bool takes_signed_inputs;  // Else A is u8. B is always s8.
-  // Null where the CPU multiplies bytes. Elsewhere it turns rows of bytes, in place, into 16-bit
-  // even and odd terms, which start a_stride / 2 apart, a multiple of kLineBytes.
-  void (*widen)(uint8_t* a, Index a_stride, Index rows, Index depth, int32_t* row_terms);
-  SweepFn sweep;
-  void (*sum_columns)(const uint8_t* panel, Index depth, int32_t* sums);
-};
-
 // A faster route for many rows, which first rewrites each block of B into a form of its own.
 struct BulkKernels {
   Route route;
@@ -92,7 +79,22 @@ struct BulkKernels {
   // A rewritten panel takes this many times the bytes, and one more line.
   Index growth;
   // Takes the packed depth, and pads it to the route's step.
-  void (*rewrite)(const uint8_t* panel, Index depth, uint8_t* target);
+  void (*rewrite)(const uint8_t* panel, Index columns, Index depth, uint8_t* target);
+};
+
+// Each term meets the column's own byte: depthwise convolution. Row i's quads for line t of B start
+// at a + i * a_stride + offsets[t], one for each column.
+using SweepFn = void (*)(const Strip&, const Index* offsets);
+
+struct IntegerKernels {
+  Route route;
+  BulkKernels few_columns;   // Within one panel. It sums across lanes, which integers allow.
+  bool takes_signed_inputs;  // Else A is u8. B is always s8.
+  // Null where the CPU multiplies bytes. Elsewhere it turns rows of bytes, in place, into 16-bit
+  // even and odd terms, which start a_stride / 2 apart, a multiple of kLineBytes.
+  void (*widen)(uint8_t* a, Index a_stride, Index rows, Index depth, int32_t* row_terms);
+  SweepFn sweep;
+  void (*sum_columns)(const uint8_t* panel, Index depth, int32_t* sums);
 };
 
 // A is InputBlocks. Each adds its exact sum, times both scales, to a float.

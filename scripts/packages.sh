@@ -8,6 +8,7 @@ declare -A packages=(
   [cross]="g++-aarch64-linux-gnu"
   [model]="llvm-19"
   [tests]="libgtest-dev qemu-user libblas3 libblas-test libonnx-testdata python3-onnx python3-pytest python3-numpy python3-pil"
+  [avx512]="bochs bochs-term bochsbios vgabios lz4"
   [lint]="git clang-format clang-tidy shellcheck python3-venv"
 )
 # On AArch64 the native compiler answers to the cross compiler's name.

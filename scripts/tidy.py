@@ -10,7 +10,7 @@ from pathlib import Path
 
 GCC_ONLY = {"-fira-region=one", "-fno-schedule-fusion", "-fno-peephole2", "-Wno-restrict"}
 # The tiers compile the same sources, so the plainest and one over Highway stand for all.
-LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=neon"}
+LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=avx512vnni", "-DLW_TIER=neon"}
 
 
 def commands(build: Path) -> list[list[str]]:

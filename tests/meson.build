@@ -1,15 +1,44 @@
-# Linked statically, to reach the decoders and to put faults into the library's own calls.
-unit_tests = executable(
-  'unit_tests', 'support/faults.cpp', 'unit/activation_test.cpp', 'unit/arguments_test.cpp',
-  'unit/detection_test.cpp', 'unit/layer_test.cpp', 'unit/matmul_test.cpp',
-  'unit/system_files_test.cpp', 'unit/threads_test.cpp', 'unit/window_test.cpp',
+unit_objects = static_library(
+  'unit', 'support/faults.cpp', 'unit/activation_test.cpp', 'unit/arguments_test.cpp',
+  'unit/detection_test.cpp', 'unit/integer_test.cpp', 'unit/layer_test.cpp', 'unit/matmul_test.cpp',
+  'unit/quantized_layer_test.cpp', 'unit/system_files_test.cpp', 'unit/threads_test.cpp',
+  'unit/window_test.cpp',
   cpp_args: exact_args,
+  dependencies: [reference_dep, gtest],
+  override_options: tool_options,
+)
+# Linked statically, to reach the decoders and to put faults into the library's own calls.
+unit_dep = declare_dependency(
+  link_whole: unit_objects,
   link_with: lanewise_static,
   link_args: ['-Wl,--wrap=posix_memalign', '-Wl,--wrap=pthread_create'],
   dependencies: [reference_dep, gtest, threads],
-  override_options: tool_options,
 )
-test('unit', unit_tests, protocol: 'gtest', timeout: 900)
+test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest', timeout: 1800)
+
+# The same tests with avx2vnni in AVX-512VL's encoding, for a CPU that lacks AVX-VNNI. Its own tables
+# come before the library's, and it needs nothing else, so an emulated machine can run it.
+if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
+  evex_objects = static_library(
+    'evex', '../kernels/micro/integer.cpp', '../kernels/micro/blocks.cpp',
+    cpp_args: built_tiers['avx2vnni'] + ['-DLW_EVEX_VNNI'],
+    include_directories: root_include,
+    dependencies: highway,
+    override_options: tier_options,
+  )
+  evex_rows = tier_list_values['ROWS'].replace(' avxvnni', ' avx512f avx512vl avx512vnni')
+  evex_list = configure_file(
+    input: '../dispatch/tier_list.cpp.in',
+    output: 'evex_tier_list.cpp',
+    configuration: tier_list_values + {'ROWS': evex_rows},
+  )
+  executable(
+    'unit_tests_evex', evex_list,
+    objects: evex_objects.extract_all_objects(recursive: false),
+    dependencies: unit_dep,
+    link_args: '-static',
+  )
+endif
 
 if has_peers
   oracle_tests = executable(

@@ -1,6 +1,6 @@
 // Runs one ONNX node, given as JSON on standard input, on every tier that this host has, and prints
-// each tier's output as JSON. Tensors are ONNX's: {"shape": [...], "values": [...]},
-// channels-first.
+// each tier's output as JSON. Tensors are ONNX's: {"shape": [...], "values": [...],
+// "type": LW_TYPE_*}, channels-first.
 #include <iostream>
 #include <lanewise/lanewise.hpp>
 #include <nlohmann/json.hpp>
@@ -14,13 +14,20 @@ using Sizes = std::vector<int64_t>;
 struct Tensor {
   Sizes shape;
   std::vector<float> values;
+  int32_t type = LW_TYPE_F32;
+
+  std::vector<uint8_t> bytes() const {
+    std::vector<uint8_t> result(values.size());
+    std::ranges::transform(values, result.begin(), [](float x) { return static_cast<int>(x); });
+    return result;
+  }
 
   int64_t size_from(size_t axis) const {
     return std::accumulate(shape.begin() + static_cast<int64_t>(axis), shape.end(), int64_t{1},
                            std::multiplies());
   }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tensor, shape, values)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tensor, shape, values, type)
 
 struct Node {  // NOLINT(bugprone-exception-escape): json's destructor allocates.
   std::string op;
@@ -145,11 +152,72 @@ Tensor product(const Node& node, const lanewise::Context& context) {
   return output;
 }
 
+// Python brings these to one form: x, its scale and zero point; w, its scales and zero points; y's
+// scale and zero point, whose type is y's; and for a convolution, x channels-last and a bias.
+Tensor integer_node(const Node& node, const lanewise::Context& context) {
+  const std::vector<Tensor>& in = node.inputs;
+  const auto encoding = [&](size_t scale) {
+    const Tensor& point = in[scale + 1];
+    return lw_encoding{point.type, static_cast<int32_t>(point.values[0]),
+                       point.type == LW_TYPE_S32 ? 0 : in[scale].values[0]};
+  };
+  const std::vector<uint8_t> x = in[0].bytes();
+  const std::vector<uint8_t> w = in[3].bytes();
+  Tensor y{node.attributes.at("shape"), {}, in[7].type};
+  std::vector<int32_t> output(y.size_from(0));
+  if (in.size() == 8) {
+    auto desc = lanewise::make<lw_matmul_desc>();
+    desc.m = in[0].shape[1];
+    desc.k = in[0].shape[2];
+    desc.n = in[3].shape[2];
+    desc.batch_rank = 1;
+    desc.batch[0] = in[0].shape[0];
+    desc.a_batch_stride[0] = in[0].size_from(1);
+    desc.b_batch_stride[0] = in[3].size_from(1);
+    std::tie(desc.a, desc.b, desc.c) = std::tuple(x.data(), w.data(), output.data());
+    std::tie(desc.a_encoding, desc.b_encoding, desc.c_encoding) =
+        std::tuple(encoding(1), encoding(4), encoding(6));
+    lanewise::matmul(desc, context);
+  } else {
+    const std::vector<uint8_t> zero_points = in[5].bytes();
+    const std::vector<int32_t> bias(in[8].values.begin(), in[8].values.end());
+    auto desc = lanewise::make<lw_conv_desc>();
+    desc.input_channels = in[0].shape.back();
+    desc.output_channels = in[3].shape[0];
+    desc.window = window_of({node.op, node.attributes, {in[0], in[3]}});
+    desc.weights = w.data();
+    desc.quantization = {in[3].type == LW_TYPE_U8 ? LW_WEIGHTS_U8 : LW_WEIGHTS_S8,
+                         0,
+                         0,
+                         0,
+                         in[4].values.data(),
+                         zero_points.data(),
+                         bias.data(),
+                         encoding(1),
+                         encoding(6),
+                         {}};
+    auto run = lanewise::make<lw_run_desc>();
+    run.batch = in[0].shape[0];
+    std::copy(in[0].shape.begin() + 1, in[0].shape.end() - 1, run.input_size);
+    std::copy(y.shape.begin() + 1, y.shape.end() - 1, run.output_size);
+    run.input = x.data();
+    run.output = output.data();
+    lanewise::Layer(desc).run(run, context);
+  }
+  const auto* bytes = reinterpret_cast<const uint8_t*>(output.data());
+  for (size_t i = 0; i < output.size(); ++i)
+    y.values.push_back(static_cast<float>(y.type == LW_TYPE_S32 ? output[i] : bytes[i]));
+  return y;
+}
+
 }  // namespace
 
 int main() try {
   const Node node = json::parse(std::cin);
-  const auto run = node.op.starts_with("Conv") ? conv : node.op.ends_with("Pool") ? pool : product;
+  const auto run = node.op == "Integer"          ? integer_node
+                   : node.op.starts_with("Conv") ? conv
+                   : node.op.ends_with("Pool")   ? pool
+                                                 : product;
   json outputs;
   for (const std::string& isa : lanewise::available_isas()) outputs[isa] = run(node, {isa, 1});
   std::cout << outputs;

@@ -15,17 +15,23 @@ class BlockHeader {
 
   LW_INLINE Index bytes() const { return bytes_; }
 
-  // Of vector j, whose header is `offset` bytes from the tile's place.
-  template <class Tile>
-  LW_INLINE F32 scales(const Tile& tile, int j, Index offset) const {
-    if (has_half_scales_) return load_f16(tile.b(j, offset, 2));
-    return view<F32>(read<U32>(tile.b(j, offset)));
-  }
-
-  template <class Tile>
-  LW_INLINE F32 zero_points(const Tile& tile, int j, Index offset, float usual) const {
-    if (!has_zero_points_) return splat(usual);
-    return to_float(load_bytes(tile.b(j, offset + zero_points_, 1)));
+  // The header is `offset` bytes from the tile's place.
+  template <class Tile, int kVectors>
+  LW_INLINE void read_into(const Tile& tile, Index offset, float usual_zero_point,
+                           F32 (&scales)[kVectors], F32 (&zero_points)[kVectors]) const {
+    if (opaque(has_half_scales_)) {
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) scales[j] = load_f16(tile.b(j, offset, 2));
+    } else {
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) scales[j] = view<F32>(read<U32>(tile.b(j, offset)));
+    }
+    LW_UNROLL
+    for (F32& zero_point : zero_points) zero_point = splat(usual_zero_point);
+    if (__builtin_expect(!opaque(has_zero_points_), 1)) return;
+    LW_UNROLL
+    for (int j = 0; j < kVectors; ++j)
+      zero_points[j] = to_float(load_bytes(tile.b(j, offset + zero_points_, 1)));
   }
 
  private:

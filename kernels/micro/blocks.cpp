@@ -9,75 +9,66 @@ LW_TIER_BEGIN
 
 template <int kBits>
 struct Blocks {
-  static constexpr Index kTermsInFourLines = kBlockDepth;  // It looks ahead once a block.
+  static constexpr Index kTermsPerFetch = kBlockDepth;
   static constexpr Index kCodeBytes = kBlockDepth * kPanel * kBits / 8;
-  static constexpr int kHeight = kLanes == kPanel                       ? 8
-                                 : kLanes == 8 || (kHasDots && kHasFma) ? 4
-                                                                        : 2;
+  static constexpr int kHeight = kHasDots ? (kLanes == kPanel ? 8 : 4) : kLanes == 4 ? 2 : 4;
   static constexpr uint8_t kFlip = kBits == 8 ? kByteCodeFlip : 0;
 
-  static constexpr int widest(int rows) {
-    if (rows > kHeight) return 0;
-    if (kLanes == kPanel) return rows <= 2 ? 4 : 2;
-    return rows > 1 ? 1 : kLanes == 8 ? 4 : 2;
+  static constexpr bool has_tile(int rows, int panels) {
+    if (rows > kHeight || (rows > 4 && rows < kHeight)) return false;
+    const int widest = kLanes == kPanel ? (rows == 1 ? 4 : 2) : rows == 1 ? kLanes / 4 : 1;
+    return panels == 1 || panels == widest;
   }
 
-  enum class Part { kLow, kHigh, kWhole };
-
-  template <Part kPart>
-  static LW_INLINE U32 extract(U32 line) {
-    if (kPart == Part::kWhole) return line ^ splat_bytes(kFlip);
-    return (kPart == Part::kLow ? line : line >> 4) & splat_bytes(0x0F);
+  // A line of nibbles holds two quads. Bytes that the CPU cannot take whole go as two nibbles, of
+  // which `shift` picks one.
+  template <int kLane>
+  static LW_INLINE U32 extract(const uint8_t* from, int shift) {
+    const U32 line = read<U32>(from + kLane * kBits / 8 * kLineBytes);
+    if (kBits == 8 && kCodeBits == 8) return line ^ splat_bytes(kFlip);
+    return line >> (kBits == 8 ? shift : kLane % 2 * 4) & splat_bytes(0x0F);
   }
 
-  template <int kLane, Part kPart, int kRows, int kVectors, class Tile>
+  template <int kLane, int kRows, int kVectors, class Tile>
   static LW_INLINE void add_quad(CodeSum (&sums)[kRows][kVectors], const BlockQuads (&a)[kRows],
-                                 const Tile& tile, Index offset) {
-    // A line of nibbles holds two quads.
-    constexpr Part kTaken = kBits == 8 ? kPart : kLane % 2 == 0 ? Part::kLow : Part::kHigh;
-    offset += kLane * kBits / 8 * kLineBytes;
+                                 const Tile& tile, int shift) {
     if constexpr (kVectors <= kRows) {
       U32 codes[kVectors];
       LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) codes[j] = extract<kTaken>(read<U32>(tile.b(j, offset)));
+      for (int j = 0; j < kVectors; ++j) codes[j] = extract<kLane>(tile.b(j), shift);
       LW_FOR_TILE(i, j) add_code_products<kLane>(sums[i][j], a[i], codes[j]);
     } else {
       LW_UNROLL
       for (int j = 0; j < kVectors; ++j) {
-        const U32 codes = extract<kTaken>(read<U32>(tile.b(j, offset)));
+        const U32 codes = extract<kLane>(tile.b(j), shift);
         LW_UNROLL
         for (int i = 0; i < kRows; ++i) add_code_products<kLane>(sums[i][j], a[i], codes);
       }
     }
   }
 
-  template <Part kPart, int kRows, int kVectors, class Tile>
-  static LW_INLINE void sum_block(U32 (&totals)[kRows][kVectors], const Tile& tile, Index input) {
-    CodeSum sums[kRows][kVectors];
-    LW_FOR_TILE(i, j) sums[i][j] = CodeSum{};
-    for (Index k = 0; k < kBlockDepth; k = opaque(k + 4 * kQuad)) {
-      BlockQuads a[kRows];
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) a[i] = load_block_quads(tile.a[i] + input + k);
-      const Index offset = k * (kCodeBytes / kBlockDepth);
-      add_quad<0, kPart>(sums, a, tile, offset);
-      add_quad<1, kPart>(sums, a, tile, offset);
-      add_quad<2, kPart>(sums, a, tile, offset);
-      add_quad<3, kPart>(sums, a, tile, offset);
-    }
-    LW_FOR_TILE(i, j) totals[i][j] = end_codes(sums[i][j]);
-  }
-
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void sum_codes(U32 (&totals)[kRows][kVectors], const Tile& tile, Index input) {
-    if constexpr (kBits > kCodeBits) {
-      U32 high[kRows][kVectors];
-      sum_block<Part::kHigh>(high, tile, input);
-      sum_block<Part::kLow>(totals, tile, input);
-      LW_FOR_TILE(i, j) totals[i][j] += high[i][j] << 4;
-    } else {
-      sum_block<Part::kWhole>(totals, tile, input);
-    }
+    LW_FOR_TILE(i, j) totals[i][j] = U32{};
+    int shift = kBits > kCodeBits ? opaque(4) : 0;
+    do {
+      CodeSum sums[kRows][kVectors];
+      LW_FOR_TILE(i, j) sums[i][j] = CodeSum{};
+      Index k = input;
+      Tile place = tile;
+      do {
+        BlockQuads a[kRows];
+        LW_UNROLL
+        for (int i = 0; i < kRows; ++i) a[i] = load_block_quads(tile.a[i] + k);
+        add_quad<0>(sums, a, place, shift);
+        add_quad<1>(sums, a, place, shift);
+        add_quad<2>(sums, a, place, shift);
+        add_quad<3>(sums, a, place, shift);
+        place.skip(kCodeBytes / 2);
+        k = opaque(k + 4 * kQuad);
+      } while (k != input + kBlockDepth);
+      LW_FOR_TILE(i, j) totals[i][j] = (totals[i][j] << 4) + end_codes(sums[i][j]);
+    } while ((shift -= 4) >= 0);
   }
 
   template <int kRows, int kVectors, class Tile>
@@ -101,17 +92,20 @@ struct Blocks {
       }
       tile.look_ahead();
       sum_codes(totals, tile, input);
+      F32 scales[kVectors];
+      F32 zero_points[kVectors];
+      header.read_into(tile, to_header, kUsualZeroPoint, scales, zero_points);
+      auto* sum = reinterpret_cast<float*>(sums[0]);
       LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) {
-        const F32 scales = header.scales(tile, j, to_header);
-        const F32 zero_points = header.zero_points(tile, j, to_header, kUsualZeroPoint);
-        auto* sum = reinterpret_cast<float*>(sums[0]) + j * kLanes;
+      for (int i = 0; i < kRows; ++i, sum = opaque(sum + sums_stride)) {
+        const auto& block = *reinterpret_cast<const InputBlock*>(tile.a[i] + input);
+        const F32 negated_sum = splat(block.negated_sum);
+        const F32 scale = splat(block.scale);
         LW_UNROLL
-        for (int i = 0; i < kRows; ++i, sum = opaque(sum + sums_stride)) {
-          const auto& block = *reinterpret_cast<const InputBlock*>(tile.a[i] + input);
+        for (int j = 0; j < kVectors; ++j) {
           // Exact, with or without FMA: these are whole numbers below 2^24.
-          const F32 dot = mul_add(zero_points, splat(block.negated_sum), to_float(totals[i][j]));
-          store(mul_add(dot * splat(block.scale), scales, load(sum)), sum);
+          const F32 dot = mul_add(zero_points[j], negated_sum, to_float(totals[i][j]));
+          store(mul_add(dot * scale, scales[j], load(sum + j * kLanes)), sum + j * kLanes);
         }
       }
       tile.skip(kCodeBytes);

@@ -24,15 +24,10 @@ class Decoder {
       const Index end = smaller(depth, k + block);
       for (; k + kLineTerms <= end; k += kLineTerms, tile.skip(kLineBytes)) {
         if ((k & (4 * kLineTerms - 1)) == 0) tile.look_ahead();
-        // Variable shifts are cheap, but halves are paired by fixed ones.
-        if constexpr (kHasBlocks) {
-          add_terms(tile, sink, k, kLineTerms);
-        } else {
-          add_term(tile, sink, k, 0);
-          add_term(tile, sink, k, 1);
-        }
+        LW_UNROLL
+        for (int term = 0; term < kLineTerms; ++term) add_term(tile, sink, k, term);
       }
-      add_terms(tile, sink, k, end - k);
+      for (Index term = 0; term < end - k; ++term) add_term(tile, sink, k, term);
       k = end;
     }
   }
@@ -45,18 +40,9 @@ class Decoder {
     for (int j = 0; j < kVectors; ++j) sink.take(j, weights(tile, j, term));
   }
 
-  template <class Tile, class Sink>
-  LW_INLINE void add_terms(const Tile& tile, Sink& sink, Index k, Index count) const {
-    for (Index term = 0; term < count; ++term) add_term(tile, sink, k, term);
-  }
-
   template <class Tile>
   LW_INLINE void start_block(const BlockHeader& header, Tile& tile) {
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      scales_[j] = header.scales(tile, j, 0);
-      zero_points_[j] = header.zero_points(tile, j, 0, kCode == Code::kNibbles ? 8 : 128);
-    }
+    header.read_into(tile, 0, kCode == Code::kNibbles ? 8 : 128, scales_, zero_points_);
     tile.skip(header.bytes());
   }
 
@@ -98,15 +84,16 @@ struct Multiplier {
 template <Code kCode>
 struct Decoded {
   using Shape = Decoder<kCode, 1>;
-  static constexpr Index kTermsInFourLines = 4 * Shape::kLineTerms;
+  static constexpr Index kTermsPerFetch = 4 * Shape::kLineTerms;
   static constexpr int kHeight = kLanes == 4 && kRegisters == 16 ? 2 : 4;
 
   // Scales and zero points take two more registers for each vector.
-  static constexpr int widest(int rows) {
-    if (rows > kHeight) return 0;
-    if (kLanes == kPanel) return rows == 1 || !Shape::kHasBlocks ? 4 : 2;
+  static constexpr bool has_tile(int rows, int panels) {
     const int vectors = Shape::kHasBlocks ? 4 : 8;
-    return rows == 1 ? vectors / kPanelVectors : 1;
+    const int widest = kLanes == kPanel ? (rows == 1 || !Shape::kHasBlocks ? 4 : 2)
+                       : rows == 1      ? vectors / kPanelVectors
+                                        : 1;
+    return rows <= kHeight && (panels == 1 || panels == widest);
   }
 
   template <int kRows, int kVectors, class Tile>

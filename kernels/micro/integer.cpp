@@ -1,43 +1,71 @@
 // Exact 8-bit products that read the packed weights where they lie.
+#include "kernels/micro/few_columns.h"
 #include "kernels/micro/quads.h"
 
 LW_TIER_BEGIN
 
 struct Quads {
   static constexpr Index kBytes = kLineBytes;
-  static constexpr Index kTermsInFourLines = 4 * kQuad;
-  static constexpr int kHeight = kHasDots ? (kMultipliesByLane ? 5 : 6) : kLanes == 4 ? 2 : 4;
+  static constexpr Index kTermsPerFetch = 4 * kQuad;
+  static constexpr int kHeight = kHasDots ? 6 : kLanes == 4 ? 2 : 4;
 
-  static constexpr int widest(int rows) {
-    if (kLanes == kPanel) return rows <= kHeight ? 4 : kHasDots ? 3 : 0;
-    if (rows > kHeight) return 0;
-    return kLanes == 8 ? (rows == 1 ? 4 : rows == 2 ? 2 : 1) : rows == 1 ? 2 : 1;
+  static constexpr bool has_tile(int rows, int panels) {
+    if (kLanes == kPanel && kHasDots) return rows <= kHeight || (rows == 8 && panels <= 2);
+    if (kLanes == kPanel) return rows <= kHeight && (panels == 1 || panels == 4);
+    return rows <= kHeight && (panels == 1 || rows * panels * kPanelVectors == 8);
   }
 
   template <int kLane, int kRows, int kVectors, class Tile>
   static LW_INLINE void add(DotSum (&sums)[kRows][kVectors], const RowQuads (&a)[kRows],
                             const Tile& tile) {
     // Whichever operand takes fewer registers is held while the other streams past.
-    if constexpr (kVectors <= kRows && !kMultipliesByLane) {
+    if constexpr (kVectors <= kRows) {
       DotOperand weights[kVectors];
       LW_UNROLL
       for (int j = 0; j < kVectors; ++j) weights[j] = dot_weights(tile.line(j, kLane));
       LW_FOR_TILE(i, j) add_lane_dots<kLane>(sums[i][j], a[i], weights[j]);
     } else {
       LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) {
-        const DotOperand weights = dot_weights(tile.line(j, kLane));
-        LW_UNROLL
-        for (int i = 0; i < kRows; ++i) add_lane_dots<kLane>(sums[i][j], a[i], weights);
-      }
+      for (int j = 0; j < kVectors; ++j) add_column<kLane>(sums, j, a, tile.line(j, kLane));
     }
   }
+
+  template <int kLane, int kRows, int kVectors>
+  static LW_INLINE void add_column(DotSum (&sums)[kRows][kVectors], int j,
+                                   const RowQuads (&a)[kRows], U32 quads) {
+    const DotOperand weights = dot_weights(quads);
+    LW_UNROLL
+    for (int i = 0; i < kRows; ++i) add_lane_dots<kLane>(sums[i][j], a[i], weights);
+  }
+
+  // In-order cores would wait for each load, so this is one vector ahead. It ends just past the
+  // panel, where the layer or the scratch memory goes on.
+  struct Ahead {
+    static constexpr Index kBytes = kLineBytes;
+
+    template <int kLane, int kRows, int kVectors, class Tile>
+    LW_INLINE void add(DotSum (&sums)[kRows][kVectors], const RowQuads (&a)[kRows],
+                       const Tile& tile) {
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) {
+        const U32 current = next;
+        next = loaded_now(tile.line((j + 1) % kVectors, kLane + (j + 1) / kVectors));
+        add_column<kLane>(sums, j, a, current);
+      }
+    }
+
+    U32 next;
+  };
 
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
     U32 sums[kRows][kVectors];
     tile.start(sums);
-    add_quads<Quads>(tile, sums);
+    if constexpr (kMultipliesByLane && kHasDots) {
+      add_quads(Ahead{tile.line(0, 0)}, tile, sums);
+    } else {
+      add_quads(Quads(), tile, sums);
+    }
     tile.end(sums);
   }
 };
@@ -45,10 +73,14 @@ struct Quads {
 // A row's term is the sum of its even terms times its odd ones, which paired.cpp needs.
 template <class Sum>
 void widen(uint8_t* a, Index a_stride, Index rows, Index depth, int32_t* row_terms) {
+  I32 starts;
+  LW_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) starts[lane] = lane * kQuad;
   for (Index i = 0; i < rows; ++i, a += a_stride) {
     Sum term = start_dots(U32{});
     for (Index k = 0; k < depth; k += kVectorBytes) {
-      const Pairs pairs = split_unsigned(load_first_bytes(a + k, smaller(kVectorBytes, depth - k)));
+      const auto left = static_cast<int32_t>(depth - k);
+      const Pairs pairs = split_unsigned(read<U32>(a + k) & view<U32>(starts < left));
       write(pairs.even, a + k);
       write(pairs.odd, a + (a_stride >> 1) + k);
       add_pair_products(term, pairs.even, pairs.odd);
@@ -122,6 +154,7 @@ namespace lw {
 
 extern constinit const IntegerKernels LW_TIER_SYMBOL(integer) = {
     .route = route_of<Quads>(kQuad),
+    .few_columns = {{multiply_few_columns, 4, kLineBytes}, 8, 1, separate_columns},
     .takes_signed_inputs = kDotsSignedInputs,
     .widen = widen_if_needed(),
     .sweep = sweep,

@@ -7,7 +7,7 @@ LW_TIER_BEGIN
 constexpr Index kStep = 2 * kQuad;
 
 // Joins each column's quads from two lines. Doing it in the tile would cost a quarter of its speed.
-void rewrite(const uint8_t* panel, Index depth, uint8_t* target) {
+void rewrite(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* target) {
   for (Index k = 0; k < depth; k += kStep, panel += 2 * kLineBytes, target += 2 * kLineBytes) {
     prefetch(address_of(panel) + 16 * kLineBytes);
     LW_UNROLL
@@ -22,10 +22,10 @@ void rewrite(const uint8_t* panel, Index depth, uint8_t* target) {
 }
 
 struct Matrices {
-  static constexpr Index kTermsInFourLines = 4 * kQuad;
+  static constexpr Index kTermsPerFetch = 4 * kQuad;
   static constexpr int kHeight = 6;
 
-  static constexpr int widest(int rows) { return rows <= kHeight ? 1 : 0; }
+  static constexpr bool has_tile(int rows, int panels) { return rows <= kHeight && panels == 1; }
 
   // A last row on its own is paired with itself.
   template <int kRows>

@@ -70,16 +70,6 @@ LW_INLINE Index choose_height(Index rows, Index vectors) {
   return kTileRows == 6 && kRegisters == 16 && rows > 6 && rows <= 9 ? 3 : kTileRows;
 }
 
-// How many tiles of full height to run in one call. It spares those that must share out a
-// remainder.
-LW_INLINE Index stack_size(Index rows_left, Index height) {
-  constexpr Index kMost = 16;
-  if (rows_left >= (kMost + 2) * height) return kMost;
-  if (rows_left <= height) return 1;
-  const Index whole = static_cast<uint32_t>(rows_left) / static_cast<uint32_t>(height);
-  return whole * height == rows_left ? whole : whole > 2 ? whole - 2 : 1;
-}
-
 __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vectors,
                                                  bool is_ragged) {
   const Index height = choose_height(block.rows, vectors);

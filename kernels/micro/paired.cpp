@@ -8,7 +8,7 @@ LW_TIER_BEGIN
 
 // A rewritten panel has a line of even terms and one of odd terms for each quad, and ends with a
 // line of the columns' own terms.
-void rewrite(const uint8_t* panel, Index depth, uint8_t* target) {
+void rewrite(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* target) {
   DotSum terms[kPanelVectors];
   LW_UNROLL
   for (DotSum& term : terms) term = start_dots(U32{});
@@ -28,10 +28,12 @@ void rewrite(const uint8_t* panel, Index depth, uint8_t* target) {
 
 struct Paired {
   static constexpr Index kBytes = 2 * kLineBytes;
-  static constexpr Index kTermsInFourLines = 4 * kQuad;
+  static constexpr Index kTermsPerFetch = 4 * kQuad;
   static constexpr int kHeight = kLanes == 4 ? 2 : 4;
 
-  static constexpr int widest(int rows) { return rows > kHeight ? 0 : kLanes == kPanel ? 4 : 1; }
+  static constexpr bool has_tile(int rows, int panels) {
+    return rows <= kHeight && (panels == 1 || (kLanes == kPanel && rows * panels >= 12));
+  }
 
   static LW_INLINE void add_one(DotSum& sum, const Pairs& a, const Pairs& b) {
     add_pair_products(sum, view<U32>(view<U16>(a.even) + view<U16>(b.odd)),
@@ -64,7 +66,7 @@ struct Paired {
     if (const int32_t* terms = tile.strip.row_terms; terms != nullptr) {
       LW_FOR_TILE(i, j) sums[i][j] -= static_cast<uint32_t>(terms[tile.first_row + i]);
     }
-    add_quads<Paired>(tile, sums);
+    add_quads(Paired(), tile, sums);
     LW_FOR_TILE(i, j) sums[i][j] -= tile.line(j, 0);
     tile.end(sums);
   }

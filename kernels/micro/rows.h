@@ -15,6 +15,16 @@ LW_INLINE Index even_share(Index left, Index most) {
   return left <= 3 * most ? (left + 2) / 3 : most;
 }
 
+// How many tiles of full height to run in one call. It spares those that must share out a
+// remainder.
+LW_INLINE Index stack_size(Index rows_left, Index height) {
+  constexpr Index kMost = 16;
+  if (rows_left >= (kMost + 2) * height) return kMost;
+  if (rows_left <= height) return 1;
+  const Index whole = static_cast<uint32_t>(rows_left) / static_cast<uint32_t>(height);
+  return whole * height == rows_left ? whole : whole > 2 ? whole - 2 : 1;
+}
+
 template <class Pointer, int kRows, class Start>
 LW_INLINE void space_out(Pointer (&rows)[kRows], Start first, Index stride) {
   rows[0] = opaque(first);

@@ -1,7 +1,7 @@
 // Covers a strip with register tiles, for any format of weights.
 //
-// A format gives kHeight, the rows of its main tile; widest(rows), the most panels beside that many
-// rows, or 0; and run(tile), which sums one tile.
+// A format gives kHeight, the rows of its main tile; has_tile(rows, panels), which must hold for
+// one panel at any height that it holds for; and run(tile), which sums one tile.
 #pragma once
 
 #include "kernels/micro/sums.h"
@@ -9,7 +9,7 @@
 
 LW_TIER_BEGIN
 
-// A tile's share of the prefetching: `step` bytes of each panel for every four lines that it reads.
+// A tile's share of the prefetching: `step` bytes of each panel for every kTermsPerFetch of K.
 struct Fetch {
   uintptr_t address;
   Index step;
@@ -37,7 +37,7 @@ class StripTile {
     return b_ + j / kPanelVectors * b_stride_ + offset + j % kPanelVectors * kLanes * width;
   }
   LW_INLINE U32 line(int j, int index) const { return read<U32>(b(j, index * kLineBytes)); }
-  LW_INLINE void skip(Index bytes) { b_ += bytes; }
+  LW_INLINE void skip(Index bytes) { b_ = opaque(b_ + bytes); }
 
   LW_INLINE void look_ahead() {
     if (fetch_.step == 0) return;
@@ -82,28 +82,34 @@ class StripTile {
   Fetch fetch_;
 };
 
+// Tiles down the rows from `row` to `end`.
 template <class Format, int kRows, int kPanels>
-void strip_tile(const Strip& strip, Index row, Index panel, Fetch fetch) {
-  StripTile<kRows, kPanels> tile(strip, row, panel, fetch);
-  Format::template run<kRows, kPanels * kPanelVectors>(tile);
+void strip_tile(const Strip& strip, Index row, Index end, Index panel, Fetch fetch) {
+  do {
+    StripTile<kRows, kPanels> tile(strip, opaque(row), panel, fetch);
+    Format::template run<kRows, kPanels * kPanelVectors>(tile);
+    row += kRows;
+  } while (kRows >= Format::kHeight && row != end);
 }
+
+constexpr int kMaxTilePanels = 4;
 
 template <class Format>
 struct StripTiles {
-  static constexpr int kMaxPanels = Format::widest(1);
-
-  void (*at[kMaxTileRows + 1][kMaxPanels + 1])(const Strip&, Index, Index, Fetch) = {};
-  int widest[kMaxTileRows + 1] = {};
-  int tallest = 0;
+  void (*at[kMaxTileRows + 1][kMaxTilePanels + 1])(const Strip&, Index, Index, Index, Fetch) = {};
+  // The largest tile that there is within so many rows, and beside them within so many panels.
+  uint8_t height[kMaxTileRows + 1] = {};
+  uint8_t width[kMaxTileRows + 1][kMaxTilePanels + 1] = {};
 
   template <int kRows, int kPanels>
   constexpr void add() {
-    at[kRows][kPanels] = strip_tile<Format, kRows, kPanels>;
-    widest[kRows] = kPanels;
-    tallest = kRows;
-    if constexpr (kPanels < Format::widest(kRows)) {
+    constexpr bool kExists = Format::has_tile(kRows, kPanels);
+    if constexpr (kExists) at[kRows][kPanels] = strip_tile<Format, kRows, kPanels>;
+    if (kPanels == 1) height[kRows] = kExists ? kRows : height[kRows - 1];
+    width[kRows][kPanels] = kExists ? kPanels : width[kRows][kPanels - 1];
+    if constexpr (kPanels < kMaxTilePanels) {
       add<kRows, kPanels + 1>();
-    } else if constexpr (kRows < kMaxTileRows && Format::widest(kRows + 1) > 0) {
+    } else if constexpr (kRows < kMaxTileRows) {
       add<kRows + 1, 1>();
     }
   }
@@ -114,23 +120,31 @@ struct StripTiles {
 template <class Format>
 void cover(const Strip& strip) {
   static constexpr StripTiles<Format> kTiles;
-  const Upcoming& upcoming = strip.upcoming;
+  constexpr Index kTallest = kTiles.height[kMaxTileRows];
   const Index height =
-      strip.panels <= kTiles.widest[kTiles.tallest] ? kTiles.tallest : Format::kHeight;
+      strip.panels <= kTiles.width[kTallest][kMaxTilePanels] ? kTallest : Format::kHeight;
+  const Upcoming& upcoming = strip.upcoming;
   Fetch fetch{upcoming.address, 0};
   if (upcoming.passes > 0) {
-    const Index steps = (strip.depth + Format::kTermsInFourLines - 1) / Format::kTermsInFourLines;
+    const Index steps = (strip.depth + Format::kTermsPerFetch - 1) / Format::kTermsPerFetch;
     fetch.step = (upcoming.bytes + steps - 1) / steps;
   }
   for (Index row = 0, pass = 0; row < strip.rows; ++pass, fetch.address += upcoming.bytes) {
     if (pass == upcoming.passes) fetch.step = 0;
-    const Index count = even_share(strip.rows - row, height);
+    const Index left = strip.rows - row;
+    // Sharing out the last rows evenly helps only if there is a tile for each share.
+    const Index share = even_share(left, height);
+    const Index count =
+        kTiles.height[kTiles.height[share] == share ? share : smaller(left, height)];
+    // Shallow tiles would feel the cost of a call each.
+    const bool stacks = count == height && fetch.step == 0 && strip.depth <= 256;
+    const Index end = row + count * (stacks ? stack_size(left, height) : 1);
     for (Index panel = 0; panel < strip.panels;) {
-      const Index width = even_share(strip.panels - panel, kTiles.widest[count]);
-      kTiles.at[count][width](strip, row, panel, fetch);
+      const Index width = kTiles.width[count][smaller(strip.panels - panel, kMaxTilePanels)];
+      kTiles.at[count][width](strip, row, end, panel, fetch);
       panel += width;
     }
-    row += count;
+    row = end;
   }
 }
 

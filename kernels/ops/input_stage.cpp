@@ -56,8 +56,9 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
     return staged;
   }
   // The padding meets weights of zero, but should not be left undefined.
-  for (Index i = 0; depth_ > k_ && i < rows.count; ++i)
-    std::memset(target + i * stride_ + (k_ & -8), 0, 8);
+  for (Index i = 0; depth_ > k_ && i < rows.count; ++i) {
+    for (Index k = k_ & -8; k < depth_; k += 8) std::memset(target + i * stride_ + k, 0, 8);
+  }
   if (is_in_place_) {
     staged.a = source(0);
     staged.stride = inputs_.stride * bytes;

@@ -13,9 +13,12 @@ constexpr Index kMaxUnpackedBytes = Index{1} << 20;
 constinit const int32_t kZeros[kMaxBlockColumns] = {};
 
 const BulkKernels* choose_bulk(const Kernels& kernels, const StripProduct& product) {
-  const bool applies = product.algorithm == Algorithm::kQuads && kernels.bulk != nullptr &&
-                       product.m >= kernels.bulk->fewest_rows;
-  return applies ? kernels.bulk : nullptr;
+  if (product.algorithm != Algorithm::kQuads) return nullptr;
+  // Each column ends in a sum across lanes, which its depth must repay.
+  const bool is_narrow =
+      product.n <= 10 && product.k >= 16 * product.n * product.n && product.k >= kLineBytes;
+  const BulkKernels* bulk = is_narrow ? &kernels.integer->few_columns : kernels.bulk;
+  return bulk != nullptr && product.m >= bulk->fewest_rows ? bulk : nullptr;
 }
 
 const Route& choose_route(const Kernels& kernels, const StripProduct& product) {
@@ -28,10 +31,10 @@ const Route& choose_route(const Kernels& kernels, const StripProduct& product) {
   }
 }
 
-const char* name_of(const StripProduct& product, bool is_bulk) {
+const char* name_of(const Kernels& kernels, const StripProduct& product, const BulkKernels* bulk) {
   if (product.algorithm == Algorithm::kDecoded) return "decode-in-tile";
   if (product.algorithm == Algorithm::kBlocks) return "int8-blocks";
-  return is_bulk ? "int8-bulk" : "int8";
+  return bulk == nullptr ? "int8" : bulk == kernels.bulk ? "int8-bulk" : "int8-dot";
 }
 
 template <class T>
@@ -58,7 +61,7 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
       route_(bulk_ != nullptr ? bulk_->route : choose_route(kernels_, product)),
       input_stage_(kernels_, product.inputs, product.algorithm, product.k, route_.depth_step),
       grid_(product) {
-  kernel_ = name_of(product, bulk_ != nullptr);
+  kernel_ = name_of(kernels_, product, bulk_);
   if (product.is_empty()) return;
   // Bytes take about half the time of floats.
   if (machine.threads > 1) threads_ = worthwhile_threads(machine, cycles_for(machine, product) / 2);
@@ -72,7 +75,7 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
   block_columns_ = std::min({block_columns_, grid_.columns(), round_up(product.n, kPanel)});
 
   const Index unit_rows = std::min(grid_.rows(), product.m);
-  const Index strip_rows = whole_steps(kStripSums / block_columns_, route_.tile_rows);
+  const Index strip_rows = whole_steps(kStripSums / block_columns_, strip_step());
   staged_ = reserve<std::byte>(input_stage_.scratch_bytes(unit_rows));
   sums_ = reserve<int32_t>(
       block_columns_ * (block_depth_ < product.k ? unit_rows : std::min(unit_rows, strip_rows)));
@@ -83,6 +86,9 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
     rewritten_ = reserve<uint8_t>(block_columns_ / kPanel * rewritten_stride_);
   }
 }
+
+// Narrow blocks may take taller tiles, of which this is a whole number too.
+Index StripJob::strip_step() const { return route_.tile_rows * (block_columns_ <= 32 ? 4 : 1); }
 
 void StripJob::choose_blocks(const Machine& machine, bool is_packed) {
   const Index n = product_.n;
@@ -139,6 +145,7 @@ void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
   const bool resumes = pass.depth.first > 0;
   const bool keeps_sums = block_depth_ < product_.k;
   Strip strip{};
+  strip.columns = pass.columns.count;
   strip.panels = divide_up(pass.columns.count, kPanel);
   strip.depth = round_up(pass.depth.count, route_.depth_step);
   strip.a_stride = pass.staged.stride;
@@ -151,7 +158,8 @@ void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
   strip.initial_stride = resumes ? strip.sums_stride : 0;
   if (bulk_ != nullptr) {
     for (Index panel = 0; panel < strip.panels; ++panel) {
-      bulk_->rewrite(strip.b + panel * panel_stride_, round_up(pass.depth.count, kQuad),
+      bulk_->rewrite(strip.b + panel * panel_stride_, strip.columns,
+                     round_up(pass.depth.count, kQuad),
                      rewritten_.in(scratch) + panel * rewritten_stride_);
     }
     strip.b = rewritten_.in(scratch);
@@ -160,7 +168,7 @@ void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
 
   const uint8_t* a = pass.staged.a + input_stage_.offset_of(pass.depth.first);
   const Index count = pass.place.rows.count;
-  const Index strip_rows = even_piece(count, kStripSums / block_columns_, route_.tile_rows);
+  const Index strip_rows = even_piece(count, kStripSums / block_columns_, strip_step());
   const Index strip_passes = strip_rows / route_.tile_rows;
   for (Index row = 0; row < count; row += strip_rows) {
     int32_t* sums = sums_.in(scratch) + (keeps_sums ? row * block_columns_ : 0);

@@ -74,8 +74,11 @@ LW_INLINE Pairs split_unsigned(U32 quads) {
   return {quads & 0x00FF00FF, view<U32>(view<U16>(quads) >> 8)};
 }
 
+// Each even byte moves to the odd place after it; the even places are unspecified.
+LW_INLINE U32 raise_even_bytes(U32 x);
+
 LW_INLINE Pairs split_signed(U32 quads) {
-  return {view<U32>(view<I16>(view<U16>(quads) << 8) >> 8), view<U32>(view<I16>(quads) >> 8)};
+  return {view<U32>(view<I16>(raise_even_bytes(quads)) >> 8), view<U32>(view<I16>(quads) >> 8)};
 }
 
 // From f16 in the low half of each lane. It takes no subnormal through a float operation, where

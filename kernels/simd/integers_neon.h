@@ -3,6 +3,14 @@
 
 LW_TIER_BEGIN
 
+// Stops GCC from moving the load of `x` down to its first use.
+LW_INLINE U32 loaded_now(U32 x) {
+  __asm__ volatile("" : "+w"(x));
+  return x;
+}
+
+LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
+
 using BlockQuads = int8x16_t;
 LW_INLINE BlockQuads load_block_quads(const uint8_t* from) { return read<int8x16_t>(from); }
 
@@ -24,6 +32,10 @@ LW_INLINE void add_dots(DotSum& sum, DotOperand inputs, DotOperand weights) {
   sum = vdotq_s32(sum, inputs, weights);
 }
 
+LW_INLINE DotOperand load_dot_inputs(const uint8_t* from, Index /*odd*/) {
+  return read<DotOperand>(from);
+}
+
 using RowQuads = int8x16_t;
 LW_INLINE RowQuads load_row_quads(const uint8_t* from, Index /*odd*/) {
   return read<int8x16_t>(from);
@@ -32,9 +44,10 @@ LW_INLINE RowQuads load_row_quad(const uint8_t* from, Index /*odd*/) {
   return view<int8x16_t>(splat_bits(read<uint32_t>(from)));
 }
 
+// In assembly, so that GCC keeps the order of the source rather than hoisting loads and spilling.
 template <int kLane>
 LW_INLINE void add_lane_dots(DotSum& sum, RowQuads a, DotOperand weights) {
-  sum = vdotq_laneq_s32(sum, weights, a, kLane);
+  __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[%c3]" : "+w"(sum) : "w"(weights), "w"(a), "i"(kLane));
 }
 
 using CodeSum = DotSum;
@@ -89,11 +102,13 @@ LW_INLINE U32 end_codes(const CodeSum& sum) {
 
 // Each operand is eight terms of two rows or columns, and the sums are a 2x2 matrix by rows.
 LW_INLINE void add_matrix_product(DotSum& sum, U32 rows, U32 columns) {
-  sum = vmmlaq_s32(sum, view<int8x16_t>(rows), view<int8x16_t>(columns));
+  __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(rows), "w"(columns));
 }
 
 LW_INLINE U32 load_two_rows(const uint8_t* first, const uint8_t* second) {
-  return view<U32>(vcombine_u8(vld1_u8(first), vld1_u8(second)));
+  U32 rows;
+  __asm__("zip1 %0.2d, %1.2d, %2.2d" : "=w"(rows) : "w"(vld1_u8(first)), "w"(vld1_u8(second)));
+  return rows;
 }
 
 // The first halves of both vectors, and the second halves.

@@ -12,6 +12,8 @@ LW_INLINE U32 add_halves(U16 x) {
   return view<U32>((view<I32>(view<U32>(x) << 16) >> 16) + (view<I32>(x) >> 16));
 }
 
+LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
+
 using DotSum = U32;
 LW_INLINE DotSum start_dots(U32 initial) { return initial; }
 LW_INLINE U32 end_dots(DotSum sum) { return sum; }

@@ -22,6 +22,9 @@ LW_TIER_BEGIN
 using Raw = decltype(LW_MM(set1_epi32)(0));
 LW_INLINE Raw raw(U32 x) { return view<Raw>(x); }
 
+// As a shuffle, since the shifters are busy.
+LW_INLINE U32 raise_even_bytes(U32 x) { return view<U32>(LW_MM(alignr_epi8)(raw(x), raw(x), 15)); }
+
 using DotSum = U32;
 LW_INLINE DotSum start_dots(U32 initial) { return initial; }
 LW_INLINE U32 end_dots(DotSum sum) { return sum; }
@@ -47,6 +50,8 @@ LW_INLINE void add_dots(DotSum& sum, U32 inputs, U32 weights) {
   __asm__ volatile(LW_VPDPBUSD " %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
 }
 
+LW_INLINE U32 load_dot_inputs(const uint8_t* from, Index /*odd*/) { return read<U32>(from); }
+
 using RowQuads = const uint8_t*;
 LW_INLINE RowQuads load_row_quads(const uint8_t* from, Index /*odd*/) { return from; }
 LW_INLINE RowQuads load_row_quad(const uint8_t* from, Index /*odd*/) { return from; }
@@ -60,7 +65,10 @@ template <int kLane>
 LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
   add_dots(sum, codes, splat_bits(read<uint32_t>(a + kLane * kQuad)));
 }
-LW_INLINE U32 end_codes(CodeSum sum) { return sum; }
+LW_INLINE U32 end_codes(CodeSum sum) {
+  __asm__ volatile("" : "+v"(sum));  // Or GCC copies every sum in each turn of the loop before.
+  return sum;
+}
 
 #else
 

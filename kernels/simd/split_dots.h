@@ -23,6 +23,10 @@ struct RowQuads {
 LW_INLINE RowQuads load_row_quads(const uint8_t* from, Index odd) { return {from, odd}; }
 LW_INLINE RowQuads load_row_quad(const uint8_t* from, Index odd) { return {from, odd}; }
 
+LW_INLINE Pairs load_dot_inputs(const uint8_t* from, Index odd) {
+  return {read<U32>(from), read<U32>(from + odd)};
+}
+
 template <int kLane>
 LW_INLINE Pairs splat_quad(RowQuads a) {
   const uint8_t* even = a.start + kLane * kQuad;

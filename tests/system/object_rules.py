@@ -18,6 +18,13 @@ ABOVE_ARMV8 = (
     r"aes|sha\d|sha256|sha512|pmull|sm[34]|eor3|bcax|crc32|(s|u|us|su|bf)(dot|mmla)|fml[as]l"
     r"|sqrdml[as]h|cas|swp|ld(add|clr|eor|set|[su]m(ax|in)|apr)|fjcvtzs|ptrue|while"
 )
+# What these tiers add to the rules for another.
+ADDITIONS = {
+    "avx2vnni": ("avx2", {"vpdpbusd"}),
+    "avx512vnni": ("avx512", {"vpdpbusd"}),
+    "neondot": ("neon", {"sdot"}),
+    "neoni8mm": ("neon", {"sdot", "smmla"}),
+}
 LEGACY_PREFIXES = re.compile(r"^((2e|3e|26|36|64|65|66|67|f0|f2|f3) )*")
 
 
@@ -25,10 +32,13 @@ def tool(name, is_arm):
     return f"aarch64-linux-gnu-{name}" if is_arm else name
 
 
-def allows(tier, encoding, mnemonic):
+def allows(tier, added, encoding, mnemonic):
     is_vex, is_evex = encoding[:2] in ("c4", "c5"), encoding[:2] == "62"
-    if re.match(IN_NO_TIER, mnemonic) or (is_evex and tier != "avx512"):
+    if is_evex and tier != "avx512":
         return False
+    if re.match(IN_NO_TIER, mnemonic):
+        # AVX-512's VNNI does not bring the VEX form with it.
+        return mnemonic in added and is_evex == (tier == "avx512")
     if is_vex:
         return tier == "avx512" or (tier == "avx2" and not mnemonic.startswith("k"))
     return tier != "portable" or not re.match(ABOVE_BASELINE, mnemonic)
@@ -36,14 +46,17 @@ def allows(tier, encoding, mnemonic):
 
 def instructions_above(tier, path, is_arm):
     listing = run(tool("objdump", is_arm), "-d", "--insn-width=16", path).stdout
-    instructions = re.findall(r"^\s+[0-9a-f]+:\t([0-9a-f ]+?)\s*\t(\S+)", listing, re.MULTILINE)
+    instructions = re.findall(
+        r"^\s+[0-9a-f]+:\t([0-9a-f ]+?)\s*\t(?:\{vex\} )?(\S+)", listing, re.MULTILINE
+    )
     assert instructions, f"{path} has no code"
+    tier, added = ADDITIONS.get(tier, (tier, set()))
     if is_arm:
-        return {mnemonic for _, mnemonic in instructions if re.match(ABOVE_ARMV8, mnemonic)}
+        return {name for _, name in instructions if re.match(ABOVE_ARMV8, name)} - added
     return {
         mnemonic
         for encoding, mnemonic in instructions
-        if not allows(tier, LEGACY_PREFIXES.sub("", encoding), mnemonic)
+        if not allows(tier, added, LEGACY_PREFIXES.sub("", encoding), mnemonic)
     }
 
 

@@ -16,7 +16,12 @@ PROGRAMS = {
     # The emulator has threads of its own, cannot fork beside them, and is slow.
     "emulated": (
         [*on_arm(), AARCH64 / "tests/unit_tests"],
-        "-*/portable:*Forking*:*WorkersSleep*:*ManyCallers*:*EveryRoute*",
+        "-*/portable:*Forking*:*WorkersSleep*:*ManyCallers*:*EveryRoute*:*/neondot:*/neoni8mm",
+    ),
+    # These tiers share their float kernels with neon.
+    "dots": (
+        [*on_arm("max"), AARCH64 / "tests/unit_tests"],
+        "Integer.*/neon?*:Quantized*/neon?*",
     ),
 }
 

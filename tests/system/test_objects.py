@@ -17,7 +17,7 @@ TIER_OBJECTS = [
 
 def test_every_tier_has_objects():
     tiers = {case.values[0].parent.name for case in TIER_OBJECTS}
-    assert len(tiers) == (5 if IS_X86 else 2)
+    assert len(tiers) == (9 if IS_X86 else 4)
 
 
 @pytest.mark.parametrize(("path", "is_arm"), TIER_OBJECTS)
@@ -40,6 +40,11 @@ ADD = "static void add(float* x) { for (int i = 0; i < 64; ++i) x[i] += 1; }" + 
 WEAK = "inline void shared(float* x) { *x = 1; }" + TABLE.format("shared")
 EAGER = ADD + "int start(); static int started = start();"
 ROUND = "static void up(float* x) { *x = __builtin_ceilf(*x); }" + TABLE.format("up")
+ASM = 'static void mix(float*) {{ asm("{}"); }}' + TABLE.replace("{}", "mix")
+VEX_DOT = ASM.format("{vex} vpdpbusd %ymm0, %ymm1, %ymm2")
+EVEX_DOT = ASM.format("vpdpbusd %ymm0, %ymm1, %ymm2")
+SDOT = ASM.format("sdot v0.4s, v1.16b, v2.16b")
+SMMLA = ASM.format("smmla v0.4s, v1.16b, v2.16b")
 AES = 'static void mix(float*) { asm("aese v0.16b, v1.16b"); }' + TABLE.format("mix")
 
 
@@ -50,14 +55,20 @@ AES = 'static void mix(float*) { asm("aese v0.16b, v1.16b"); }' + TABLE.format("
         pytest.param("portable", ROUND, "-msse4.2", "roundss", marks=x86_only),
         pytest.param("sse42", ADD, "-mavx", "vaddps", marks=x86_only),
         pytest.param("avx2", ADD, "-mavx512f", "vaddps", marks=x86_only),
+        pytest.param("avx2vnni", VEX_DOT, "-mavx2", None, marks=x86_only),
+        pytest.param("avx2", VEX_DOT, "-mavx2", "vpdpbusd", marks=x86_only),
+        pytest.param("avx2vnni", EVEX_DOT, "-mavx2", "vpdpbusd", marks=x86_only),
+        pytest.param("avx512vnni", VEX_DOT, "-mavx2", "vpdpbusd", marks=x86_only),
+        ("neon", SDOT, "-march=armv8.2-a+dotprod", "sdot"),
+        ("neondot", SMMLA, "-march=armv8.2-a+i8mm", "smmla"),
         ("neon", AES, "-march=armv8-a+crypto", "aese"),
         ("neon", WEAK, "-march=armv8-a", "symbols"),
         ("neon", EAGER, "-march=armv8-a", ".init_array"),
     ],
-    ids=["clean", "sse4", "vex", "evex", "crypto", "weak", "initialiser"],
+    ids=lambda value: "" if len(str(value)) > 30 else None,
 )
 def test_a_planted_leak_is_found(tmp_path, tier, source, flag, breach):
-    is_arm = tier == "neon"
+    is_arm = tier.startswith("neon")
     path = tmp_path / "leak.o"
     run(tool("g++", is_arm), "-O3", flag, "-xc++", "-c", "-", "-o", path, input=source)
     found = tier_breaches(tier, path, is_arm)
@@ -81,13 +92,23 @@ def test_the_library_is_small_and_exports_only_its_headers(tmp_path, library, is
     assert (tmp_path / "stripped.so").stat().st_size <= 2_000_000
 
 
-def test_the_neon_tiles_do_not_spill_and_model_near_the_peak():
+@pytest.mark.parametrize(
+    ("tier", "tile", "core", "share"),
+    [
+        ("neon", (4, 16), "cortex-a55", 0.9),
+        ("neon", (4, 16), "cortex-a72", 0.9),
+        ("neon", (4, 16), "neoverse-n1", 0.9),
+        # The model gives each load a cycle of its own, which caps any tile at 0.83.
+        ("neondot", (6, 16), "cortex-a55", 0.75),
+        ("neondot", (6, 16), "neoverse-n1", 0.85),
+        ("neoni8mm", (6, 16), "neoverse-v2", 0.85),
+    ],
+)
+def test_the_neon_tiles_do_not_spill_and_model_near_the_peak(tier, tile, core, share):
     sys.path.append(str(ROOT / "bench"))
     import model_neon
 
-    tiles = model_neon.packed_tiles(str(AARCH64 / "kernels/libtier_neon.a"))
+    tiles = model_neon.packed_tiles(str(AARCH64 / "kernels"), tier)
     assert all(loop.spills == 0 for loop in tiles.values())
-    for core in ["cortex-a55", "cortex-a72", "neoverse-n1"]:
-        assert model_neon.multiplies_a_cycle(tiles[4, 16], core) >= 0.9 * model_neon.PEAKS[core], (
-            core
-        )
+    peak = model_neon.TIERS[tier].peaks[core]
+    assert model_neon.multiplies_a_cycle(tiles[tile], core) >= share * peak

@@ -15,14 +15,19 @@ OPERATORS = {"Conv", "ConvTranspose", "Gemm", "MatMul", *POOLS}
 LEFT_OUT = {"test_maxpool_2d_uint8": "its tensors are not floats"}
 
 
-def find_cases():
+INTEGER_OPERATORS = {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
+TYPES = {"float32": 0, "uint8": 1, "int8": 2, "int32": 3}
+
+
+def find_cases(operators):
     for folder in sorted([*DATA.glob("node/*"), *DATA.glob("pytorch-converted/*")]):
         graph = onnx.load(folder / "model.onnx").graph
-        if OPERATORS & {node.op_type for node in graph.node} and folder.name not in LEFT_OUT:
+        if operators & {node.op_type for node in graph.node} and folder.name not in LEFT_OUT:
             yield pytest.param(folder, graph, id=folder.name)
 
 
-CASES = list(find_cases())
+CASES = list(find_cases(OPERATORS))
+INTEGER_CASES = list(find_cases(INTEGER_OPERATORS))
 
 
 def read_tensors(folder, kind):
@@ -48,15 +53,22 @@ def reshape(node, x):
 def compute(node, inputs, expected):
     if node.op_type == "Gemm" and len(inputs) == 3:
         inputs[2] = np.broadcast_to(inputs[2], expected.shape)
-    tensors = [{"shape": x.shape, "values": x.ravel().tolist()} for x in inputs]
-    request = json.dumps({"op": node.op_type, "attributes": attributes_of(node), "inputs": tensors})
-    outputs = run_json(*on_arm(), AARCH64 / "tests/onnx_runner", input=request)
+    return on_every_tier(node.op_type, attributes_of(node), inputs)
+
+
+def on_every_tier(op, attributes, inputs):
+    tensors = [
+        {"shape": x.shape, "values": x.ravel().tolist(), "type": TYPES[x.dtype.name]}
+        for x in inputs
+    ]
+    request = json.dumps({"op": op, "attributes": attributes, "inputs": tensors})
+    outputs = run_json(*on_arm("max"), AARCH64 / "tests/onnx_runner", input=request)
     outputs |= run_json(NATIVE / "tests/onnx_runner", input=request)
     return {isa: np.reshape(x["values"], x["shape"]) for isa, x in outputs.items()}
 
 
 def test_the_package_has_the_cases():
-    assert len(CASES) >= 100
+    assert len(CASES) >= 100 and len(INTEGER_CASES) >= 6
 
 
 @pytest.mark.parametrize(("folder", "graph"), CASES)
@@ -78,3 +90,25 @@ def test_case(folder, graph):
     for isa, output in outputs.items():
         assert output.shape == expected.shape, isa
         np.testing.assert_allclose(output, expected, rtol=1e-5, atol=1e-6, err_msg=isa)
+
+
+@pytest.mark.parametrize(("folder", "graph"), INTEGER_CASES)
+def test_integer_case(folder, graph):
+    (node,) = graph.node
+    inputs, (expected,) = read_tensors(folder, "input"), read_tensors(folder, "output")
+    if node.op_type.endswith("Integer"):
+        x, w, x_zero, w_zero = [*inputs, np.zeros(1, inputs[1].dtype)][:4]
+        one = np.ones(1, np.float32)
+        inputs = [x, one, x_zero, w, one, w_zero, one, np.zeros(1, np.int32)]
+    if "Conv" in node.op_type:
+        inputs[0], expected = np.moveaxis(inputs[0], 1, -1), np.moveaxis(expected, 1, -1)
+        inputs = [*inputs, np.zeros(1, np.int32)][:9]
+        for i in (4, 5, 8):
+            inputs[i] = np.broadcast_to(inputs[i], len(inputs[3]))
+    else:
+        for i in (0, 3):
+            inputs[i] = inputs[i].reshape(-1, *inputs[i].shape[-2:])
+    outputs = on_every_tier("Integer", attributes_of(node) | {"shape": expected.shape}, inputs)
+    assert {"portable", "neon", "neondot", "neoni8mm"} <= outputs.keys()
+    for isa, output in outputs.items():
+        np.testing.assert_array_equal(output, expected, err_msg=isa)

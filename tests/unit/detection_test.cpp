@@ -51,13 +51,13 @@ std::string best_tier(FeatureSet cpu) {
 std::string best_tier(const FakeCpu& cpu) { return best_tier(decode_x86(cpu)); }
 
 TEST(Detection, AnUnknownMakerWithEveryBitGetsTheTopTier) {
-  EXPECT_EQ(best_tier(FakeCpu()), "avx512");
+  EXPECT_EQ(best_tier(FakeCpu()), "avx512vnni");
   EXPECT_STREQ(safe_march(decode_x86(FakeCpu())), "x86-64-v4");
 }
 
 TEST(Detection, RegistersThatTheOsDoesNotSaveAreNotUsed) {
   for (const auto& [state, tier] : std::map<uint64_t, std::string>{
-           {0x03, "sse42"}, {0x07, "avx2"}, {0x67, "avx2"}, {0xE3, "sse42"}}) {
+           {0x03, "sse42"}, {0x07, "avx2vnni"}, {0x67, "avx2vnni"}, {0xE3, "sse42"}}) {
     FakeCpu cpu;
     cpu.state = state;
     EXPECT_EQ(best_tier(cpu), tier) << state;
@@ -99,13 +99,29 @@ TEST(Detection, EachFeatureThatATierUsesIsDemanded) {
                       {1, Register::kEcx, {0, 9, 19, 20, 23}, "portable"},
                       {1, Register::kEcx, {12, 28, 29}, "sse42"},
                       {7, Register::kEbx, {3, 5, 8}, "sse42"},
-                      {7, Register::kEbx, {16, 17, 28, 30, 31}, "avx2"}};
+                      {7, Register::kEbx, {16, 17, 28, 30, 31}, "avx2vnni"},
+                      {7, Register::kEcx, {11}, "avx512"}};
   for (const Bits& group : all) {
     for (const int bit : group.bits) {
       EXPECT_EQ(best_tier(FakeCpu().clear(group.leaf, group.source, bit)), group.tier_without)
           << "leaf " << group.leaf << " bit " << bit;
     }
   }
+}
+
+TEST(Detection, AvxVnniNeedsItsBitAndItsSubleaf) {
+  FakeCpu laptop;
+  laptop.state = 0x07;
+  EXPECT_EQ(best_tier(FakeCpu(laptop).clear(7, Register::kEax, 4, 1)), "avx2");
+  for (int bit = 0; bit < 32; ++bit) laptop.clear(7, Register::kEax, bit);
+  EXPECT_EQ(best_tier(laptop), "avx2");
+}
+
+TEST(Detection, EachArmTierDemandsAllThatItsFlagsAllow) {
+  EXPECT_EQ(best_tier(decode_hwcaps(~0ULL, ~0ULL)), "neoni8mm");
+  EXPECT_EQ(best_tier(decode_hwcaps(~0ULL, ~(1ULL << 13))), "neondot");
+  for (const int crc_lse_rdm_dot : {7, 8, 12, 20})
+    EXPECT_EQ(best_tier(decode_hwcaps(~(1ULL << crc_lse_rdm_dot), ~0ULL)), "neon");
 }
 
 TEST(Detection, ARaspberryPi4GetsNeon) {
