@@ -3,7 +3,7 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.1',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -13,13 +13,19 @@ public_include = include_directories('include')
 root_include = include_directories('.')
 threads = dependency('threads')
 
+# As a subproject, it builds the library alone unless asked for more.
+wants = {}
+foreach name : ['cli', 'blas', 'examples', 'tests']
+  wants += {name: get_option(name).disable_auto_if(meson.is_subproject())}
+endforeach
+
 # Each comes from pkg-config, else from the compiler's own paths, else from its wrap if something
 # needs it. These are headers only, so a cross build can use the build machine's.
-cli_option = get_option('cli')
+cli_option = wants['cli']
 header_libraries = {
   'highway': ['libhwy', 'hwy/highway.h', true],
   'cli11': ['CLI11', 'CLI/CLI.hpp', cli_option.enabled()],
-  'nlohmann_json': ['nlohmann_json', 'nlohmann/json.hpp', cli_option.enabled() or get_option('examples').enabled()],
+  'nlohmann_json': ['nlohmann_json', 'nlohmann/json.hpp', cli_option.enabled() or wants['examples'].enabled()],
   'xsimd': ['xsimd', 'xsimd/xsimd.hpp', get_option('peers').enabled() and get_option('peers_prefix') == ''],
 }
 headers = {}
@@ -50,15 +56,9 @@ endif
 
 subdir('kernels')
 subdir('dispatch')
-install_subdir('include/lanewise', install_dir: get_option('includedir'))
-install_data('LICENSE', 'NOTICE', install_dir: get_option('datadir') / 'doc/lanewise')
-import('pkgconfig').generate(
-  lanewise,
-  description: 'CPU tensor kernels that give the same bits on every machine',
-  libraries_private: ['-lstdc++', '-lm'],
-)
+subdir('packaging')
 
-has_blas = get_option('blas').allowed()
+has_blas = wants['blas'].allowed()
 if has_blas
   subdir('adapters/blas')
 endif
@@ -78,10 +78,10 @@ endif
 has_cli = google_benchmark.found() and headers['cli11'].found() and json.found()
 
 gtest = dependency('', required: false)
-if get_option('tests').allowed()
+if wants['tests'].allowed()
   gtest = dependency('gtest', main: true, required: false, allow_fallback: false, include_type: 'system')
 endif
-if not gtest.found() and get_option('tests').enabled()
+if not gtest.found() and wants['tests'].enabled()
   gtest = subproject('googletest').get_variable('dep')
 endif
 
@@ -93,7 +93,10 @@ if has_cli
   subdir('bench')
   subdir('cli')
 endif
-has_examples = json.found() and cpp.has_header('stb/stb_image.h', required: get_option('examples'))
+has_examples = wants['examples'].allowed() and json.found() and cpp.has_header('stb/stb_image.h', required: wants['examples'])
+if get_option('python')
+  subdir('adapters/python')
+endif
 if has_examples
   subdir('examples')
 endif
@@ -107,6 +110,7 @@ summary(
     'Command (needs CLI11, nlohmann-json, Google Benchmark)': has_cli,
     'Peers (need oneDNN, xsimd)': has_peers,
     'BLAS adapter': has_blas,
+    'Python package (built by pip)': get_option('python'),
     'Examples (need stb, nlohmann-json)': has_examples,
     'Tests (need GoogleTest)': gtest.found(),
   },

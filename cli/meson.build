@@ -17,6 +17,7 @@ lanewise_cli = executable(
   link_args: get_option('static_cli') ? ['-static'] : [],
   override_options: tool_options,
   install: true,
+  install_tag: 'bin',
 )
 
 if has_peers

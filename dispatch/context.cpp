@@ -31,7 +31,8 @@ lw_status threads_from_environment(Index& threads) {
 
 lw_context serial_context(const Tier& tier) {
   static const Caches kCaches = plausible_caches(read_caches(""));
-  return {tier.name, {tier.kernels, kCaches, 1}, false, nullptr, nullptr, nullptr};
+  return {tier.name, {tier.kernels, kCaches, 1}, false, nullptr, nullptr, nullptr, nullptr,
+          nullptr};
 }
 
 template <class T, class... Arguments>
@@ -62,7 +63,8 @@ lw_status set_up_null_context(const lw_context*& context) {
 
 lw_status lw_context_create(const lw_context_desc* desc, lw_context** context) {
   using namespace lw;
-  static constexpr lw_context_desc kDefaults = {sizeof kDefaults, nullptr, 0, nullptr, nullptr, 0};
+  static constexpr lw_context_desc kDefaults = {sizeof kDefaults, nullptr, 0,       nullptr,
+                                                nullptr,          0,       nullptr, nullptr};
   if (desc == nullptr) desc = &kDefaults;
   LW_REQUIRE(context != nullptr, "context is null");
   LW_TRY(check_descriptor("desc", desc));
@@ -82,6 +84,8 @@ lw_status lw_context_create(const lw_context_desc* desc, lw_context** context) {
   created->flushes_to_zero = (desc->flags & LW_CONTEXT_FLUSH_TO_ZERO) != 0;
   created->parallel_for = desc->parallel_for;
   created->parallel_for_data = desc->parallel_for_data;
+  created->trace = desc->trace;
+  created->trace_data = desc->trace_data;
   if (threads > 1 && desc->parallel_for == nullptr) {
     created->pool = create<ThreadPool>(threads - 1, threads <= cpus);
     if (created->pool == nullptr) {

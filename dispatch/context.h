@@ -15,6 +15,8 @@ struct lw_context {
   lw_parallel_for_fn parallel_for;
   void* parallel_for_data;
   lw::ThreadPool* pool;  // Owned; null with one thread or with parallel_for.
+  lw_trace_fn trace;
+  void* trace_data;
 };
 
 namespace lw {

@@ -7,7 +7,7 @@ namespace lw {
 namespace {
 
 // A fixed buffer: reporting must work without memory, and leave no destructor to run after dlclose.
-thread_local char message[320];
+thread_local char message[1024];
 
 }  // namespace
 

@@ -1,11 +1,8 @@
-#include <new>
-
 #include "dispatch/checks.h"
 #include "dispatch/extent.h"
 #include "dispatch/float_mode.h"
 #include "dispatch/layer_description.h"
 #include "dispatch/layer_handle.h"
-#include "dispatch/memory.h"
 #include "dispatch/quantization.h"
 
 namespace lw {
@@ -35,6 +32,7 @@ lw_status check_sources(const Layer& layer, const LayerSource& source, const voi
   LW_REQUIRE(!is_nbits || source.weight_scales != nullptr || source.weight_span == 0,
              "quantization.weight_scales is null, but NBITS4 keeps its scales there");
   const Extent extents[] = {{"weights", {source.weights, weight_bytes}, source.weight_span, {}},
+                            {"name", {source.name, 1}, layer.name_bytes, {}},
                             optional("scale", source.scale),
                             optional("bias", source.bias),
                             optional("quantization.weight_scales", source.weight_scales, blocks),
@@ -62,13 +60,11 @@ lw_status build(const Layer& layer, const LayerSource& source, void* memory, siz
   LW_TRY(check_sources(layer, source, memory));
   const FloatMode mode(false);
   LW_TRY(check_source_values(layer, source));
-  const Index bytes = kCacheLine + (memory == nullptr ? layer.size : 0);
-  std::byte* owned = allocate_long_lived(bytes).release();
-  if (owned == nullptr) {
-    return fail(LW_OUT_OF_MEMORY, "no memory for a layer of %" PRId64 " bytes", bytes);
-  }
-  std::byte* target = memory == nullptr ? owned + kCacheLine : static_cast<std::byte*>(memory);
-  handle = new (owned) lw_layer{pack(layer, source, target)};
+  OwnedLayer owned;
+  LW_TRY(make_handle(memory == nullptr ? layer.size : 0, owned));
+  owned->packed =
+      pack(layer, source, memory == nullptr ? owned->room() : static_cast<std::byte*>(memory));
+  handle = owned.release();
   return LW_OK;
 }
 
@@ -113,5 +109,3 @@ lw_status lw_conv_packed_size(const lw_conv_desc* desc, size_t* bytes) {
 lw_status lw_pool_packed_size(const lw_pool_desc* desc, size_t* bytes) {
   return lw::packed_size(desc, bytes);
 }
-
-void lw_layer_destroy(lw_layer* layer) { std::free(layer); }

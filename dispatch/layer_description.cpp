@@ -1,5 +1,7 @@
 #include "dispatch/layer_description.h"
 
+#include <cstring>
+
 #include "dispatch/checks.h"
 #include "dispatch/quantization.h"
 #include "kernels/ops/algorithm.h"
@@ -7,9 +9,6 @@
 
 namespace lw {
 namespace {
-
-// Far beyond any real window, and small enough that the product of two cannot overflow.
-constexpr Index kMaxWindowField = Index{1} << 27;
 
 lw_status read_rank(const lw_window& window, Layer& layer) {
   LW_TRY(check_range("window.rank", window.rank, 0, kAxes));
@@ -38,10 +37,14 @@ lw_status read_window(const lw_window& window, Layer& layer) {
 }
 
 template <class Desc>
-lw_status read_epilogue(const Desc& desc, Layer& layer, LayerSource& source) {
+lw_status read_common(const Desc& desc, Layer& layer, LayerSource& source) {
   source.scale = desc.scale;
   source.bias = desc.bias;
   layer.activation = desc.activation;
+  source.name = desc.name;
+  const size_t length = desc.name == nullptr ? 0 : strnlen(desc.name, LW_MAX_NAME_BYTES + 1);
+  LW_REQUIRE(length <= LW_MAX_NAME_BYTES, "name is longer than %d bytes", LW_MAX_NAME_BYTES);
+  layer.name_bytes = length == 0 ? 0 : static_cast<int32_t>(length) + 1;
   return check_activation(desc.activation);
 }
 
@@ -54,7 +57,7 @@ lw_status read_weights(const Desc& desc, Index fewest_channels, Layer& layer, La
   LW_TRY(check_range("weight_output_stride", source.output_stride = desc.weight_output_stride, 0));
   LW_TRY(check_range("weight_input_stride", source.input_stride = desc.weight_input_stride, 0));
   source.weights = desc.weights;
-  return read_epilogue(desc, layer, source);
+  return read_common(desc, layer, source);
 }
 
 // Gives strides that are all 0 their defaults, and checks that no others are.
@@ -173,9 +176,8 @@ lw_status read_description(const lw_pool_desc& desc, Layer& layer, LayerSource& 
   layer.ceil_mode = desc.ceil_mode != 0;
   layer.counts_padding = desc.count_padding != 0;
   LW_TRY(layer.is_global ? read_rank(desc.window, layer) : read_window(desc.window, layer));
-  // A run steps through the whole window, however little of it is inside the image.
-  LW_TRY(check_range("window.kernel's volume", layer.taps(), 1, Index{1} << 24));
-  return read_epilogue(desc, layer, source);
+  LW_TRY(check_range("window.kernel's volume", layer.taps(), 1, kMaxPoolTaps));
+  return read_common(desc, layer, source);
 }
 
 }  // namespace lw

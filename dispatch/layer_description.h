@@ -9,6 +9,12 @@
 
 namespace lw {
 
+// Far beyond any real window, and small enough that the product of two cannot overflow.
+constexpr Index kMaxWindowField = Index{1} << 27;
+
+// A run steps through the whole window, however little of it is inside the image.
+constexpr Index kMaxPoolTaps = Index{1} << 24;
+
 lw_status read_description(const lw_dense_desc& desc, Layer& layer, LayerSource& source);
 lw_status read_description(const lw_conv_desc& desc, Layer& layer, LayerSource& source);
 lw_status read_description(const lw_pool_desc& desc, Layer& layer, LayerSource& source);

@@ -1,7 +1,7 @@
 #include "dispatch/checks.h"
-#include "dispatch/execute.h"
 #include "dispatch/extent.h"
 #include "dispatch/layer_handle.h"
+#include "dispatch/watch/watch.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/layer_job.h"
 
@@ -104,8 +104,10 @@ lw_status with_checked_job(const lw_context* context, const lw_layer* layer,
 lw_status lw_layer_run(const lw_context* context, const lw_layer* layer, const lw_run_desc* run) {
   using namespace lw;
   return with_checked_job(context, layer, run, true,
-                          [&](const lw_context& resolved, const LayerRun&, const Job& job) {
-                            return execute(resolved, job, {run->workspace, run->workspace_size});
+                          [&](const lw_context& resolved, const LayerRun& checked, const Job& job) {
+                            return execute_call(resolved, job,
+                                                {run->workspace, run->workspace_size},
+                                                [&] { return describe_call(checked); });
                           });
 }
 

@@ -1,10 +1,10 @@
 #include <lanewise/matmul.h>
 
 #include "dispatch/checks.h"
-#include "dispatch/execute.h"
 #include "dispatch/extent.h"
 #include "dispatch/float_mode.h"
 #include "dispatch/quantization.h"
+#include "dispatch/watch/watch.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/integer_matmul_job.h"
 #include "kernels/ops/matmul.h"
@@ -124,7 +124,7 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
   if ((desc.transpose_a | desc.transpose_b | desc.batch_rank) != 0 ||
       ((m - 1) | (n - 2) | (n - 1) | (k - 1)) >= kMaxSide ||
       ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || is_zero(alpha) ||
-      desc.workspace != nullptr || !is_all_f32(desc)) {
+      desc.workspace != nullptr || !is_all_f32(desc) || is_watched(context)) {
     return false;
   }
   const auto a = reinterpret_cast<uintptr_t>(desc.a);
@@ -218,7 +218,12 @@ lw_status with_checked_job(const lw_context* context, const lw_matmul_desc* desc
 
 [[gnu::noinline]] lw_status check_and_run(const lw_context* context, const lw_matmul_desc* desc) {
   return with_checked_job(context, desc, true, [&](const lw_context& resolved, const Job& job) {
-    return execute(resolved, job, {desc->workspace, desc->workspace_size});
+    return execute_call(resolved, job, {desc->workspace, desc->workspace_size}, [&] {
+      // Afresh, since choosing a route may have swapped the operands.
+      Gemm given;
+      read_shape(*desc, given);
+      return describe_call(*desc, given, {given.a_stride, given.b_stride, given.c_stride});
+    });
   });
 }
 

@@ -1,9 +1,11 @@
 dispatch_sources = files(
   'checks.cpp', 'context.cpp', 'cpu_api.cpp', 'error.cpp', 'execute.cpp', 'extent.cpp',
-  'features.cpp', 'host_cpu.cpp', 'layer_create_api.cpp', 'layer_description.cpp',
-  'layer_run_api.cpp', 'matmul_api.cpp', 'memory.cpp', 'quantization.cpp',
-  'streaming_api.cpp', 'system_files.cpp',
-  'thread_pool.cpp', 'tiers.cpp',
+  'features.cpp', 'files.cpp', 'host_cpu.cpp', 'layer_create_api.cpp', 'layer_description.cpp',
+  'layer_handle.cpp', 'layer_run_api.cpp', 'matmul_api.cpp', 'memory.cpp', 'quantization.cpp',
+  'streaming_api.cpp', 'system_files.cpp', 'thread_pool.cpp', 'tiers.cpp',
+  'saved/format.cpp', 'saved/header_rules.cpp', 'saved/saved_api.cpp',
+  'watch/call.cpp', 'watch/environment.cpp', 'watch/finite_check.cpp', 'watch/profile.cpp',
+  'watch/profile_report.cpp', 'watch/text.cpp', 'watch/watch.cpp',
 )
 rows = []
 foreach name, row : tier_rows

@@ -1,9 +1,9 @@
 #include <lanewise/layout.h>
 
 #include "dispatch/checks.h"
-#include "dispatch/execute.h"
 #include "dispatch/extent.h"
 #include "dispatch/quantization.h"
+#include "dispatch/watch/watch.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/streaming_jobs.h"
 
@@ -41,7 +41,18 @@ lw_status convert_layout(const lw_context* context, const lw_layout_desc* desc, 
        work.rows,
        {product(work.matrices, work.columns), work.target_stride}},
       false));
-  return execute(*context, TransposeJob(context->machine, work));
+  return execute_call(*context, TransposeJob(context->machine, work), {}, [&] {
+    const auto view = [&](const char* name, const float* data, Index rows, Index columns,
+                          Index stride) {
+      return TensorView{name, data}
+          .then(work.matrices, product(rows, stride))
+          .then(rows, stride)
+          .then(columns, 1);
+    };
+    return describe_call(to_last ? "to_channels_last" : "to_channels_first",
+                         view("input", work.source, work.rows, work.columns, work.source_stride),
+                         view("output", work.target, work.columns, work.rows, work.target_stride));
+  });
 }
 
 lw_status convert_type(const lw_context* context, const lw_encoding& given, bool is_input_f32,
@@ -54,8 +65,13 @@ lw_status convert_type(const lw_context* context, const lw_encoding& given, bool
   LW_TRY(check_range("count", count, 0));
   LW_TRY(check_tensors({"input", {input, is_input_f32 ? kFloatBytes : 1}, count, {}},
                        {"output", {output, is_input_f32 ? 1 : kFloatBytes}, count, {}}, false));
-  return execute(*context,
-                 QuantizeJob(context->machine, encoding, is_input_f32, count, input, output));
+  const QuantizeJob job(context->machine, encoding, is_input_f32, count, input, output);
+  return execute_call(*context, job, {}, [&] {
+    return describe_call(
+        job.kernel(),
+        TensorView{"input", input, is_input_f32 ? LW_TYPE_F32 : encoding.type}.then(count, 1),
+        TensorView{"output", output, is_input_f32 ? encoding.type : LW_TYPE_F32}.then(count, 1));
+  });
 }
 
 }  // namespace
@@ -71,7 +87,11 @@ lw_status lw_activate(const lw_context* context, lw_activation activation, int64
       check_tensors({"input", input, count, {}}, {"output", output, count, {}}, input == output));
   Epilogue epilogue;
   set_activation(activation, *context->machine.kernels.elementwise, epilogue);
-  return execute(*context, ActivateJob(context->machine, epilogue, count, input, output));
+  return execute_call(*context, ActivateJob(context->machine, epilogue, count, input, output), {},
+                      [&] {
+                        return describe_call("activate", TensorView{"input", input}.then(count, 1),
+                                             TensorView{"output", output}.then(count, 1));
+                      });
 }
 
 lw_status lw_quantize(const lw_context* context, lw_encoding encoding, int64_t count,

@@ -116,7 +116,7 @@ endforeach
 ops_sources = files(
   'ops/algorithm.cpp', 'ops/depthwise_byte_job.cpp', 'ops/epilogue.cpp', 'ops/gemm.cpp',
   'ops/geometry.cpp', 'ops/grid.cpp', 'ops/input_stage.cpp', 'ops/integer_matmul_job.cpp',
-  'ops/output_stage.cpp', 'ops/pack.cpp', 'ops/pack_coded.cpp', 'ops/pack_floats.cpp',
+  'ops/layer.cpp', 'ops/output_stage.cpp', 'ops/pack.cpp', 'ops/pack_coded.cpp', 'ops/pack_floats.cpp',
   'ops/pack_integers.cpp', 'ops/slide_job.cpp', 'ops/streaming_jobs.cpp', 'ops/strip_job.cpp',
   'ops/tiled_gemm.cpp', 'ops/window_job.cpp', 'ops/winograd_job.cpp',
 )

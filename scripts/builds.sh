@@ -46,14 +46,42 @@ sysroot_includes() {
   } | while read -r folder; do printf " '-idirafter%s'," "$folder"; done
 }
 
-# usage: build_aarch64 [SYSROOT]
-build_aarch64() {
-  local name=aarch64 options=() benchmark=$root/subprojects/packaged-benchmark
+# A static command needs Google Benchmark's source.
+unpack_benchmark() {
+  local benchmark=$root/subprojects/packaged-benchmark
   if [ ! -d "$benchmark" ] && command -v apt-get >/dev/null; then
     unpack_source benchmark "$benchmark" || echo "Google Benchmark will come from its wrap." >&2
   fi
   [ ! -d "$benchmark" ] || cp -p "$root/subprojects/packagefiles/benchmark/meson.build" "$benchmark"
+}
 
+# usage: python_environment NAME PACKAGE...
+python_environment() {
+  [ -x "$builds/$1/bin/pip" ] || /usr/bin/python3 -m venv "$builds/$1"
+  "$builds/$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+}
+
+build_wheel() {
+  unpack_benchmark
+  python_environment python pip
+  rm -f "$root"/dist/lanewise-*.whl
+  echo "Building the wheel" >&2
+  "$builds/python/bin/pip" wheel --quiet --disable-pip-version-check --no-deps \
+    --config-settings=setup-args=-Dstatic_cli=true --wheel-dir "$root/dist" "$root"
+}
+
+build_fuzzer() {
+  local flags=(-g "-fsanitize=address,undefined" -fno-sanitize-recover=all)
+  CXX=clang++ build fuzz --auto-features=disabled -Doptimization=1 -Db_sanitize=address,undefined \
+    -Db_lundef=false -Dtiers=portable "-Dcpp_args=${flags[*]} -fsanitize=fuzzer-no-link" -- dispatch/liblanewise.a
+  clang++ -std=c++20 -O1 "${flags[@]}" -fno-sanitize=vptr -fsanitize=fuzzer -I"$root" -I"$root/include" \
+    "$root/tests/fuzz/saved_layer.cpp" "$builds/fuzz/dispatch/liblanewise.a" -o "$builds/fuzz/saved_layer"
+}
+
+# usage: build_aarch64 [SYSROOT]
+build_aarch64() {
+  local name=aarch64 options=()
+  unpack_benchmark
   if [ -n "${1:-}" ]; then
     name="aarch64-sysroot"
     options=("-Dcpp_args=[$(sysroot_includes "$1") '--sysroot=$1']" -Dtests=disabled

@@ -7,9 +7,12 @@ declare -A packages=(
   [example]="libstb-dev curl ca-certificates"
   [cross]="g++-aarch64-linux-gnu"
   [model]="llvm-19"
-  [tests]="libgtest-dev qemu-user libblas3 libblas-test libonnx-testdata python3-onnx python3-pytest python3-numpy python3-pil"
+  [tests]="libgtest-dev qemu-user libblas3 libblas-test libonnx-testdata python3-onnx python3-pytest python3-numpy python3-pil
+    git cmake clang ccache dataset-fashion-mnist"
+  [python]="python3-dev python3-venv"
+  [fuzz]="clang libclang-rt-dev"
   [avx512]="bochs bochs-term bochsbios vgabios lz4"
-  [lint]="git clang-format clang-tidy shellcheck python3-venv"
+  [lint]="git clang-format clang-tidy shellcheck"
 )
 # On AArch64 the native compiler answers to the cross compiler's name.
 if [ "$(uname -m)" = aarch64 ]; then packages[cross]=g++; fi
@@ -17,7 +20,7 @@ if [ "$(uname -m)" = aarch64 ]; then packages[cross]=g++; fi
 # usage: require JOB...
 require() {
   local job package wanted=() missing=() sudo=()
-  for job in "$@"; do read -ra wanted <<<"${wanted[*]} ${packages[$job]}"; done
+  for job in "$@"; do read -ra wanted <<<"${wanted[*]} ${packages[$job]//$'\n'/}"; done
   if ! command -v apt-get >/dev/null; then
     echo "This is not Debian or Ubuntu. The build names what it lacks of: ${wanted[*]}" >&2
     for package in c++ meson ninja; do command -v $package >/dev/null || missing+=("$package"); done

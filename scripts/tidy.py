@@ -5,8 +5,11 @@ import os
 import shlex
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import numpy
 
 GCC_ONLY = {"-fira-region=one", "-fno-schedule-fusion", "-fno-peephole2", "-Wno-restrict"}
 # The tiers compile the same sources, so the plainest and one over Highway stand for all.
@@ -16,6 +19,12 @@ LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=avx512vnni"
 def commands(build: Path) -> list[list[str]]:
     root = Path(__file__).resolve().parent.parent
     found = [["clang-tidy", "--quiet", str(root / "examples/dense.c"), "--", f"-I{root}/include"]]
+    # These are built by pip and by `./dev fuzz`.
+    nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
+    folders = [nanobind, numpy.get_include(), sysconfig.get_path("include")]
+    flags = ["-std=c++20", f"-I{root}", f"-I{root}/include", *(f"-isystem{at}" for at in folders)]
+    for source in [*root.glob("adapters/python/*.cpp"), *root.glob("tests/fuzz/*.cpp")]:
+        found.append(["clang-tidy", "--quiet", str(source), "--", *flags])
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = (build / entry["file"]).resolve()
         words = shlex.split(entry["command"])

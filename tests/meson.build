@@ -1,6 +1,7 @@
 unit_objects = static_library(
   'unit', 'support/faults.cpp', 'unit/activation_test.cpp', 'unit/arguments_test.cpp',
-  'unit/detection_test.cpp', 'unit/integer_test.cpp', 'unit/layer_test.cpp', 'unit/matmul_test.cpp',
+  'unit/detection_test.cpp', 'unit/diagnostics_test.cpp', 'unit/saved_test.cpp',
+  'unit/integer_test.cpp', 'unit/layer_test.cpp', 'unit/matmul_test.cpp',
   'unit/quantized_layer_test.cpp', 'unit/system_files_test.cpp', 'unit/threads_test.cpp',
   'unit/window_test.cpp',
   cpp_args: exact_args,
@@ -12,7 +13,7 @@ unit_dep = declare_dependency(
   link_whole: unit_objects,
   link_with: lanewise_static,
   link_args: ['-Wl,--wrap=posix_memalign', '-Wl,--wrap=pthread_create'],
-  dependencies: [reference_dep, gtest, threads],
+  dependencies: [reference_dep, threads],
 )
 test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest', timeout: 1800)
 
@@ -51,4 +52,14 @@ endif
 
 if json.found()
   executable('onnx_runner', 'onnx_runner.cpp', dependencies: [lanewise_dep, json], override_options: tool_options)
+endif
+executable('saved_runner', 'saved_runner.cpp', dependencies: [lanewise_dep, reference_dep], override_options: tool_options)
+
+# The command over whichever shared library the tests point it at.
+if has_cli and not get_option('static_cli')
+  executable(
+    'lanewise_shared',
+    objects: lanewise_cli.extract_all_objects(recursive: false),
+    dependencies: [cli_commands, lanewise_dep],
+  )
 endif

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
 
 namespace lanewise::blas {
 namespace {
@@ -87,7 +88,10 @@ bool sum_block(const lw_context* context, const lw_matmul_desc& whole, int64_t r
 void multiply(const lw_matmul_desc& desc) {
   const lw_context* context = shared_context.load(std::memory_order_acquire);
   if (context == nullptr) context = create_context();
-  if (lw_matmul(context, &desc) != LW_OK) multiply_in_blocks(context, desc);
+  const lw_status status = lw_matmul(context, &desc);
+  // LANEWISE_CHECK_FINITE has said why, and BLAS has no other way to stop its caller.
+  if (status == LW_NOT_FINITE) std::abort();
+  if (status != LW_OK) multiply_in_blocks(context, desc);
 }
 
 }  // namespace lanewise::blas

@@ -26,7 +26,10 @@ typedef enum lw_status {
   LW_INVALID_ARGUMENT = 1, /* The request makes no sense. */
   LW_UNSUPPORTED = 2,      /* It makes sense, but this host or this release cannot do it. */
   LW_OUT_OF_MEMORY = 3,
-  LW_BUFFER_TOO_SMALL = 4 /* The caller's workspace or layer memory is too small. */
+  LW_BUFFER_TOO_SMALL = 4, /* The caller's workspace or layer memory is too small. */
+  LW_IO_ERROR = 5,         /* A file could not be read or written; errno says why. */
+  LW_CORRUPT = 6,          /* A saved layer is damaged, or is not one. */
+  LW_NOT_FINITE = 7        /* A finite check met NaN or infinity. */
 } lw_status;
 
 /* The release, as "major.minor.patch". The string is static. */

@@ -19,6 +19,24 @@ typedef void (*lw_task_fn)(void* task_data, int64_t index);
 typedef void (*lw_parallel_for_fn)(void* user_data, int64_t count, lw_task_fn task,
                                    void* task_data);
 
+/* One call that has computed. Its strings last until the hook returns. */
+typedef struct lw_trace_event {
+  size_t struct_size;
+  const char* operation; /* Such as "matmul", "dense" or "conv". */
+  const char* name;      /* The layer's, as the user gave it; else empty. */
+  const char* shape;     /* For people. Its form may change. */
+  const char* isa;
+  const char* kernel;
+  int64_t threads;
+  int64_t start;       /* Nanoseconds on CLOCK_MONOTONIC. */
+  int64_t nanoseconds; /* From then to the end. */
+  double flops;        /* Of the direct method; 0 for a call that only converts. */
+  double bytes;        /* Of the operands and weights, each counted once. */
+} lw_trace_event;
+
+/* Runs on the calling thread, so on several at once if they share the context. */
+typedef void (*lw_trace_fn)(void* user_data, const lw_trace_event* event);
+
 enum {
   /* Treat subnormal numbers as zero. Bits may then differ between x86 and ARM. */
   LW_CONTEXT_FLUSH_TO_ZERO = 1,
@@ -39,6 +57,9 @@ typedef struct lw_context_desc {
   lw_parallel_for_fn parallel_for;
   void* parallel_for_data;
   uint64_t flags; /* LW_CONTEXT_* bits. */
+  /* Optional: told of each call. Both pointers are kept. */
+  lw_trace_fn trace;
+  void* trace_data;
 } lw_context_desc;
 
 /* Creates a context, which the caller must destroy. A null `desc` takes every default. */

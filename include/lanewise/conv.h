@@ -38,8 +38,9 @@ typedef struct lw_conv_desc {
   int64_t algorithm; /* LW_CONV_* */
   /* Optional: the usual input size, to guide the algorithm. Any size still runs. */
   int64_t input_size_hint[3];
-  void* memory; /* As in lw_dense_desc. */
+  void* memory; /* These three are as in lw_dense_desc. */
   size_t memory_size;
+  const char* name;
 } lw_conv_desc;
 
 /* Creates a layer, which the caller must destroy with lw_layer_destroy. */

@@ -22,6 +22,7 @@ typedef struct lw_dense_desc {
    * is destroyed. Default: the library allocates it. */
   void* memory;
   size_t memory_size; /* Bytes. */
+  const char* name; /* Optional, for logs, profiles and errors: up to LW_MAX_NAME_BYTES. Copied. */
 } lw_dense_desc;
 
 /* Creates a layer, which the caller must destroy with lw_layer_destroy. */

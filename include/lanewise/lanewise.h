@@ -18,11 +18,13 @@
 #include <lanewise/conv.h>
 #include <lanewise/cpu.h>
 #include <lanewise/dense.h>
+#include <lanewise/diagnostics.h>
 #include <lanewise/layer.h>
 #include <lanewise/layout.h>
 #include <lanewise/matmul.h>
 #include <lanewise/pool.h>
 #include <lanewise/quantize.h>
+#include <lanewise/saved.h>
 #include <lanewise/window.h>
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <lanewise/lanewise.h>
 
+#include <cerrno>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -13,11 +14,17 @@ namespace lanewise {
 
 class Error : public std::runtime_error {
  public:
-  explicit Error(lw_status status) : std::runtime_error(lw_last_error()), status_(status) {}
+  explicit Error(lw_status status) : Error(status, errno) {}
   lw_status status() const noexcept { return status_; }
+  // The errno of an LW_IO_ERROR.
+  int code() const noexcept { return code_; }
 
  private:
+  Error(lw_status status, int code)
+      : std::runtime_error(lw_last_error()), status_(status), code_(code) {}
+
   lw_status status_;
+  int code_;
 };
 
 inline void check(lw_status status) {
@@ -88,7 +95,21 @@ class Layer {
   explicit Layer(const lw_dense_desc& desc) { create(lw_dense_create, desc); }
   explicit Layer(const lw_conv_desc& desc) { create(lw_conv_create, desc); }
   explicit Layer(const lw_pool_desc& desc) { create(lw_pool_create, desc); }
+  // Takes ownership.
+  explicit Layer(lw_layer* layer) noexcept : handle_(layer) {}
 
+  static Layer load(const std::string& path, uint64_t flags = 0) {
+    lw_layer* layer = nullptr;
+    check(lw_layer_load(path.c_str(), flags, &layer));
+    return Layer(layer);
+  }
+  void save(const std::string& path) const { check(lw_layer_save(get(), path.c_str())); }
+
+  lw_layer_info info() const {
+    auto result = make<lw_layer_info>();
+    check(lw_layer_query(get(), &result));
+    return result;
+  }
   void run(const lw_run_desc& desc, const Context& context = {}) const {
     check(lw_layer_run(context.get(), get(), &desc));
   }
@@ -112,6 +133,54 @@ class Layer {
   }
 
   std::unique_ptr<lw_layer, Destroy> handle_;
+};
+
+// Records from its creation until it is stopped or read.
+class Profile {
+ public:
+  Profile() { check(lw_profile_start(&handle_)); }
+  ~Profile() { lw_profile_destroy(handle_); }
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+
+  void stop() noexcept { lw_profile_stop(handle_); }
+
+  std::vector<lw_profile_entry> entries() {
+    stop();
+    std::vector<lw_profile_entry> all(static_cast<size_t>(lw_profile_count(handle_)),
+                                      make<lw_profile_entry>());
+    for (size_t i = 0; i < all.size(); ++i)
+      check(lw_profile_query(handle_, static_cast<int64_t>(i), &all[i]));
+    return all;
+  }
+  std::string table() {
+    stop();
+    const char* text = nullptr;
+    check(lw_profile_table(handle_, &text));
+    return text;
+  }
+  void write_trace(const std::string& path) {
+    stop();
+    check(lw_profile_write_trace(handle_, path.c_str()));
+  }
+
+ private:
+  lw_profile* handle_ = nullptr;
+};
+
+// In force for its lifetime. An empty `dump_directory` dumps nothing.
+class FiniteCheck {
+ public:
+  explicit FiniteCheck(const std::string& dump_directory = "") {
+    check(
+        lw_finite_check_start(dump_directory.empty() ? nullptr : dump_directory.c_str(), &handle_));
+  }
+  ~FiniteCheck() { lw_finite_check_destroy(handle_); }
+  FiniteCheck(const FiniteCheck&) = delete;
+  FiniteCheck& operator=(const FiniteCheck&) = delete;
+
+ private:
+  lw_finite_check* handle_ = nullptr;
 };
 
 inline void matmul(const lw_matmul_desc& desc, const Context& context = {}) {

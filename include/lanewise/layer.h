@@ -7,7 +7,7 @@
 #ifndef LANEWISE_LAYER_H
 #define LANEWISE_LAYER_H
 
-#include <lanewise/context.h>
+#include <lanewise/quantize.h>
 
 LW_C_BEGIN
 
@@ -15,6 +15,8 @@ typedef struct lw_layer lw_layer;
 
 /* The alignment, in bytes, of memory that a caller provides for a layer. */
 enum { LW_LAYER_ALIGNMENT = 64 };
+
+enum { LW_MAX_NAME_BYTES = 255 };
 
 /* Tensors are channels-last, [batch, size..., channels], and f32 unless the layer's quantization
  * says otherwise. A row of a dense layer is a pixel.
@@ -44,6 +46,22 @@ LW_API lw_status lw_layer_run(const lw_context* context, const lw_layer* layer,
 /* Checks `run`, ignoring its pointers, and gives the output's size and how it would run. */
 LW_API lw_status lw_layer_plan(const lw_context* context, const lw_layer* layer,
                                const lw_run_desc* run, lw_plan* plan);
+
+typedef struct lw_layer_info {
+  size_t struct_size;
+  /* "dense", "conv", "conv_transpose", "max_pool", "average_pool", or a pool with "global_". */
+  const char* operation;
+  const char* name; /* Empty if it has none. It lasts as long as the layer. */
+  /* "f32", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4"; empty for a pool. */
+  const char* weight_format;
+  int64_t rank; /* Of its window; 0 for a dense layer. */
+  int64_t input_channels, output_channels;
+  lw_encoding input, output;
+  size_t saved_size; /* Bytes. */
+} lw_layer_info;
+
+/* Fills `info`, whose struct_size the caller has set. */
+LW_API lw_status lw_layer_query(const lw_layer* layer, lw_layer_info* info);
 
 /* Frees the layer, but never memory that the caller provided for it. Accepts null. */
 LW_API void lw_layer_destroy(lw_layer* layer);

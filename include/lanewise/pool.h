@@ -25,8 +25,9 @@ typedef struct lw_pool_desc {
   const float* scale;    /* Optional; one per channel. Copied. */
   const float* bias;     /* Optional; one per channel. Copied. */
   lw_activation activation;
-  void* memory; /* As in lw_dense_desc. */
+  void* memory; /* These three are as in lw_dense_desc. */
   size_t memory_size;
+  const char* name;
 } lw_pool_desc;
 
 /* Creates a layer, which the caller must destroy with lw_layer_destroy. */

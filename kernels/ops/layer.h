@@ -1,5 +1,6 @@
 // A packed layer: this header, then weights and arrays by channel, each starting a cache line. It
-// holds no pointer, and nothing in it depends on the tier.
+// holds no pointer, and nothing in it depends on the tier. It is what a saved layer holds, so
+// docs/saved-format.md binds every field and value here.
 #pragma once
 
 #include <lanewise/activation.h>
@@ -42,6 +43,7 @@ struct WindowAxis {
   Index pad_end = 0;
   Index output_padding = 0;
 
+  bool operator==(const WindowAxis&) const = default;
   constexpr Index reach() const { return (kernel - 1) * dilation + 1; }
 };
 
@@ -50,10 +52,11 @@ struct Layer {
   int32_t rank = 0;     // 0 for a dense layer.
   int32_t padding = 0;  // LW_PADDING_*
   // The taps of a transposed convolution are packed in reverse, so inputs ascend with them.
-  bool is_transposed = false;
-  bool is_global = false;
-  bool ceil_mode = false;
-  bool counts_padding = false;
+  int32_t is_transposed = 0;
+  int32_t is_global = 0;
+  int32_t ceil_mode = 0;
+  int32_t counts_padding = 0;
+  int32_t reserved = 0;
   Index input_channels = 0;
   Index output_channels = 0;
   Index groups = 1;
@@ -63,12 +66,14 @@ struct Layer {
   lw_encoding input = {};
   lw_encoding output = {};
   lw_encoding residual = {};
+  int32_t name_bytes = 0;  // With the terminator; 0 if there is no name.
   // Bytes from the start of this header; 0 where absent.
   Index weights_offset = 0;
   Index scale_offset = 0;
   Index bias_offset = 0;
   Index initial_sums_offset = 0;  // A row for tiers that read u8, then one for those that read s8.
   Index zero_points_offset = 0;
+  Index name_offset = 0;
   Index size = 0;
 
   Index group_inputs() const { return input_channels / groups; }
@@ -96,11 +101,17 @@ struct Layer {
   // The length of an array by channel, which kernels read in whole vectors.
   Index padded_channels() const { return output_channels + kPanel; }
 
+  const char* name() const { return name_bytes == 0 ? "" : at<char>(name_offset); }
+  // As lw_layer_info names them.
+  const char* operation() const;
+  const char* weight_format() const;
+
   template <class T>
   const T* at(Index offset) const {
     if (offset == 0) return nullptr;
     return reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(this) + offset);
   }
 };
+static_assert(sizeof(Layer) == 328, "the header has no padding");
 
 }  // namespace lw

@@ -37,6 +37,7 @@ void lay_out(Layer& layer, const Parts& parts) {
   layer.bias_offset = append(parts.has_bias || is_byte(layer.output), row);
   layer.initial_sums_offset = append(layer.has_integer_sums(), 2 * row);
   layer.zero_points_offset = append(layer.has_integer_sums() && parts.has_zero_points, row);
+  layer.name_offset = append(layer.name_bytes > 0, layer.name_bytes);
 }
 
 const Layer* pack(const Layer& layer, const LayerSource& source, std::byte* memory) {
@@ -45,6 +46,7 @@ const Layer* pack(const Layer& layer, const LayerSource& source, std::byte* memo
   if (source.scale != nullptr)
     std::memcpy(memory + layer.scale_offset, source.scale, channel_bytes);
   if (source.bias != nullptr) std::memcpy(memory + layer.bias_offset, source.bias, channel_bytes);
+  if (layer.name_bytes > 0) std::memcpy(memory + layer.name_offset, source.name, layer.name_bytes);
 
   if (layer.has_integer_sums()) {
     pack_integers(layer, source, memory);

@@ -25,6 +25,7 @@ struct LayerSource {
   const float* weight_scales = nullptr;
   const uint8_t* weight_zero_points = nullptr;
   const int32_t* integer_bias = nullptr;
+  const char* name = nullptr;
 
   // U8 weights become s8, which moves a zero point of 0 to -128.
   Parts parts() const {

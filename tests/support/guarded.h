@@ -31,6 +31,11 @@ class Guarded {
 
   std::byte* data() const { return data_; }
 
+  void make_read_only() const {
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    mprotect(mapping_ + page, size_ - 2 * page, PROT_READ);
+  }
+
  private:
   std::byte* mapping_;
   size_t size_;

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -25,14 +26,14 @@ def on_arm(cpu="cortex-a53"):
     return ["qemu-aarch64", "-cpu", cpu, "-L", libraries, "-E", f"LD_LIBRARY_PATH={libraries}/lib"]
 
 
-def run(*command, env=None, status=0, **options):
+def run(*command, env=None, status=0, timeout=900, **options):
     clean = {name: value for name, value in os.environ.items() if not name.startswith("LANEWISE")}
     result = subprocess.run(
         [str(word) for word in command],
         env=clean | (env or {}),
         capture_output=True,
         text=True,
-        timeout=400,
+        timeout=timeout,
         **options,
     )
     if status is not None:
@@ -42,3 +43,12 @@ def run(*command, env=None, status=0, **options):
 
 def run_json(*command, **options):
     return json.loads(run(*command, **options).stdout)
+
+
+def copy_of_checkout(folder):
+    listing = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).stdout
+    for name in listing.split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, folder / name)
+    return folder

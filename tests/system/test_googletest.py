@@ -16,7 +16,7 @@ PROGRAMS = {
     # The emulator has threads of its own, cannot fork beside them, and is slow.
     "emulated": (
         [*on_arm(), AARCH64 / "tests/unit_tests"],
-        "-*/portable:*Forking*:*WorkersSleep*:*ManyCallers*:*EveryRoute*:*/neondot:*/neoni8mm",
+        "-*/portable:*Forking*:*WorkersSleep*:*ManyCallers*:*EveryRoute*:*AllThreads*:*/neondot:*/neoni8mm",
     ),
     # These tiers share their float kernels with neon.
     "dots": (

@@ -1,7 +1,9 @@
 """A C program outside the checkout, built against what is installed."""
 
+import shutil
+
 import pytest
-from builds import DIST, NATIVE, ROOT, on_arm, run
+from builds import DIST, NATIVE, ROOT, copy_of_checkout, on_arm, run
 
 STRICT_C = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
 
@@ -15,16 +17,48 @@ def build_example(compiler, libraries, folder, is_static, *pkg_config_options):
     return folder / "dense"
 
 
-@pytest.mark.parametrize("is_static", [False, True])
-def test_after_meson_install(tmp_path, is_static):
+@pytest.fixture
+def prefix(tmp_path):
     run("meson", "install", "-C", NATIVE, "--no-rebuild", "--destdir", tmp_path)
-    prefix = tmp_path / "usr/local"
+    return tmp_path / "usr/local"
+
+
+def consumer(name, folder):
+    shutil.copytree(ROOT / "tests/consumers" / name, folder)
+    shutil.copy(ROOT / "examples/dense.c", folder)
+    return folder
+
+
+@pytest.mark.parametrize("is_static", [False, True])
+def test_through_pkg_config(tmp_path, prefix, is_static):
     libraries = next(prefix.rglob("liblanewise.a")).parent
     program = build_example(
         "cc", libraries, tmp_path, is_static, f"--define-variable=prefix={prefix}"
     )
     assert run(program).stdout == "6 0\n"
-    assert "Tier" in run(prefix / "bin/lanewise", "info").stdout
+
+
+def test_through_cmake(tmp_path, prefix):
+    source, build = consumer("cmake", tmp_path / "source"), tmp_path / "build"
+    run("cmake", "-GNinja", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", build)
+    assert run(build / "shared").stdout == run(build / "static").stdout == "6 0\n"
+    assert "liblanewise.so.0\n" in run("objdump", "-p", build / "shared").stdout
+    assert "liblanewise" not in run("objdump", "-p", build / "static").stdout
+
+
+def test_as_a_meson_subproject(tmp_path):
+    source, build = consumer("meson", tmp_path / "source"), tmp_path / "source/build"
+    copy_of_checkout(source / "subprojects/lanewise")
+    options = ["--force-fallback-for=lanewise", "-Dlanewise:tiers=portable"]
+    run("meson", "setup", build, source, *options)
+    run("ninja", "-C", build)
+    assert run(build / "dense").stdout == "6 0\n"
+    assert not (build / "subprojects/lanewise/cli").exists()
+
+
+def test_the_installed_command_needs_no_library_path(prefix):
+    assert "Tier" in run(prefix / "bin/lanewise", "info", env={"LD_LIBRARY_PATH": ""}).stdout
 
 
 @pytest.mark.parametrize("is_static", [False, True])

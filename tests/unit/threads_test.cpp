@@ -20,7 +20,7 @@ class Threads : public ::testing::Test {
   }
 
   static Context with_parallel_for(lw_parallel_for_fn function, void* data) {
-    return Context({sizeof(lw_context_desc), nullptr, 4, function, data, 0});
+    return Context({sizeof(lw_context_desc), nullptr, 4, function, data, 0, nullptr, nullptr});
   }
 
   Random random{1};
@@ -59,8 +59,8 @@ TEST_F(Threads, WorkersSleepWhenIdleAndEndWithTheirContext) {
 
 TEST_F(Threads, LazyWorkersStartOnlyForWorkThatRepaysThem) {
   thread_starts.arm(0);
-  const Context context(
-      {sizeof(lw_context_desc), nullptr, 3, nullptr, nullptr, LW_CONTEXT_LAZY_THREADS});
+  const Context context({sizeof(lw_context_desc), nullptr, 3, nullptr, nullptr,
+                         LW_CONTEXT_LAZY_THREADS, nullptr, nullptr});
   MatmulProblem({10, 10, 10}, random).compute(context);
   EXPECT_EQ(thread_starts.calls, 0);
   EXPECT_TRUE(computes(context));
@@ -199,8 +199,8 @@ TEST_F(Threads, SubnormalsAreFlushedOnlyOnRequest) {
   LayerProblem subnormal(dense_case(256, 256, 32), random);
   std::ranges::fill(subnormal.weights, 0x1p-140F);
   std::ranges::fill(subnormal.input, 1);
-  const Context flushing(
-      {sizeof(lw_context_desc), nullptr, 2, nullptr, nullptr, LW_CONTEXT_FLUSH_TO_ZERO});
+  const Context flushing({sizeof(lw_context_desc), nullptr, 2, nullptr, nullptr,
+                          LW_CONTEXT_FLUSH_TO_ZERO, nullptr, nullptr});
   const Tensor flushed = subnormal.compute(flushing);
   EXPECT_EQ(flushed, Tensor(flushed.size(), 0));
   EXPECT_TRUE(same_bits(subnormal.compute({}), Tensor(flushed.size(), 0x1p-135F)));

@@ -1,0 +1,124 @@
+"""Restates a layer's weights, in any format, in the C API's terms."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arguments as arguments
+from ._arguments import Encoding, Fields, Tensor
+
+# Each format's number, and those of the dtypes that already hold it.
+_FORMATS: dict[str, tuple[int, dict[str, int]]] = {
+    "f32": (0, {}),
+    "f16": (1, {"float16": 1}),
+    "bf16": (2, {"bfloat16": 2, "uint16": 2}),
+    "int8": (3, {"int8": 3, "uint8": 4}),
+    "q8_0": (5, {"uint8": 5}),
+    "q4_0": (6, {"uint8": 6}),
+    "nbits4": (7, {"uint8": 7}),
+}
+_GGUF_BLOCK_BYTES = {"q8_0": 34, "q4_0": 18}
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every layer with weights takes. Dense documents them."""
+
+    scale: Tensor | None
+    weight_scales: Tensor | None
+    weight_zero_points: Tensor | None
+    input: Encoding | None
+    output: Encoding | None
+    residual: Encoding | None
+
+
+def format_fields(weight: NDArray[Any], weight_format: str) -> Fields:
+    number, sources = arguments.choose("weight_format", weight_format, _FORMATS)
+    sources = {"float32": 0} | sources
+    reason = f" for weight_format={weight_format!r}"
+    arguments.require_dtype("weight", weight, *sources, reason=reason)
+    return {"weight_format": number, "source_format": sources[weight.dtype.name]}
+
+
+def strided_fields(weight: NDArray[Any], is_transposed: bool = False) -> Fields:
+    """The library takes any order of the axes, so most views need no copy."""
+    if not (weight.flags.aligned and weight.dtype.isnative and min(weight.strides) > 0):
+        weight = arguments.native(weight)
+    first, second, *kernel = (max(stride // weight.itemsize, 1) for stride in weight.strides)
+    return {
+        "weights": weight,
+        "weight_output_stride": second if is_transposed else first,
+        "weight_input_stride": first if is_transposed else second,
+        "weight_kernel_stride": kernel,
+    }
+
+
+def channel_fields(
+    weight: NDArray[Any], bias: Tensor | None, options: Options, outputs: int, blocks: int = 0
+) -> Fields:
+    """`blocks` is the number in each row of an nbits4 source."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    bias_types = ["float32", "int32"] if options.get("input") else ["float32"]
+    biases = arguments.vector("bias", bias, (outputs,), *bias_types)
+    scales = (outputs, blocks) if blocks else (outputs,)
+    zero_points = (outputs, (blocks + 1) // 2) if blocks else (outputs,)
+    return {
+        "output_channels": outputs,
+        "integer_bias" if biases is not None and biases.dtype == np.int32 else "bias": biases,
+        "scale": arguments.vector("scale", options.get("scale"), (outputs,), "float32"),
+        "weight_scales": arguments.vector(
+            "weight_scales", options.get("weight_scales"), scales, "float32"
+        ),
+        "weight_zero_points": arguments.vector(
+            "weight_zero_points", options.get("weight_zero_points"), zero_points, weight.dtype.name
+        ),
+        "input": arguments.encoding_fields("input", options.get("input")),
+        "output": arguments.encoding_fields("output", options.get("output")),
+        "residual": arguments.encoding_fields("residual", options.get("residual")),
+    }
+
+
+def _measure_blocks(weight: NDArray[Any], weight_format: str) -> tuple[int, int]:
+    """The blocks in each row, and the weights in each block."""
+    if weight_format == "nbits4":
+        need = "(outputs, blocks, block_size / 2)"
+        if weight.ndim == 3 and weight.shape[1] * weight.shape[2] > 0:
+            return weight.shape[1], 2 * weight.shape[2]
+    else:
+        size = _GGUF_BLOCK_BYTES[weight_format]
+        need = f"(outputs, blocks * {size})"
+        if weight.ndim == 2 and weight.shape[1] % size == 0:
+            return weight.shape[1] // size, 32
+    raise ValueError(f"weight has shape {weight.shape}; as {weight_format} bytes it must be {need}")
+
+
+def dense_fields(
+    weight: NDArray[Any],
+    bias: Tensor | None,
+    weight_format: str,
+    block_size: int | None,
+    input_channels: int | None,
+    options: Options,
+) -> Fields:
+    fields = format_fields(weight, weight_format)
+    if weight.dtype == np.uint8 and weight_format != "int8":
+        blocks, size = _measure_blocks(weight, weight_format)
+        if block_size not in (None, size):
+            raise ValueError(f"block_size is {block_size}, but weight has blocks of {size}")
+        fields |= {"weights": arguments.native(weight), "block_size": size}
+        fewest, most = max((blocks - 1) * size + 1, 0), blocks * size
+        scaled_blocks = blocks if weight_format == "nbits4" else 0
+    elif weight.ndim == 2:
+        fields |= strided_fields(weight)
+        if block_size is not None:
+            fields["block_size"] = arguments.whole("block_size", block_size, 1, 2**30)
+        fewest = most = weight.shape[1]
+        scaled_blocks = 0
+    else:
+        raise ValueError(f"weight has shape {weight.shape}; it must be (outputs, inputs)")
+    inputs = most if input_channels is None else input_channels
+    fields["input_channels"] = arguments.whole("input_channels", inputs, fewest, most)
+    return fields | channel_fields(weight, bias, options, len(weight), scaled_blocks)

@@ -1,0 +1,274 @@
+// The base of the layer classes. Python has checked a description's types and shapes by the time it
+// arrives here as a dictionary; a call is checked here, where that is quick.
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "adapters/python/arrays.h"
+
+namespace lanewise::python {
+namespace {
+
+// Absent entries leave a descriptor's defaults.
+class Fields {
+ public:
+  explicit Fields(const nb::dict& fields) : fields_(fields) {}
+
+  template <class T>
+  void read(const char* name, T& field) const {
+    if (!fields_.contains(name) || fields_[name].is_none()) return;
+    const nb::object value = fields_[name];
+    if constexpr (std::is_array_v<T>) {
+      for (size_t i = 0; i < std::min(nb::len(value), std::size(field)); ++i)
+        field[i] = nb::cast<int64_t>(value[i]);
+    } else if constexpr (std::is_same_v<T, const char*>) {
+      field = nb::cast<nb::bytes>(value).c_str();
+    } else if constexpr (std::is_pointer_v<T>) {
+      field = static_cast<T>(Array(name, value).data());
+    } else if constexpr (std::is_same_v<T, lw_activation>) {
+      field = activation_of(value);
+    } else if constexpr (std::is_same_v<T, lw_encoding>) {
+      field = encoding_of(value);
+    } else {
+      field = nb::cast<T>(value);
+    }
+  }
+
+ private:
+  const nb::dict& fields_;
+};
+
+#define LW_READ(owner, field) fields.read(#field, (owner).field)
+
+template <class Desc>
+Desc read_common(const Fields& fields) {
+  auto desc = make<Desc>();
+  LW_READ(desc, scale);
+  LW_READ(desc, bias);
+  LW_READ(desc, activation);
+  LW_READ(desc, name);
+  return desc;
+}
+
+template <class Desc>
+Desc read_weighted(const Fields& fields) {
+  auto desc = read_common<Desc>(fields);
+  LW_READ(desc, input_channels);
+  LW_READ(desc, output_channels);
+  LW_READ(desc, weights);
+  LW_READ(desc, weight_output_stride);
+  LW_READ(desc, weight_input_stride);
+  LW_READ(desc.quantization, source_format);
+  LW_READ(desc.quantization, weight_format);
+  LW_READ(desc.quantization, block_size);
+  LW_READ(desc.quantization, compute);
+  LW_READ(desc.quantization, weight_scales);
+  LW_READ(desc.quantization, weight_zero_points);
+  LW_READ(desc.quantization, integer_bias);
+  LW_READ(desc.quantization, input);
+  LW_READ(desc.quantization, output);
+  LW_READ(desc.quantization, residual);
+  return desc;
+}
+
+void read_window(const Fields& fields, lw_window& window) {
+  LW_READ(window, rank);
+  LW_READ(window, padding);
+  LW_READ(window, kernel);
+  LW_READ(window, stride);
+  LW_READ(window, dilation);
+  LW_READ(window, pad_begin);
+  LW_READ(window, pad_end);
+}
+
+lw_conv_desc read_conv(const Fields& fields) {
+  auto desc = read_weighted<lw_conv_desc>(fields);
+  read_window(fields, desc.window);
+  LW_READ(desc, groups);
+  LW_READ(desc, transposed);
+  LW_READ(desc, output_padding);
+  LW_READ(desc, weight_kernel_stride);
+  LW_READ(desc, algorithm);
+  LW_READ(desc, input_size_hint);
+  return desc;
+}
+
+lw_pool_desc read_pool(const Fields& fields) {
+  auto desc = read_common<lw_pool_desc>(fields);
+  read_window(fields, desc.window);
+  LW_READ(desc, channels);
+  LW_READ(desc, kind);
+  LW_READ(desc, global);
+  LW_READ(desc, ceil_mode);
+  LW_READ(desc, count_padding);
+  return desc;
+}
+
+// Elements from each pixel to the next, if they are evenly spaced rows of channels.
+std::optional<int64_t> pixel_stride(const Array& array) {
+  const Sizes shape = array.shape();
+  const int last = array.rank() - 1;
+  if (!array.is_plain() || (shape[last] > 1 && array.stride(last) != 1)) return {};
+  int64_t stride = shape[last];
+  int64_t pixels = 1;
+  for (int axis = last - 1; axis >= 0 && pixels > 0; pixels *= shape[axis--]) {
+    if (shape[axis] <= 1) continue;
+    if (pixels == 1) stride = array.stride(axis);
+    if (stride < shape[last] || array.stride(axis) != pixels * stride) return {};
+  }
+  return stride;
+}
+
+int64_t readable_stride(Array& array) {
+  if (const std::optional stride = pixel_stride(array)) return *stride;
+  array.make_contiguous();
+  return array.shape().back();
+}
+
+class BoundLayer {
+ public:
+  template <class Create>
+  static BoundLayer create(Create create) {
+    lw_layer* layer = nullptr;
+    call_unlocked([&] { return create(&layer); });
+    return BoundLayer(std::make_shared<Layer>(layer));
+  }
+
+  const lw_layer* get() const { return layer_->get(); }
+  const lw_layer_info& info() const { return info_; }
+
+  nb::object call(nb::handle x, nb::handle residual, nb::handle out, nb::handle context) const {
+    const lw_context* const where = context_of(context);
+    auto run = make<lw_run_desc>();
+    Array input("x", x);
+    Py_ssize_t sizes[kMaxRank];
+    const Sizes shape = read_input(input, where, run, sizes);
+
+    std::optional<Array> addend;
+    if (!residual.is_none()) {
+      addend.emplace("residual", residual).require_type(info_.output.type);
+      addend->require_shape(shape);
+      run.residual_stride = readable_stride(*addend);
+      run.residual = addend->data();
+    }
+    std::optional<Array> given;
+    if (!out.is_none()) {
+      given = Array::destination("out", out, shape, info_.output.type);
+      const std::optional stride = pixel_stride(*given);
+      const bool accumulates = run.residual == given->data() && stride == run.residual_stride;
+      if (!given->may_overlap(input) && (!addend || accumulates || !given->may_overlap(*addend)))
+        run.output_stride = stride.value_or(0);
+    }
+    const bool is_direct = given && run.output_stride != 0;
+    const Array result = is_direct ? *given : Array(shape, info_.output.type);
+    run.output = result.data();
+    call_unlocked([&] { return lw_layer_run(where, get(), &run); });
+    if (given && !is_direct) given->assign(result);
+    return given ? nb::borrow(out) : result.object();
+  }
+
+ private:
+  explicit BoundLayer(std::shared_ptr<Layer> layer)
+      : layer_(std::move(layer)), info_(layer_->info()) {}
+
+  // Returns the output's shape, in `sizes`.
+  Sizes read_input(Array& input, const lw_context* context, lw_run_desc& run,
+                   Py_ssize_t* sizes) const {
+    input.require_type(info_.input.type);
+    const int rank = input.rank();
+    if ((info_.rank == 0 ? rank == 0 : rank != info_.rank + 2) ||
+        input.shape().back() != info_.input_channels) {
+      constexpr const char* kAxes[] = {"...", "batch, length", "batch, height, width",
+                                       "batch, depth, height, width"};
+      input.refuse_shape(std::string("(") + kAxes[info_.rank] + ", " +
+                         std::to_string(info_.input_channels) + ")");
+    }
+    run.input_stride = readable_stride(input);
+    run.input = input.data();
+    std::ranges::copy(input.shape(), sizes);
+    sizes[rank - 1] = info_.output_channels;
+    run.batch = 1;
+    for (int axis = 0; axis < rank - 1 - info_.rank; ++axis) run.batch *= sizes[axis];
+    if (info_.rank > 0) {
+      std::copy_n(sizes + 1, info_.rank, run.input_size);
+      auto plan = make<lw_plan>();
+      check(lw_layer_plan(context, get(), &run, &plan));
+      std::copy_n(plan.output_size, info_.rank, sizes + 1);
+    }
+    return {sizes, static_cast<size_t>(rank)};
+  }
+
+  std::shared_ptr<Layer> layer_;
+  lw_layer_info info_;
+};
+
+template <class Desc>
+BoundLayer create_from(lw_status (*create)(const Desc*, lw_layer**), const Desc& desc) {
+  return BoundLayer::create([&](lw_layer** layer) { return create(&desc, layer); });
+}
+
+nb::object saved_bytes(const BoundLayer& layer) {
+  const size_t size = layer.info().saved_size;
+  nb::object bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+  if (!bytes.is_valid()) throw nb::python_error();
+  char* memory = PyBytes_AsString(bytes.ptr());
+  call_unlocked([&] { return lw_layer_save_to_memory(layer.get(), memory, size); });
+  return bytes;
+}
+
+nb::tuple to_triple(const lw_encoding& encoding) {
+  return nb::make_tuple(encoding.type, encoding.zero_point, encoding.scale);
+}
+
+}  // namespace
+
+void bind_layer(nb::module_& module) {
+  using Self = const BoundLayer&;
+  nb::class_<BoundLayer>(module, "Layer")
+      .def(nb::init<const BoundLayer&>())
+      .def("__call__", &BoundLayer::call, nb::arg("x"), nb::kw_only(),
+           nb::arg("residual") = nb::none(), nb::arg("out") = nb::none(),
+           nb::arg("context") = nb::none(),
+           R"(Computes activation(sum * scale + bias + residual) on a channels-last x.
+
+residual and out have the result's shape and dtype, and may be the same array.)")
+      .def("to_bytes", saved_bytes, "The bytes of a saved layer, which from_bytes reads.")
+      .def("_save",
+           [](Self self, const nb::bytes& path) {
+             call_unlocked([&, name = path.c_str()] { return lw_layer_save(self.get(), name); });
+           })
+      .def_prop_ro("_operation", [](Self self) { return self.info().operation; })
+      .def_prop_ro("_encodings",
+                   [](Self self) {
+                     return nb::make_tuple(to_triple(self.info().input),
+                                           to_triple(self.info().output));
+                   })
+      .def_prop_ro(
+          "name", [](Self self) { return to_text(self.info().name); }, "Empty if it has none.")
+      .def_prop_ro(
+          "weight_format", [](Self self) { return self.info().weight_format; }, "Empty for a pool.")
+      .def_prop_ro("input_channels", [](Self self) { return self.info().input_channels; })
+      .def_prop_ro("output_channels", [](Self self) { return self.info().output_channels; });
+
+  module.def("create_dense", [](const nb::dict& fields) {
+    return create_from(lw_dense_create, read_weighted<lw_dense_desc>(Fields(fields)));
+  });
+  module.def("create_conv", [](const nb::dict& fields) {
+    return create_from(lw_conv_create, read_conv(Fields(fields)));
+  });
+  module.def("create_pool", [](const nb::dict& fields) {
+    return create_from(lw_pool_create, read_pool(Fields(fields)));
+  });
+  module.def("load_file", [](const nb::bytes& path, uint64_t flags) {
+    return BoundLayer::create([flags, name = path.c_str()](lw_layer** layer) {
+      return lw_layer_load(name, flags, layer);
+    });
+  });
+  module.def("load_bytes", [](const nb::bytes& saved) {
+    return BoundLayer::create([data = saved.c_str(), size = saved.size()](lw_layer** layer) {
+      return lw_layer_load_from_memory(data, size, 0, layer);
+    });
+  });
+}
+
+}  // namespace lanewise::python

@@ -1,0 +1,195 @@
+// lanewise._core: errors, contexts, diagnostics and element-wise calls.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "adapters/python/arrays.h"
+
+namespace lanewise::python {
+namespace {
+
+// The module keeps them for the life of the process.
+PyObject* unsupported_error = nullptr;
+PyObject* corrupt_error = nullptr;
+PyObject* not_finite_error = nullptr;
+
+PyObject* add_error(nb::module_& module, const char* name, PyObject* base, const char* doc) {
+  const std::string full_name = std::string("lanewise.") + name;
+  PyObject* type = PyErr_NewExceptionWithDoc(full_name.c_str(), doc, base, nullptr);
+  if (type == nullptr) throw nb::python_error();
+  module.attr(name) = nb::handle(type);
+  return type;
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) try {
+  std::rethrow_exception(exception);
+} catch (const Error& error) {
+  const nb::str message = to_text(error.what());
+  const auto raise = [&](PyObject* type) { PyErr_SetObject(type, message.ptr()); };
+  switch (error.status()) {
+    case LW_UNSUPPORTED: return raise(unsupported_error);
+    case LW_OUT_OF_MEMORY: return raise(PyExc_MemoryError);
+    case LW_CORRUPT: return raise(corrupt_error);
+    case LW_NOT_FINITE: return raise(not_finite_error);
+    case LW_IO_ERROR:
+      return PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message).ptr());
+    default: return raise(PyExc_ValueError);
+  }
+}
+
+Context make_context(const std::string& isa, int64_t threads, bool flushes_to_zero) {
+  auto desc = make<lw_context_desc>();
+  desc.isa = isa.c_str();
+  desc.threads = threads;
+  desc.flags = LW_CONTEXT_LAZY_THREADS | (flushes_to_zero ? LW_CONTEXT_FLUSH_TO_ZERO : 0);
+  return Context(desc);
+}
+
+void bind_context(nb::module_& module) {
+  module.def("available_isas", available_isas, "The tiers that this host can run, the best last.");
+  nb::class_<Context>(module, "Context", R"(Where calls run: on which tier, and on how many threads.
+
+None takes LANEWISE_ISA or the best tier, and LANEWISE_THREADS or the CPUs that this process may use.
+Threads start when a call first needs them.)")
+      .def(
+          "__init__",
+          [](Context* self, const std::optional<std::string>& isa, std::optional<int64_t> threads,
+             bool flush_to_zero) {
+            if (threads == 0) throw nb::value_error("threads is 0; it must be at least 1, or None");
+            new (self) Context(make_context(isa.value_or(""), threads.value_or(0), flush_to_zero));
+          },
+          nb::arg("isa") = nb::none(), nb::arg("threads") = nb::none(), nb::kw_only(),
+          nb::arg("flush_to_zero") = false)
+      .def_prop_ro("isa", &Context::isa, "The tier's name.")
+      .def_prop_ro("threads", &Context::threads, "The most threads that work on one call.")
+      .def("__repr__", [](const Context& self) {
+        return "Context(isa='" + self.isa() + "', threads=" + std::to_string(self.threads()) + ")";
+      });
+}
+
+void bind_diagnostics(nb::module_& module) {
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init())
+      .def("stop", &Profile::stop)
+      .def("table", &Profile::table)
+      .def("write_trace",
+           [](Profile& self, const nb::bytes& path) { self.write_trace(path.c_str()); })
+      .def("entries", [](Profile& self) {
+        nb::list rows;
+        for (const lw_profile_entry& each : self.entries()) {
+          rows.append(nb::make_tuple(
+              each.operation, to_text(each.name), each.shape, each.isa, each.kernel, each.calls,
+              static_cast<double>(each.nanoseconds) / 1e9, each.flops, each.bytes));
+        }
+        return rows;
+      });
+  using Check = std::optional<FiniteCheck>;
+  struct Stoppable {
+    Check check;
+  };
+  nb::class_<Stoppable>(module, "FiniteCheck")
+      .def("__init__",
+           [](Stoppable* self, const nb::bytes& folder) {
+             new (self) Stoppable{Check(std::in_place, folder.c_str())};
+           })
+      .def("stop", [](Stoppable& self) { self.check.reset(); });
+}
+
+// call(context, count, input, output) fills an array of x's shape.
+template <class Call>
+nb::object map_elements(nb::handle x, int32_t input_type, int32_t output_type, nb::handle context,
+                        Call call) {
+  Array input("x", x);
+  input.require_type(input_type);
+  if (!input.is_plain() || !input.is_contiguous()) input.make_contiguous();
+  const Array output(input.shape(), output_type);
+  int64_t count = 1;
+  for (const Py_ssize_t size : input.shape()) count *= size;
+  call_unlocked([&, where = context_of(context), from = input.data(), to = output.data()] {
+    return call(where, count, from, to);
+  });
+  return output.object();
+}
+
+void bind_elementwise(nb::module_& module) {
+  const auto def = [&](const char* name, auto function) {
+    module.def(name, function, nb::arg("x"), nb::arg("how"), nb::arg("context").none());
+  };
+  def("activate", [](nb::handle x, nb::handle how, nb::handle context) {
+    return map_elements(x, LW_TYPE_F32, LW_TYPE_F32, context,
+                        [activation = activation_of(how)](const lw_context* where, int64_t count,
+                                                          void* from, void* to) {
+                          return lw_activate(where, activation, count, static_cast<float*>(from),
+                                             static_cast<float*>(to));
+                        });
+  });
+  def("quantize", [](nb::handle x, nb::handle how, nb::handle context) {
+    const lw_encoding encoding = encoding_of(how);
+    return map_elements(x, LW_TYPE_F32, encoding.type, context,
+                        [&](const lw_context* where, int64_t count, void* from, void* to) {
+                          return lw_quantize(where, encoding, count, static_cast<float*>(from), to);
+                        });
+  });
+  def("dequantize", [](nb::handle x, nb::handle how, nb::handle context) {
+    const lw_encoding encoding = encoding_of(how);
+    return map_elements(x, encoding.type, LW_TYPE_F32, context,
+                        [&](const lw_context* where, int64_t count, void* from, void* to) {
+                          return lw_dequantize(where, encoding, count, from,
+                                               static_cast<float*>(to));
+                        });
+  });
+}
+
+}  // namespace
+
+const lw_context* context_of(nb::handle context) {
+  if (context.is_none()) {
+    // Never destroyed, since a daemon thread may be computing at exit.
+    static const Context* const kDefault = new Context(make_context("", 0, false));
+    return kDefault->get();
+  }
+  if (nb::isinstance<Context>(context)) return nb::cast<const Context&>(context).get();
+  throw nb::type_error((std::string("context is a ") + Py_TYPE(context.ptr())->tp_name +
+                        "; it must be a lanewise.Context or None")
+                           .c_str());
+}
+
+lw_activation activation_of(nb::handle triple) {
+  return {nb::cast<int64_t>(triple[0]), nb::cast<float>(triple[1]), nb::cast<float>(triple[2])};
+}
+
+lw_encoding encoding_of(nb::handle triple) {
+  return {nb::cast<int32_t>(triple[0]), nb::cast<int32_t>(triple[1]), nb::cast<float>(triple[2])};
+}
+
+nb::str to_text(const char* bytes) {
+  PyObject* text =
+      PyUnicode_DecodeUTF8(bytes, static_cast<Py_ssize_t>(std::strlen(bytes)), "replace");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
+
+}  // namespace lanewise::python
+
+NB_MODULE(_core, module) {
+  using namespace lanewise::python;
+  import_numpy();
+  // Users' globals and daemon threads outlive the module, which is no leak.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = lw_version();
+  unsupported_error = add_error(module, "UnsupportedError", PyExc_ValueError,
+                                "The request makes sense, but this host or release cannot do it.");
+  corrupt_error = add_error(module, "CorruptLayerError", PyExc_ValueError,
+                            "A saved layer is damaged, or is not one.");
+  not_finite_error = add_error(module, "NotFiniteError", PyExc_FloatingPointError,
+                               "A finite check met NaN or infinity.");
+  nb::register_exception_translator(translate);
+  bind_context(module);
+  bind_diagnostics(module);
+  bind_elementwise(module);
+  bind_matmul(module);
+  bind_layer(module);
+}

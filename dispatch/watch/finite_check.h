@@ -1,0 +1,23 @@
+// Fails the calls that meet NaN or infinity.
+#pragma once
+
+#include <lanewise/diagnostics.h>
+
+#include "dispatch/watch/call.h"
+#include "dispatch/watch/watchers.h"
+
+struct lw_finite_check final : lw::Watcher {
+ public:
+  // `prints` is for a program that may never show the error: the first goes to stderr too.
+  lw_status set_up(const char* dump_directory, bool prints);
+
+ private:
+  lw_status before(const lw::Call& call) override;
+  lw_status after(const lw::Call& call, const lw_trace_event& event) override;
+  bool can_fail() const override { return true; }
+  lw_status inspect(const lw::Call& call, const lw::TensorView& tensor);
+
+  char dump_directory_[400] = "";  // It must fit in a message.
+  bool prints_ = false;
+  bool has_failed_ = false;
+};

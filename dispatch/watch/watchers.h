@@ -1,0 +1,41 @@
+// The watchers that see every call in the process.
+#pragma once
+
+#include <lanewise/context.h>
+
+#include <atomic>
+
+namespace lw {
+
+struct Call;
+
+// It starts at 1, for the environment's watchers, until they have been read.
+extern std::atomic<int> watcher_count;
+
+// Its calls come one at a time, under the list's lock.
+class Watcher {
+ public:
+  // A failure ends the call.
+  virtual lw_status before(const Call& /*call*/) { return LW_OK; }
+  virtual lw_status after(const Call& call, const lw_trace_event& event) = 0;
+  virtual bool can_fail() const { return false; }
+
+  void start();
+  // Waits for any of its calls to end. It may be repeated.
+  void stop();
+
+  // Each returns the first failure.
+  static lw_status all_before(const Call& call);
+  static lw_status all_after(const Call& call, const lw_trace_event& event);
+
+ protected:
+  ~Watcher() = default;
+
+ private:
+  Watcher* next_ = nullptr;
+};
+
+// Starts the watchers that LANEWISE_VERBOSE and its like ask for, once.
+void read_watch_environment();
+
+}  // namespace lw

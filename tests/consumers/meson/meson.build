@@ -1,0 +1,3 @@
+project('consumer', 'c')
+
+executable('dense', 'dense.c', dependencies: dependency('lanewise', fallback: 'lanewise'))

@@ -1,0 +1,130 @@
+import copy
+import os
+import pickle
+import resource
+import signal
+import struct
+import zlib
+
+import lanewise as lw
+import numpy as np
+import pytest
+from helpers import floats, one_of_each, python
+
+LAYERS = list(one_of_each())
+LAYER = lw.Dense(floats(100, 100))
+
+
+@pytest.mark.parametrize(("name", "layer", "x"), LAYERS, ids=[each[0] for each in LAYERS])
+def test_a_layer_comes_back_whole(tmp_path, name, layer, x):
+    path = tmp_path / f"{name} é.lwl"
+    layer.save(path)
+    assert path.read_bytes() == layer.to_bytes()
+    copies = [lw.load(path), lw.load(str(path), mmap=True, verify=False), copy.deepcopy(layer)]
+    for loaded in [*copies, lw.from_bytes(bytearray(path.read_bytes()))]:
+        assert (type(loaded), repr(loaded), loaded.output) == (
+            type(layer),
+            repr(layer),
+            layer.output,
+        )
+        np.testing.assert_array_equal(loaded(x), layer(x))
+
+
+WORKER = """
+import pickle, sys, lanewise
+results = [layer(x) for _, layer, x in pickle.load(sys.stdin.buffer)]
+pickle.dump((lanewise.Context().isa, results), sys.stdout.buffer)
+"""
+
+
+@pytest.mark.parametrize("isa", lw.available_isas())
+def test_a_pickle_runs_in_a_worker_on_another_tier(isa):
+    reply = python("-c", WORKER, env={"LANEWISE_ISA": isa}, input=pickle.dumps(LAYERS)).stdout
+    tier, results = pickle.loads(reply)
+    assert tier == isa
+    twin = lw.Context("portable" if isa in ("portable", "sse42") else lw.available_isas()[-1])
+    for (name, layer, x), result in zip(LAYERS, results, strict=True):
+        assert result.tobytes() == layer(x, context=twin).tobytes(), name
+
+
+class Tagged(lw.Dense):
+    pass
+
+
+def test_a_pickle_keeps_a_subclass_and_its_attributes():
+    layer = Tagged(floats(2, 3))
+    layer.tag = 7
+    restored = pickle.loads(pickle.dumps(layer))
+    assert (type(restored), restored.tag) == (Tagged, 7)
+
+
+def test_the_preamble_is_as_documented():
+    saved = LAYER.to_bytes()
+    preamble = (b"\x89LWL\r\n\x1a\n", 1, zlib.crc32(saved[64:]), len(saved), bytes(40))
+    assert struct.unpack_from("<8sIIQ40s", saved) == preamble
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize(
+    ("damage", "error", "message"),
+    [
+        (lambda b: b"", lw.CorruptLayerError, "is empty"),
+        (lambda b: b[:20], lw.CorruptLayerError, "is truncated"),
+        (
+            lambda b: b[:-64],
+            lw.CorruptLayerError,
+            r"is truncated: it has \d+ bytes, and should have",
+        ),
+        (lambda b: b + b"\n", lw.CorruptLayerError, "is too long"),
+        (lambda b: b[:-1] + b"\1", lw.CorruptLayerError, "checksum does not match"),
+        (lambda b: b.replace(b"\r\n", b"\n"), lw.CorruptLayerError, "as if it were text"),
+        (lambda b: b"GGUF" + b, lw.CorruptLayerError, "not a saved Lanewise layer"),
+        (lambda b: b[:8] + b"\2" + b[9:], lw.UnsupportedError, "has format 2.*up to 1; upgrade"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_cause(tmp_path, damage, error, message, mmap):
+    (tmp_path / "bad.lwl").write_bytes(damage(LAYER.to_bytes()))
+    with pytest.raises(error, match=f"bad.lwl .*{message}"):
+        lw.load(tmp_path / "bad.lwl", mmap=mmap)
+
+
+def test_paths_that_are_not_files(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for call in (lw.load, LAYER.save):
+        with pytest.raises(FileNotFoundError, match="absent/a.lwl"):
+            call(tmp_path / "absent/a.lwl")
+        with pytest.raises(IsADirectoryError):
+            call(tmp_path)
+        with pytest.raises(OSError, match="not a regular file"):
+            call(tmp_path / "pipe")
+
+
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "layer.lwl"
+    path.write_bytes(b"old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="cannot write .*layer.lwl: File too large"):
+            LAYER.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == b"old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_over_a_file_keeps_its_link_mode_and_mappings(tmp_path):
+    path, link, x = tmp_path / "layer.lwl", tmp_path / "link", floats(100)
+    LAYER.save(path)
+    path.chmod(0o640)
+    link.symlink_to(path.name)
+    mapped = lw.load(path, mmap=True)
+    with open("/proc/self/maps") as maps:
+        assert [line.split()[1] for line in maps if str(path) in line] == ["r--p"]
+    lw.Dense(floats(1, 1)).save(link)
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o640
+    assert lw.load(path).input_channels == 1
+    np.testing.assert_array_equal(mapped(x), LAYER(x))
+    del mapped
+    with open("/proc/self/maps") as maps:
+        assert str(path) not in maps.read()
