@@ -92,11 +92,13 @@ lw_status check_memory(const lw_matmul_desc& desc, const Gemm& gemm, bool checks
              "c_batch_stride is {%" PRId64 ", %" PRId64 "}, so the matrices of c overlap",
              desc.c_batch_stride[0], desc.c_batch_stride[1]);
   if (!checks_pointers || gemm.is_empty()) return LW_OK;
-  for (const Extent* operand : {&c, &a, &b}) {
+  const Extent scales("b_scales", desc.b_scales, desc.b_scales == nullptr ? 0 : gemm.n, {});
+  for (const Extent* operand : {&c, &a, &b, &scales}) {
     LW_TRY(operand->check_pointer());
     if (desc.workspace == nullptr) continue;
     LW_TRY(operand->check_apart_from_workspace(desc.workspace, desc.workspace_size));
   }
+  LW_TRY(c.check_apart_from(scales));
   LW_TRY(c.check_apart_from(a));
   return c.check_apart_from(b);
 }
@@ -178,11 +180,8 @@ lw_status read_integers(const lw_matmul_desc& desc, const Gemm& gemm, bool check
              "alpha or beta is set, but an 8-bit product takes neither; use the encodings' scales");
   LW_TRY(check_integer_depth("k", desc.k, b.zero_point() != 0));
   LW_TRY(check_memory(desc, gemm, checks_pointers));
-  if (checks_pointers && !gemm.is_empty() && desc.b_scales != nullptr) {
-    const Extent scales("b_scales", desc.b_scales, desc.n, {});
-    LW_TRY(scales.check_pointer());
-    if (is_byte(c_encoding)) LW_TRY(check_finite("b_scales", desc.b_scales, desc.n));
-  }
+  if (checks_pointers && !gemm.is_empty() && is_byte(c_encoding))
+    LW_TRY(check_finite("b_scales", desc.b_scales, desc.n));
   product = {
       gemm,
       Algorithm::kQuads,

@@ -97,6 +97,14 @@ lw_status read_tensors(const lw_quantization& given, int32_t format, Layer& laye
   return LW_OK;
 }
 
+// Exporters often write out zero points that change nothing, and those should cost nothing.
+bool has_byte_zero_points(const LayerSource& source, Index channels) {
+  const int middle = source.format == LW_WEIGHTS_U8 ? 128 : 0;
+  if (source.weight_zero_points == nullptr) return middle != 0;
+  return std::any_of(source.weight_zero_points, source.weight_zero_points + channels,
+                     [&](uint8_t point) { return point != middle; });
+}
+
 lw_status check_weight_values(const Layer& layer, const LayerSource& source) {
   // GGUF's scales are f16.
   const float codes = layer.coding.code == Code::kNibbles ? 8 : 127;
@@ -129,8 +137,10 @@ lw_status read_encoding(const char* name, const lw_encoding& given, lw_encoding&
   encoding = given;
   if (is_zero(given.scale)) encoding.scale = 1;
   // By its bits, since the caller's floating-point mode may take a subnormal for zero.
-  LW_REQUIRE(std::bit_cast<uint32_t>(encoding.scale) <= std::bit_cast<uint32_t>(FLT_MAX),
-             "%s.scale is %g; it must be positive and finite", name, given.scale);
+  const auto bits = std::bit_cast<uint32_t>(encoding.scale);
+  LW_REQUIRE(bits >= std::bit_cast<uint32_t>(FLT_MIN) && bits <= std::bit_cast<uint32_t>(FLT_MAX),
+             "%s.scale is %g; it must be positive and finite, and not subnormal", name,
+             given.scale);
   return LW_OK;
 }
 
@@ -154,7 +164,8 @@ lw_status read_quantization(const lw_quantization& given, Layer& layer, LayerSou
                  (source.scale == nullptr && source.bias == nullptr && layer.activation.kind == 0),
              "an s32 output is the sums alone, and takes no scale, bias or activation; use "
              "quantization.integer_bias");
-  const bool has_zero_points = source.parts().has_zero_points;
+  const bool has_zero_points = source.has_zero_points =
+      has_byte_zero_points(source, layer.output_channels);
   layer.algorithm = !has_zero_points && DepthwiseByteJob::applies(layer)
                         ? Algorithm::kDepthwiseQuads
                         : Algorithm::kQuads;
@@ -181,7 +192,7 @@ lw_status check_source_values(const Layer& layer, const LayerSource& source) {
     LW_TRY(check_finite("quantization.weight_scales", source.weight_scales, channels));
   }
   if (source.integer_bias == nullptr) return LW_OK;
-  const Index room = INT32_MAX - layer.depth() * 255 * (source.parts().has_zero_points ? 255 : 128);
+  const Index room = INT32_MAX - layer.depth() * 255 * (source.has_zero_points ? 255 : 128);
   for (Index j = 0; j < channels; ++j) {
     LW_REQUIRE(std::abs(Index{source.integer_bias[j]}) <= room,
                "quantization.integer_bias[%" PRId64 "] is %d, so a sum of %" PRId64

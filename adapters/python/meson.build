@@ -29,6 +29,7 @@ python.extension_module(
   override_options: ['optimization=2'],
   subdir: 'lanewise',
   install: true,
+  install_tag: 'python-runtime',
 )
 python.install_sources(
   'lanewise/__init__.py', 'lanewise/_arguments.py', 'lanewise/_core.pyi', 'lanewise/_diagnostics.py',

@@ -46,7 +46,8 @@ typedef struct lw_conv_desc {
 /* Creates a layer, which the caller must destroy with lw_layer_destroy. */
 LW_API lw_status lw_conv_create(const lw_conv_desc* desc, lw_layer** layer);
 
-/* Checks that `desc` is supported, reading no weights, and gives the bytes that it packs into. */
+/* Checks that `desc` is supported, reading no array but 8-bit weights' zero points, and gives the
+ * bytes that it packs into. */
 LW_API lw_status lw_conv_packed_size(const lw_conv_desc* desc, size_t* bytes);
 
 LW_C_END

@@ -13,10 +13,11 @@ enum { LW_TYPE_F32 = 0, LW_TYPE_U8 = 1, LW_TYPE_S8 = 2, LW_TYPE_S32 = 3 };
 typedef struct lw_encoding {
   int32_t type;       /* LW_TYPE_* */
   int32_t zero_point; /* Within the type's range. */
-  float scale;        /* Positive and finite. Default: 1. */
+  float scale;        /* Positive, finite and not subnormal. Default: 1. */
 } lw_encoding;
 
-/* The most terms in an 8-bit sum, so that no operands can overflow int32. */
+/* The most terms in an 8-bit sum, so that no operands can overflow int32. The second holds if any
+ * weight's zero point is off the middle of its type: 0 for s8, 128 for u8. */
 enum { LW_MAX_INT8_DEPTH = 65793, LW_MAX_INT8_DEPTH_WITH_WEIGHT_ZERO_POINTS = 33025 };
 
 /* Rows of blocks lie one after another, each padded to whole blocks, and take no weight strides. */

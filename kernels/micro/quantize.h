@@ -37,7 +37,7 @@ struct Quotients {
   LW_INLINE U32 at(Index i, Index lanes) const {
     const F32 x = load_first(input + i, lanes) / scale;
     // Only NaN fails both comparisons.
-    return round_to_integer(if_less(low, x, at_most(x, high), if_less(x, high, low, zero())));
+    return round_to_integer(if_less(low, x, at_most(x, high), if_less(x, splat(256), low, zero())));
   }
 
   const float* input;

@@ -26,12 +26,9 @@ struct LayerSource {
   const uint8_t* weight_zero_points = nullptr;
   const int32_t* integer_bias = nullptr;
   const char* name = nullptr;
+  bool has_zero_points = false;  // Other than 0, once 8-bit weights have become s8.
 
-  // U8 weights become s8, which moves a zero point of 0 to -128.
-  Parts parts() const {
-    return {scale != nullptr, bias != nullptr,
-            weight_zero_points != nullptr || format == LW_WEIGHTS_U8};
-  }
+  Parts parts() const { return {scale != nullptr, bias != nullptr, has_zero_points}; }
 };
 
 // Sets the layer's offsets and size. The size exceeds kMaxElements if it cannot be held.

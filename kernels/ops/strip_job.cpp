@@ -75,7 +75,7 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
   block_columns_ = std::min({block_columns_, grid_.columns(), round_up(product.n, kPanel)});
 
   const Index unit_rows = std::min(grid_.rows(), product.m);
-  const Index strip_rows = whole_steps(kStripSums / block_columns_, strip_step());
+  const Index strip_rows = std::max(kStripSums / block_columns_, strip_step());
   staged_ = reserve<std::byte>(input_stage_.scratch_bytes(unit_rows));
   sums_ = reserve<int32_t>(
       block_columns_ * (block_depth_ < product.k ? unit_rows : std::min(unit_rows, strip_rows)));

@@ -101,6 +101,20 @@ TEST_P(Integer, TiesGoToEvenInEveryLaneWhateverTheCallersMode) {
   }
 }
 
+TEST_P(Integer, AClampMayHaveEqualBounds) {
+  const int8_t weight = 1;
+  lw_dense_desc desc = static_dense(1, 1, &weight, {LW_TYPE_U8, 0, 0}, {LW_TYPE_U8, 0, 0});
+  desc.activation = {LW_ACTIVATION_CLAMP, 5, 5};
+  const uint8_t input[] = {4, 5, 6};
+  std::vector<uint8_t> output(3, 0);
+  auto run = with_memory(make<lw_run_desc>(), output.data(), {});
+  run.batch = 3;
+  run.input = input;
+  run.residual = output.data();
+  Layer(desc).run(run, context);
+  EXPECT_EQ(output, std::vector<uint8_t>(3, 5));
+}
+
 TEST_P(Integer, PaddingReadsAsTheZeroPoint) {
   for (const int64_t groups : {1, 20}) {
     const std::vector<uint8_t> image(4 * 5 * 20, 77);
@@ -113,6 +127,8 @@ TEST_P(Integer, PaddingReadsAsTheZeroPoint) {
     desc.weights = weights.data();
     desc.quantization = static_dense(0, 0, nullptr, {LW_TYPE_U8, 77, 0}, kSums).quantization;
     desc.quantization.integer_bias = bias.data();
+    const std::vector<int8_t> zero_points(20, 0);
+    desc.quantization.weight_zero_points = zero_points.data();
     std::vector<int32_t> output(image.size());
     auto run = make<lw_run_desc>();
     run.batch = 1;
@@ -122,6 +138,8 @@ TEST_P(Integer, PaddingReadsAsTheZeroPoint) {
     run.output = output.data();
     Layer(desc).run(run, context);
     EXPECT_EQ(output, std::vector<int32_t>(image.size(), 5));
+    // Zero points of 0 do not cost the fast kernel.
+    EXPECT_EQ(std::string(Layer(desc).plan(run, context).kernel) == "int8-depthwise", groups > 1);
   }
 }
 
@@ -229,11 +247,13 @@ TEST(IntegerArguments, WhatCannotBeDoneIsRefusedByName) {
                       message([&]([[maybe_unused]] lw_dense_desc& desc, \
                                   [[maybe_unused]] lw_quantization& q) { change; }))
   EXPECT_REFUSED(desc.input_channels = 65794, "could overflow int32; the limit is 65793");
-  EXPECT_REFUSED((desc.input_channels = 33026, q.weight_zero_points = large), "the limit is 33025");
+  EXPECT_REFUSED((desc.input_channels = 33026, q.weight_zero_points = &large[1]),
+                 "the limit is 33025");
   EXPECT_REFUSED(q.integer_bias = large, "integer_bias[1] is 2147483647");
   EXPECT_REFUSED(q.input.zero_point = -1, "quantization.input.zero_point is -1");
   EXPECT_REFUSED(q.output.scale = -1, "quantization.output.scale is -1");
   EXPECT_REFUSED(q.output.scale = NAN, "must be positive and finite");
+  EXPECT_REFUSED(q.output.scale = 1e-39F, "not subnormal");
   EXPECT_REFUSED(q.output.type = 9, "quantization.output.type is 9");
   EXPECT_REFUSED(q.input.type = LW_TYPE_F32, "needs a u8 or s8 input");
   EXPECT_REFUSED(q.residual.type = LW_TYPE_S8, "quantization.residual.type is s8");
@@ -257,6 +277,14 @@ TEST(IntegerArguments, WhatCannotBeDoneIsRefusedByName) {
   product.b_encoding.type = LW_TYPE_S8;
   EXPECT_EQ(lw_matmul(nullptr, &product), LW_UNSUPPORTED);
   EXPECT_STREQ(lw_last_error(), "k is 65794, so a sum could overflow int32; the limit is 65793");
+
+  float shared = 1;
+  product.m = product.n = product.k = 1;
+  product.a = product.b = weights.data();
+  product.c = &shared;
+  product.b_scales = &shared;
+  EXPECT_EQ(lw_matmul(nullptr, &product), LW_INVALID_ARGUMENT);
+  EXPECT_STREQ(lw_last_error(), "c overlaps b_scales");
 }
 
 }  // namespace

@@ -105,6 +105,23 @@ TEST_P(Quantized, EveryTileShapeGivesTheBitsOfOneRowAlone) {
   }
 }
 
+TEST_P(Quantized, AnyNumberOfRowsFitsThePlannedWorkspace) {
+  for (const int64_t n : {64, 96, 176, 256, 384}) {
+    const int64_t most = 4096 / n + 8;
+    const QuantizedProblem problem(in(kPrecisions[3].precision, dense_case(most, n, 4)), random);
+    const Tensor whole = problem.compute(twin_of(GetParam()));
+    for (int64_t m = 1; m <= most; ++m) {
+      lw_run_desc run = problem.run_desc();
+      run.batch = m;
+      const size_t size = problem.layer().plan(run, context).workspace_size;
+      const Guarded workspace(size, Edge::kEnd);
+      Tensor output = problem.initial_output();
+      problem.layer().run(with_memory(run, output.data(), {workspace.data(), size}), context);
+      ASSERT_EQ(std::memcmp(output.data(), whole.data(), m * n), 0) << m << "x" << n;
+    }
+  }
+}
+
 TEST_P(Quantized, ZeroPointsOfBlocksMeetATailOfK) {
   for (const auto& [k, sum] : {std::pair{96, -6096.0F}, {40, -2540.0F}}) {
     for (const int32_t compute : {LW_COMPUTE_F32, LW_COMPUTE_INT8}) {

@@ -130,7 +130,7 @@ def window_fields(kernel: Sequence[int], stride: Axes, pads: Axes | str, dilatio
     return fields | {"pad_begin": sides[:rank], "pad_end": sides[rank:]}
 
 
-def to_numpy(tensor: Tensor) -> NDArray[Any]:
+def to_numpy(tensor: Any) -> NDArray[Any]:
     if not isinstance(tensor, np.ndarray) and hasattr(tensor, "__dlpack__"):
         return np.from_dlpack(tensor)
     return np.asarray(tensor)
