@@ -49,6 +49,8 @@ lw_status AtomicFile::open(const char* path) {
     // Renaming would overrule the file's own permissions.
     if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0 || realpath(path, target_) == nullptr)
       return fail_to("write", path, errno);
+  } else if (lstat(path, &earlier) == 0) {
+    return fail_to("write", path, ENOENT, "it is a link to nothing");
   } else if (std::snprintf(target_, sizeof target_, "%s", path) >= PATH_MAX) {
     return fail_to("write", path, ENAMETOOLONG);
   }
@@ -137,8 +139,24 @@ void unmap(std::span<const std::byte> mapping) {
   if (!mapping.empty()) munmap(const_cast<std::byte*>(mapping.data()), mapping.size());
 }
 
+lw_status prepare_folder(const char* path, std::span<char> absolute) {
+  char part[PATH_MAX];
+  for (const char* end = path; *end++ != '\0';) {
+    if (*end != '/' && *end != '\0') continue;
+    std::snprintf(part, sizeof part, "%.*s", static_cast<int>(end - path), path);
+    if (mkdir(part, 0777) != 0 && errno != EEXIST) return fail_to("make", path, errno);
+  }
+  struct stat status {};
+  if (realpath(path, part) == nullptr || stat(part, &status) != 0 || access(part, W_OK) != 0)
+    return fail_to("write in", path, errno);
+  if (!S_ISDIR(status.st_mode)) return fail_to("write in", path, ENOTDIR);
+  const size_t size = std::strlen(part) + 1;
+  if (size > absolute.size()) return fail_to("write in", path, ENAMETOOLONG);
+  std::memcpy(absolute.data(), part, size);
+  return LW_OK;
+}
+
 lw_status make_new_folder(const char* parent, std::span<char> path) {
-  if (mkdir(parent, 0777) != 0 && errno != EEXIST) return fail_to("make", parent, errno);
   const int length = std::snprintf(path.data(), path.size(), "%s/lanewise-XXXXXX", parent);
   if (static_cast<size_t>(length) >= path.size()) return fail_to("write in", parent, ENAMETOOLONG);
   return mkdtemp(path.data()) == nullptr ? fail_to("write in", parent, errno) : LW_OK;

@@ -60,7 +60,10 @@ class InputFile {
 
 void unmap(std::span<const std::byte> mapping);
 
-// Makes a folder with a new name in `parent`, and that too if need be.
+// Makes a writeable folder, with its parents, unless it is there.
+lw_status prepare_folder(const char* path, std::span<char> absolute);
+
+// Makes a folder with a new name in `parent`.
 lw_status make_new_folder(const char* parent, std::span<char> path);
 
 }  // namespace lw

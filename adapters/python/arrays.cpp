@@ -23,7 +23,11 @@ bool shares_memory(nb::handle object) {
   return PyArray_Check(object.ptr()) != 0 || nb::hasattr(object, "__dlpack__");
 }
 
-nb::object to_numpy(nb::handle object) {
+nb::object to_numpy(const char* name, nb::handle object) {
+  if (PyArray_CheckExact(object.ptr())) return nb::borrow(object);
+  if (PyArray_Check(object.ptr()) != 0 && nb::hasattr(object, "mask"))
+    throw nb::type_error(
+        (std::string(name) + " is a masked array; it must be plain, as filled() gives").c_str());
   if (PyArray_Check(object.ptr()) != 0) return nb::borrow(object);
   return nb::module_::import_("numpy").attr(shares_memory(object) ? "from_dlpack"
                                                                   : "asarray")(object);
@@ -56,7 +60,7 @@ const char* type_name(int32_t type) {
   return std::array{"float32", "uint8", "int8", "int32"}.at(type);
 }
 
-Array::Array(const char* name, nb::handle object) : name_(name), object_(to_numpy(object)) {}
+Array::Array(const char* name, nb::handle object) : name_(name), object_(to_numpy(name, object)) {}
 
 Array::Array(Sizes shape, int32_t type)
     : name_("the result"),
@@ -72,8 +76,13 @@ Array Array::destination(const char* name, nb::handle object, Sizes shape, int32
   Array array(name, object);
   array.require_type(type);
   array.require_shape(shape);
-  if (PyArray_ISWRITEABLE(raw(array.object_)) == 0)
-    throw nb::value_error((std::string(name) + " is read-only; it must be writeable").c_str());
+  if (PyArray_ISWRITEABLE(raw(array.object_)) == 0) {
+    const char* hint = array.object_.is(object)
+                           ? ""
+                           : ", which through DLPack needs version 1.0 of it on both sides";
+    throw nb::value_error(
+        (std::string(name) + " is read-only; it must be writeable" + hint).c_str());
+  }
   return array;
 }
 
@@ -102,9 +111,11 @@ void Array::require_shape(Sizes wanted) const {
 }
 
 void Array::refuse_type(const std::string& need) const {
-  const nb::str dtype(object_.attr("dtype"));
-  throw nb::type_error(
-      (std::string(name_) + " has dtype " + dtype.c_str() + "; it must be " + need).c_str());
+  const nb::object dtype =
+      checked(PyObject_Str(reinterpret_cast<PyObject*>(PyArray_DESCR(raw(object_)))));
+  throw nb::type_error((std::string(name_) + " has dtype " + nb::borrow<nb::str>(dtype).c_str() +
+                        "; it must be " + need)
+                           .c_str());
 }
 
 void Array::refuse_shape(const std::string& need) const {

@@ -9,16 +9,20 @@ namespace lanewise::python {
 
 namespace nb = nanobind;
 
-// Runs call() without the GIL, and throws if the status that it returns is a failure.
+// Takes the GIL back, or waits for ever if Python is exiting.
+void restore_thread(PyThreadState* state);
+
+// Runs call(), which must not throw, without the GIL. Throws if its status is a failure.
 template <class Call>
 void call_unlocked(Call call) {
-  lw_status status = LW_OK;
-  {
-    const nb::gil_scoped_release unlocked;
-    status = call();
-  }
+  PyThreadState* state = PyEval_SaveThread();
+  const lw_status status = call();
+  restore_thread(state);
   check(status);
 }
+
+// Sets the Python exception for `error`, with `addition` after its message.
+void set_error(const Error& error, const std::string& addition = "");
 
 // For None, the module's own, which is made on first need.
 const lw_context* context_of(nb::handle context);

@@ -190,6 +190,8 @@ class BoundLayer {
     run.batch = 1;
     for (int axis = 0; axis < rank - 1 - info_.rank; ++axis) run.batch *= sizes[axis];
     if (info_.rank > 0) {
+      if (std::find(sizes + 1, sizes + rank - 1, 0) != sizes + rank - 1)
+        input.refuse_shape("an image with at least one pixel");
       std::copy_n(sizes + 1, info_.rank, run.input_size);
       auto plan = make<lw_plan>();
       check(lw_layer_plan(context, get(), &run, &plan));

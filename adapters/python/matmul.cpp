@@ -40,15 +40,18 @@ struct Axis {
   int64_t count, a, b, c;
 };
 
-// Takes the innermost two axes in each call.
-lw_status multiply(const lw_context* context, lw_matmul_desc desc, std::span<const Axis> axes) {
+// Takes the innermost two axes in each call, and counts the calls that succeed.
+lw_status multiply(const lw_context* context, lw_matmul_desc desc, std::span<const Axis> axes,
+                   int64_t& calls) {
   if (axes.size() <= 2) {
     for (const Axis& axis : axes) {
       const int i = desc.batch_rank++;
       std::tie(desc.batch[i], desc.a_batch_stride[i], desc.b_batch_stride[i],
                desc.c_batch_stride[i]) = std::tie(axis.count, axis.a, axis.b, axis.c);
     }
-    return lw_matmul(context, &desc);
+    const lw_status status = lw_matmul(context, &desc);
+    calls += status == LW_OK ? 1 : 0;
+    return status;
   }
   const int64_t bytes = desc.a_encoding.type == LW_TYPE_F32 ? 4 : 1;
   const lw_matmul_desc first = desc;
@@ -56,7 +59,7 @@ lw_status multiply(const lw_context* context, lw_matmul_desc desc, std::span<con
     desc.a = static_cast<const char*>(first.a) + i * axes[0].a * bytes;
     desc.b = static_cast<const char*>(first.b) + i * axes[0].b * bytes;
     desc.c = static_cast<char*>(first.c) + i * axes[0].c * 4;
-    if (const lw_status status = multiply(context, desc, axes.subspan(1)); status != LW_OK)
+    if (const lw_status status = multiply(context, desc, axes.subspan(1), calls); status != LW_OK)
       return status;
   }
   return LW_OK;
@@ -132,7 +135,14 @@ class Product {
       if (axis.b != 0 || axis.a != desc.m * desc.a_stride || axis.c != desc.m * desc.c_stride)
         break;
     }
-    call_unlocked([&] { return multiply(context, desc, {axes, count}); });
+    int64_t calls = 0;
+    try {
+      call_unlocked([&] { return multiply(context, desc, {axes, count}, calls); });
+    } catch (const Error& error) {
+      if (count <= 2) throw;
+      set_error(error, "; at flat index " + std::to_string(calls) + " of the outer batch axes");
+      throw nb::python_error();
+    }
   }
 
  private:

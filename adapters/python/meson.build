@@ -6,7 +6,9 @@ folders = run_command(
 nanobind_root = fs.parent(folders[0])
 binding_headers = declare_dependency(
   compile_args: [
-    '-isystem' + folders[0], '-isystem' + nanobind_root / 'ext/robin_map/include', '-isystem' + folders[1],
+    '-isystem' + folders[0], '-isystem' + nanobind_root / 'ext/robin_map/include',
+    # Not -isystem: Debian keeps an older NumPy's headers among Python's, and these must come first.
+    '-I' + folders[1],
     '-DNB_COMPACT_ASSERTIONS', '-fno-strict-aliasing', '-ffunction-sections', exact_args,
   ],
   dependencies: python.dependency(include_type: 'system'),

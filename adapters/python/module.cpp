@@ -2,8 +2,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
-#include <cerrno>
 #include <cstring>
 
 #include "adapters/python/arrays.h"
@@ -27,17 +27,7 @@ PyObject* add_error(nb::module_& module, const char* name, PyObject* base, const
 void translate(const std::exception_ptr& exception, void* /*payload*/) try {
   std::rethrow_exception(exception);
 } catch (const Error& error) {
-  const nb::str message = to_text(error.what());
-  const auto raise = [&](PyObject* type) { PyErr_SetObject(type, message.ptr()); };
-  switch (error.status()) {
-    case LW_UNSUPPORTED: return raise(unsupported_error);
-    case LW_OUT_OF_MEMORY: return raise(PyExc_MemoryError);
-    case LW_CORRUPT: return raise(corrupt_error);
-    case LW_NOT_FINITE: return raise(not_finite_error);
-    case LW_IO_ERROR:
-      return PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message).ptr());
-    default: return raise(PyExc_ValueError);
-  }
+  set_error(error);
 }
 
 Context make_context(const std::string& isa, int64_t threads, bool flushes_to_zero) {
@@ -144,6 +134,28 @@ void bind_elementwise(nb::module_& module) {
 }
 
 }  // namespace
+
+void restore_thread(PyThreadState* state) try { PyEval_RestoreThread(state); } catch (...) {
+  // Python ends a daemon thread by unwinding it, which would release arrays without the GIL.
+  for (;;) pause();
+}
+
+void set_error(const Error& error, const std::string& addition) {
+  // Here the fields of `quantization` are keywords of their own.
+  constexpr std::string_view kPrefix = "quantization.";
+  const std::string text = error.what() + addition;
+  const nb::str message = to_text(text.c_str() + (text.starts_with(kPrefix) ? kPrefix.size() : 0));
+  const auto raise = [&](PyObject* type) { PyErr_SetObject(type, message.ptr()); };
+  switch (error.status()) {
+    case LW_UNSUPPORTED: return raise(unsupported_error);
+    case LW_OUT_OF_MEMORY: return raise(PyExc_MemoryError);
+    case LW_CORRUPT: return raise(corrupt_error);
+    case LW_NOT_FINITE: return raise(not_finite_error);
+    case LW_IO_ERROR:
+      return PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message).ptr());
+    default: return raise(PyExc_ValueError);
+  }
+}
 
 const lw_context* context_of(nb::handle context) {
   if (context.is_none()) {

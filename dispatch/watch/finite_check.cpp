@@ -85,13 +85,7 @@ lw_status dump(const Call& call, bool has_run, const char* parent, std::span<cha
 
 lw_status lw_finite_check::set_up(const char* dump_directory, bool prints) {
   prints_ = prints;
-  if (dump_directory == nullptr) return LW_OK;
-  const size_t length = std::strlen(dump_directory);
-  LW_REQUIRE(length > 0 && length < sizeof dump_directory_,
-             "dump_directory has %zu bytes; it must have from 1 to %zu", length,
-             sizeof dump_directory_ - 1);
-  std::memcpy(dump_directory_, dump_directory, length + 1);
-  return LW_OK;
+  return dump_directory == nullptr ? LW_OK : lw::prepare_folder(dump_directory, dump_directory_);
 }
 
 lw_status lw_finite_check::before(const lw::Call& call) {

@@ -14,7 +14,9 @@ struct lw_finite_check final : lw::Watcher {
  private:
   lw_status before(const lw::Call& call) override;
   lw_status after(const lw::Call& call, const lw_trace_event& event) override;
-  bool can_fail() const override { return true; }
+  bool hears_failed_calls() const override {
+    return !has_failed_ && (prints_ || *dump_directory_ != '\0');
+  }
   lw_status inspect(const lw::Call& call, const lw::TensorView& tensor);
 
   char dump_directory_[400] = "";  // It must fit in a message.

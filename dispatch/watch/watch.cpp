@@ -51,19 +51,12 @@ void Watcher::stop() {
   }
 }
 
-lw_status Watcher::all_before(const Call& call) {
-  const ListLock lock;
-  for (Watcher* each = first_watcher; each != nullptr; each = each->next_)
-    LW_TRY(each->before(call));
-  return LW_OK;
-}
-
-lw_status Watcher::all_after(const Call& call, const lw_trace_event& event) {
+template <class Tell>
+lw_status Watcher::tell_all(Tell tell) {
   const ListLock lock;
   lw_status status = LW_OK;
-  // A call that fails one check is still logged and counted.
   for (Watcher* each = first_watcher; each != nullptr; each = each->next_) {
-    if (status == LW_OK || !each->can_fail()) status = std::max(status, each->after(call, event));
+    if (status == LW_OK || each->hears_failed_calls()) status = std::max(status, tell(*each));
   }
   return status;
 }
@@ -71,7 +64,7 @@ lw_status Watcher::all_after(const Call& call, const lw_trace_event& event) {
 lw_status execute_watched(const lw_context& context, const Job& job, Workspace workspace,
                           const Call& call) {
   read_watch_environment();
-  LW_TRY(Watcher::all_before(call));
+  LW_TRY(Watcher::tell_all([&](Watcher& each) { return each.before(call); }));
   const int64_t start = nanoseconds_now();
   LW_TRY(execute(context, job, workspace));
   const lw_trace_event event{sizeof event,  call.operation, call.name(),
@@ -79,7 +72,7 @@ lw_status execute_watched(const lw_context& context, const Job& job, Workspace w
                              job.threads(), start,          nanoseconds_now() - start,
                              call.flops,    call.bytes()};
   if (context.trace != nullptr) context.trace(context.trace_data, &event);
-  return Watcher::all_after(call, event);
+  return Watcher::tell_all([&](Watcher& each) { return each.after(call, event); });
 }
 
 }  // namespace lw

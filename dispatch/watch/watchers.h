@@ -18,15 +18,16 @@ class Watcher {
   // A failure ends the call.
   virtual lw_status before(const Call& /*call*/) { return LW_OK; }
   virtual lw_status after(const Call& call, const lw_trace_event& event) = 0;
-  virtual bool can_fail() const { return false; }
+  // Whether it has work to do for a call that another watcher has already failed.
+  virtual bool hears_failed_calls() const { return true; }
 
   void start();
   // Waits for any of its calls to end. It may be repeated.
   void stop();
 
-  // Each returns the first failure.
-  static lw_status all_before(const Call& call);
-  static lw_status all_after(const Call& call, const lw_trace_event& event);
+  // Calls tell(watcher) for each, and fails if any does.
+  template <class Tell>
+  static lw_status tell_all(Tell tell);
 
  protected:
   ~Watcher() = default;

@@ -46,7 +46,7 @@ typedef struct lw_finite_check lw_finite_check;
 /* From now on, a call whose f32 input or output holds NaN or infinity returns LW_NOT_FINITE, and
  * its message names the layer, tensor and index. A bad input stops the call before it writes; a bad
  * output is left for study. Unless `dump_directory` is null, the first such call also writes its
- * tensors as .npy, and its layer, to a new folder there. */
+ * tensors as .npy, and its layer, to a new folder there. The directory is made now if need be. */
 LW_API lw_status lw_finite_check_start(const char* dump_directory, lw_finite_check** check);
 
 /* Ends the check and frees it. Accepts null. */

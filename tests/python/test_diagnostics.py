@@ -62,9 +62,29 @@ def test_the_finite_check_dumps_the_first_bad_call(tmp_path):
     assert np.isinf(second(x)).all()
 
 
-def test_a_dump_that_fails_still_gives_the_finding(tmp_path):
-    with lw.check_finite(tmp_path / "a/b"), pytest.raises(lw.NotFiniteError, match="NaN.*no dump"):
-        lw.activate(np.array([np.nan], "f4"), "relu")
+def test_an_outer_check_still_dumps_and_a_failed_dump_keeps_the_finding(tmp_path):
+    bad = np.array([np.nan], "f4")
+    with lw.check_finite(tmp_path / "a/b"), lw.check_finite(), pytest.raises(lw.NotFiniteError):
+        lw.activate(bad, "relu")
+    assert len(list(tmp_path.glob("a/b/*/input.npy"))) == 1
+    with lw.check_finite(tmp_path / "c"), pytest.raises(lw.NotFiniteError, match="NaN.*no dump"):
+        (tmp_path / "c").rmdir()
+        lw.activate(bad, "relu")
+
+
+def test_the_check_names_the_outer_batch_of_a_product():
+    a = floats(2, 2, 2, 3, 4)
+    a[1, 0, 1, 2, 3] = np.nan
+    message = r"a\[0, 1, 2, 3\] is NaN .* flat index 1 of the outer"
+    with lw.check_finite(), pytest.raises(lw.NotFiniteError, match=message):
+        lw.matmul(a, floats(2, 2, 2, 4, 5))
+
+
+def test_bad_paths_are_refused_before_the_run(tmp_path):
+    (tmp_path / "file").touch()
+    for manager in (lw.profile(tmp_path / "absent/a.json"), lw.check_finite(tmp_path / "file")):
+        with pytest.raises(OSError, match="cannot write"):
+            manager.__enter__()
 
 
 PROGRAM = """

@@ -6,7 +6,7 @@ import tracemalloc
 import lanewise as lw
 import numpy as np
 import pytest
-from helpers import CONTEXTS, LAYOUTS, OnlyDLPack, close, floats, integers
+from helpers import CONTEXTS, LAYOUTS, OnlyDLPack, close, floats, integers, python
 
 SHAPES = [
     ((5, 7), (7, 3)),
@@ -90,7 +90,8 @@ A, B = floats(2, 3), floats(3, 4)
         ),
         (lambda: lw.matmul(A, B.astype("i1")), TypeError, "b has dtype int8; it must be float32"),
         (lambda: lw.matmul(A.astype("u1"), B), TypeError, "float32; it must be int8 or uint8"),
-        (lambda: lw.matmul(A, None), ValueError, "b has shape (); it must be a vector"),
+        (lambda: lw.matmul(np.ma.array(A), B), TypeError, "a is a masked array"),
+        (lambda: lw.matmul(A, 2.0), ValueError, "b has shape (); it must be a vector"),
         (lambda: lw.matmul(A, A), ValueError, "(2, 3); it must be one with 3 rows, since a has"),
         (lambda: lw.matmul(floats(2, 2, 3), floats(3, 3, 4)), ValueError, "batch broadcasts"),
         (lambda: lw.matmul(A, B, out=A), ValueError, "out has shape (2, 3); it must be (2, 4)"),
@@ -127,3 +128,16 @@ def test_the_gil_is_released(kind):
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+def test_python_exits_cleanly_while_daemon_threads_compute():
+    program = """
+import threading, time, lanewise, numpy
+def work(a=numpy.ones((64, 64), "f4")):
+    while True:
+        lanewise.matmul(a, a)
+for _ in range(2):
+    threading.Thread(target=work, daemon=True).start()
+time.sleep(0.1)
+"""
+    assert python("-c", program, timeout=60).stderr == b""

@@ -48,14 +48,14 @@ def test_a_pickle_runs_in_a_worker_on_another_tier(isa):
 
 
 class Tagged(lw.Dense):
-    pass
+    __slots__ = ("slot",)
 
 
 def test_a_pickle_keeps_a_subclass_and_its_attributes():
     layer = Tagged(floats(2, 3))
-    layer.tag = 7
+    layer.tag, layer.slot = 7, 8
     restored = pickle.loads(pickle.dumps(layer))
-    assert (type(restored), restored.tag) == (Tagged, 7)
+    assert (type(restored), restored.tag, restored.slot) == (Tagged, 7, 8)
 
 
 def test_the_preamble_is_as_documented():
@@ -97,6 +97,9 @@ def test_paths_that_are_not_files(tmp_path):
             call(tmp_path)
         with pytest.raises(OSError, match="not a regular file"):
             call(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to("absent")
+    with pytest.raises(FileNotFoundError, match="a link to nothing"):
+        LAYER.save(tmp_path / "link")
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):

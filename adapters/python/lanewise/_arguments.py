@@ -56,6 +56,8 @@ class Encoding:
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
         choose("dtype", self.dtype, dict.fromkeys(_TYPES))
+        if np.ndim(self.scale) != 0:
+            raise ValueError(f"scale has shape {np.shape(self.scale)}; it must be one number")
         with np.errstate(over="ignore"):
             scale = float(np.float32(self.scale))
         if not 0 < scale < math.inf:
@@ -131,6 +133,8 @@ def window_fields(kernel: Sequence[int], stride: Axes, pads: Axes | str, dilatio
 
 
 def to_numpy(tensor: Any) -> NDArray[Any]:
+    if isinstance(tensor, np.ndarray) and hasattr(tensor, "mask"):
+        raise TypeError("an argument is a masked array; it must be plain, as filled() gives")
     if not isinstance(tensor, np.ndarray) and hasattr(tensor, "__dlpack__"):
         return np.from_dlpack(tensor)
     return np.asarray(tensor)

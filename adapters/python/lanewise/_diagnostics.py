@@ -1,5 +1,6 @@
 """Where the time and the NaNs come from. Both see the calls of every thread."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -54,6 +55,13 @@ class Profile:
 @contextmanager
 def profile(trace: Path | None = None) -> Iterator[Profile]:
     """Records the calls made within a `with` block, and writes their trace to `trace` if given."""
+    if trace is not None:
+        # Before the run, so that it cannot end with nowhere to go.
+        trace = os.path.abspath(path_bytes(trace))
+        if not os.access(os.path.dirname(trace), os.W_OK) or os.path.isdir(trace):
+            raise OSError(
+                f"cannot write {os.fsdecode(trace)}: it must be a file in a writeable folder"
+            )
     result, recording = Profile(), _core.Profile()
     try:
         yield result

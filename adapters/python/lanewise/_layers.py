@@ -32,7 +32,8 @@ class Layer(_core.Layer):
         return arguments.encoding_from(self._encodings[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (type(self), self.to_bytes()), vars(self) or None
+        state = self.__getstate__() if hasattr(self, "__getstate__") else vars(self) or None
+        return _unpickle, (type(self), self.to_bytes()), state
 
     def __repr__(self) -> str:
         name = f" {self.name!r}" if self.name else ""

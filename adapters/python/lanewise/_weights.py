@@ -61,6 +61,13 @@ def channel_fields(
     """`blocks` is the number in each row of an nbits4 source."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = [
+        name for name in ("weight_scales", "weight_zero_points") if options.get(name) is not None
+    ]
+    if given and weight.dtype.name not in ("int8", "uint8"):
+        raise ValueError(
+            f"{given[0]} is given, so weight must be int8 or uint8, not {weight.dtype}"
+        )
     bias_types = ["float32", "int32"] if options.get("input") else ["float32"]
     biases = arguments.vector("bias", bias, (outputs,), *bias_types)
     scales = (outputs, blocks) if blocks else (outputs,)
