@@ -15,7 +15,7 @@ struct Blocks {
   static constexpr uint8_t kFlip = kBits == 8 ? kByteCodeFlip : 0;
 
   static constexpr bool has_tile(int rows, int panels) {
-    if (rows > kHeight || (rows > 4 && rows < kHeight)) return false;
+    if (rows > 4 ? rows != kHeight : rows > kHeight) return false;
     const int widest = kLanes == kPanel ? (rows == 1 ? 4 : 2) : rows == 1 ? kLanes / 4 : 1;
     return panels == 1 || panels == widest;
   }

@@ -107,3 +107,9 @@ def test_long_vectors_with_negative_steps():
         101, 111, 1500, 1100, two, pa, 1100, px, -2, minus_one, py, -3
     )
     assert np.array_equal(y, expected)
+
+
+def test_the_finite_check_stops_a_program_that_uses_blas():
+    program = "import numpy as np; a = np.ones((9, 9), 'f4'); a[2, 3] = np.nan; a @ (a + 1)"
+    env = {"LD_PRELOAD": str(LIBRARY), "LANEWISE_CHECK_FINITE": "1"}
+    assert "is NaN in matmul" in run(sys.executable, "-c", program, env=env, status=-6).stderr
