@@ -41,7 +41,7 @@ struct Quads {
   // In-order cores would wait for each load, so this is one vector ahead. It ends just past the
   // panel, where the layer or the scratch memory goes on.
   struct Ahead {
-    static constexpr Index kBytes = kLineBytes;
+    [[maybe_unused]] static constexpr Index kBytes = kLineBytes;
 
     template <int kLane, int kRows, int kVectors, class Tile>
     LW_INLINE void add(DotSum (&sums)[kRows][kVectors], const RowQuads (&a)[kRows],
