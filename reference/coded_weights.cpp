@@ -25,6 +25,11 @@ Octets random_octets(int64_t size, Random& random) {
   return octets;
 }
 
+Octets octets_of(const Tensor& values) {
+  const auto* start = reinterpret_cast<const uint8_t*>(values.data());
+  return {start, start + values.size() * sizeof(float)};
+}
+
 float f16_value(uint16_t bits) {
   const int exponent = bits >> 10 & 31;
   const int fraction = bits & 1023;

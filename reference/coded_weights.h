@@ -9,6 +9,7 @@ namespace lanewise::reference {
 using Octets = std::vector<uint8_t, PageAllocator<uint8_t>>;
 
 Octets random_octets(int64_t size, Random& random);
+Octets octets_of(const Tensor& values);
 
 float f16_value(uint16_t bits);
 

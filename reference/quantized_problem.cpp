@@ -21,11 +21,6 @@ lw_encoding draw_encoding(int32_t type, float scale, bool has_zero_point, Random
   return {type, static_cast<int32_t>(zero_point), scale};
 }
 
-Octets octets_of(const Tensor& values) {
-  const auto* start = reinterpret_cast<const uint8_t*>(values.data());
-  return {start, start + values.size() * sizeof(float)};
-}
-
 // The rule of docs/numerics.md, for inputs that share a scale.
 void round_to_int8(std::span<float> values) {
   float largest = 0x1p-119F;

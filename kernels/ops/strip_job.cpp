@@ -75,10 +75,10 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
   block_columns_ = std::min({block_columns_, grid_.columns(), round_up(product.n, kPanel)});
 
   const Index unit_rows = std::min(grid_.rows(), product.m);
-  const Index strip_rows = std::max(kStripSums / block_columns_, strip_step());
   staged_ = reserve<std::byte>(input_stage_.scratch_bytes(unit_rows));
-  sums_ = reserve<int32_t>(
-      block_columns_ * (block_depth_ < product.k ? unit_rows : std::min(unit_rows, strip_rows)));
+  sums_ = reserve<int32_t>(block_columns_ * (block_depth_ < product.k
+                                                 ? unit_rows
+                                                 : std::min(unit_rows, most_strip_rows())));
   spare_ = reserve<float>(block_columns_);
   if (bulk_ != nullptr) {
     const Index depth = round_up(std::min(block_depth_, product.k), route_.depth_step);
@@ -89,6 +89,10 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
 
 // Narrow blocks may take taller tiles, of which this is a whole number too.
 Index StripJob::strip_step() const { return route_.tile_rows * (block_columns_ <= 32 ? 4 : 1); }
+
+Index StripJob::most_strip_rows() const {
+  return std::max(kStripSums / block_columns_, strip_step());
+}
 
 void StripJob::choose_blocks(const Machine& machine, bool is_packed) {
   const Index n = product_.n;
@@ -168,7 +172,7 @@ void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
 
   const uint8_t* a = pass.staged.a + input_stage_.offset_of(pass.depth.first);
   const Index count = pass.place.rows.count;
-  const Index strip_rows = even_piece(count, kStripSums / block_columns_, strip_step());
+  const Index strip_rows = even_piece(count, most_strip_rows(), strip_step());
   const Index strip_passes = strip_rows / route_.tile_rows;
   for (Index row = 0; row < count; row += strip_rows) {
     int32_t* sums = sums_.in(scratch) + (keeps_sums ? row * block_columns_ : 0);

@@ -57,6 +57,7 @@ class StripJob : public Job {
   };
 
   Index strip_step() const;
+  Index most_strip_rows() const;
   void choose_blocks(const Machine& machine, bool is_packed);
   Upcoming plan_prefetch(const Pass& pass, const Strip& strip) const;
   void run_pass(const Pass& pass, std::byte* scratch) const;

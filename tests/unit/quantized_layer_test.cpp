@@ -31,11 +31,6 @@ Context twin_of(const lw_isa_info& tier) {
   return {std::ranges::find(all, tier.has_fma, &lw_isa_info::has_fma)->name, 1};
 }
 
-Octets octets_of(const Tensor& tensor) {
-  const auto* start = reinterpret_cast<const uint8_t*>(tensor.data());
-  return {start, start + tensor.size() * sizeof(float)};
-}
-
 // Rows of bytes with gaps between them, against an inaccessible page.
 struct Spaced {
   Spaced(const Octets& bytes, int64_t rows, int64_t width, int64_t gap, Edge edge)
