@@ -97,6 +97,16 @@ has_examples = wants['examples'].allowed() and json.found() and cpp.has_header('
 if get_option('python')
   subdir('adapters/python')
 endif
+onnxruntime_include = get_option('onnxruntime_include')
+onnxruntime_args = onnxruntime_include == '' ? [] : ['-isystem' + onnxruntime_include]
+has_plugin = (onnxruntime_include != '' or not meson.is_subproject()) and cpp.has_header_symbol(
+  'onnxruntime_c_api.h', 'OrtKernelImpl', args: onnxruntime_args,  # New in 1.24.
+)
+assert(has_plugin or onnxruntime_include == '',
+       'onnxruntime_include must be the absolute path of a folder with onnxruntime_c_api.h, 1.24 or later')
+if has_plugin
+  subdir('adapters/onnxruntime')
+endif
 if has_examples
   subdir('examples')
 endif
@@ -110,6 +120,7 @@ summary(
     'Command (needs CLI11, nlohmann-json, Google Benchmark)': has_cli,
     'Peers (need oneDNN, xsimd)': has_peers,
     'BLAS adapter': has_blas,
+    'ONNX Runtime plugin (needs its headers: -Donnxruntime_include)': has_plugin,
     'Python package (built by pip)': get_option('python'),
     'Examples (need stb, nlohmann-json)': has_examples,
     'Tests (need GoogleTest)': gtest.found(),

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "reference/quantized_problem.h"
 #include "reference/random_cases.h"
+#include "reference/tensor_problem.h"
 
 namespace lanewise::cli {
 namespace {
@@ -63,6 +64,9 @@ void verify_round(int64_t size, int64_t samples, bool digests, Random& random, R
     const LayerCase shape = random_coded_dense(format, size, random);
     verify(QuantizedProblem(shape, random), samples, digests, reports);
   }
+  for (int call = 0; call < kTensorCalls; ++call)
+    verify(TensorProblem(static_cast<TensorCall>(call), size, random),
+           std::min<int64_t>(samples, 200), digests, reports);
   const MatmulCase shape = random_matmul(size, random);
   verify(MatmulProblem(shape, random), samples, false, reports);
 }

@@ -17,10 +17,10 @@ lw_status check_other_size(const char* name, const void* desc, size_t size, size
               name, size, lw_version());
 }
 
-lw_status check_entry(const char* name, const int64_t* array, int index, Index low, Index high) {
+lw_status check_entry(const char* name, const int64_t* array, Index index, Index low, Index high) {
   if (array[index] >= low && array[index] <= high) return LW_OK;
   char entry[64];
-  std::snprintf(entry, sizeof entry, "%s[%d]", name, index);
+  std::snprintf(entry, sizeof entry, "%s[%" PRId64 "]", name, index);
   return check_range(entry, array[index], low, high);
 }
 

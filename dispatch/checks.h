@@ -33,7 +33,7 @@ inline lw_status check_range(const char* name, Index value, Index low, Index hig
   return LW_OK;
 }
 
-lw_status check_entry(const char* name, const int64_t* array, int index, Index low,
+lw_status check_entry(const char* name, const int64_t* array, Index index, Index low,
                       Index high = kMaxElements);
 
 // Gives a stride of 0 its default, which is the length of a row.

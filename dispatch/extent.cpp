@@ -1,18 +1,20 @@
 #include "dispatch/extent.h"
 
-#include <array>
 #include <numeric>
 
 namespace lw {
 
 bool Extent::overlaps_itself() const {
   if (span_ == 0) return false;
-  auto repeats = std::to_array(repeats_);
-  std::ranges::sort(repeats, {}, &Repeat::stride);
-  Index covered = width_;
-  for (const Repeat& repeat : repeats) {
-    if (repeat.count > 1 && repeat.stride < covered) return true;
-    covered += (repeat.count - 1) * repeat.stride;
+  // Each axis must step past all that the shorter steps cover.
+  for (const Repeat& axis : repeats()) {
+    if (axis.count == 1) continue;
+    Index covered = width_;
+    for (const Repeat& other : repeats()) {
+      if (&other != &axis && other.stride <= axis.stride)
+        covered += (other.count - 1) * other.stride;
+    }
+    if (axis.stride < covered) return true;
   }
   return false;
 }
@@ -22,7 +24,7 @@ bool Extent::interleaves_with(const Extent& other) const {
   // Seen as rows of one period each, a tensor covers a range of columns.
   const auto columns = [](const Extent& extent, Index period) {
     Index count = extent.width_;
-    for (const Repeat& repeat : extent.repeats_)
+    for (const Repeat& repeat : extent.repeats())
       count += (repeat.count - 1) * (repeat.stride % period);
     return count;
   };
@@ -34,9 +36,9 @@ bool Extent::interleaves_with(const Extent& other) const {
   };
   Index common = 0;
   for (const Extent* extent : {this, &other}) {
-    for (const Repeat& repeat : extent->repeats_) {
+    for (const Repeat& repeat : extent->repeats()) {
       if (is_apart_within(repeat.stride)) return true;
-      if (repeat.count > 1) common = std::gcd(common, repeat.stride);
+      if (repeat.count > 1 && repeat.stride > 1) common = std::gcd(common, repeat.stride);
     }
   }
   return is_apart_within(common);

@@ -1,6 +1,10 @@
 // The memory that a tensor covers, and whether two tensors share any.
 #pragma once
 
+#include <lanewise/tensor.h>
+
+#include <span>
+
 #include "dispatch/error.h"
 #include "kernels/ops/sizes.h"
 
@@ -14,12 +18,12 @@ struct Elements {
   Index bytes;
 };
 
-// Rows of `width` elements, repeated along up to three axes.
+// Rows of `width` elements, repeated along some axes.
 class Extent {
  public:
   struct Repeat {
-    Index count = 1;
-    Index stride = 0;
+    Index count;
+    Index stride;
   };
 
   Extent(const char* name, Elements elements, Index width, Repeat rows, Repeat inner = {1, 0},
@@ -27,11 +31,19 @@ class Extent {
       : name_(name),
         start_(reinterpret_cast<uintptr_t>(elements.start)),
         element_bytes_(elements.bytes),
-        width_(width),
-        repeats_{rows, inner, outer} {
+        width_(width) {
+    repeats_[0] = rows;
+    repeats_[1] = inner;
+    repeats_[2] = outer;
     if (width == 0 || rows.count == 0 || inner.count == 0 || outer.count == 0) return;
     span_ = width + product(rows.count - 1, rows.stride) + product(inner.count - 1, inner.stride) +
             product(outer.count - 1, outer.stride);
+  }
+
+  // Adds an axis, up to LW_MAX_RANK times.
+  void repeat(Repeat axis) {
+    repeats_[axes_++] = axis;
+    span_ = span_ == 0 || axis.count == 0 ? 0 : span_ + product(axis.count - 1, axis.stride);
   }
 
   lw_status check_size() const {
@@ -61,6 +73,9 @@ class Extent {
   bool overlaps_itself() const;
 
  private:
+  static constexpr size_t kMaxAxes = 3 + LW_MAX_RANK;
+
+  std::span<const Repeat> repeats() const { return {repeats_, axes_}; }
   uintptr_t end() const { return start_ + static_cast<uintptr_t>(span_ * element_bytes_); }
   bool meets(uintptr_t start, uintptr_t limit) const {
     return std::max(start, start_) < std::min(limit, end());
@@ -72,7 +87,8 @@ class Extent {
   uintptr_t start_;
   Index element_bytes_;
   Index width_;
-  Repeat repeats_[3];
+  Repeat repeats_[kMaxAxes];  // Set only as far as `axes_`, since tiny products feel every store.
+  size_t axes_ = 3;
   Index span_ = 0;  // From the first element to the last.
 };
 

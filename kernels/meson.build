@@ -29,6 +29,7 @@ families = {
   'window': 'WindowKernels',
   'winograd': 'WinogradKernels',
   'elementwise': 'ElementwiseKernels',
+  'rowwise': 'RowKernels',
   'convert': 'ConvertKernels',
   'decoding': 'DecodingKernels',
   'integer': 'IntegerKernels',
@@ -68,7 +69,7 @@ foreach tier : tiers
   name = tier['name']
   pointers = []
   if tier['cpu'] == host_cpu and (name == 'portable' or name in get_option('tiers'))
-    args = library_args + tuning_args + ['-fno-lto', '-DLW_TIER=' + name]
+    args = library_args + tuning_args + ['-fno-lto', '-fno-math-errno', '-DLW_TIER=' + name]
     if 'highway' in tier
       args += ['-DLW_HWY_TARGET=' + tier['highway']]
     endif
@@ -118,5 +119,6 @@ ops_sources = files(
   'ops/geometry.cpp', 'ops/grid.cpp', 'ops/input_stage.cpp', 'ops/integer_matmul_job.cpp',
   'ops/layer.cpp', 'ops/output_stage.cpp', 'ops/pack.cpp', 'ops/pack_coded.cpp', 'ops/pack_floats.cpp',
   'ops/pack_integers.cpp', 'ops/slide_job.cpp', 'ops/streaming_jobs.cpp', 'ops/strip_job.cpp',
+  'ops/attention_job.cpp', 'ops/nest.cpp', 'ops/tensor_jobs.cpp',
   'ops/tiled_gemm.cpp', 'ops/window_job.cpp', 'ops/winograd_job.cpp',
 )

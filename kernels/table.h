@@ -160,7 +160,8 @@ struct ElementwiseKernels {
   ActivateFn gelu_tanh;
 };
 
-// These are in quantized_table.h.
+// This is in row_table.h, and the rest in quantized_table.h.
+struct RowKernels;
 struct ConvertKernels;
 struct DecodingKernels;
 struct IntegerKernels;
@@ -173,6 +174,7 @@ struct Kernels {
   const WindowKernels* window;
   const WinogradKernels* winograd;
   const ElementwiseKernels* elementwise;
+  const RowKernels* rowwise;
   const ConvertKernels* convert;
   const DecodingKernels* decoding;
   const IntegerKernels* integer;

@@ -3,6 +3,7 @@ reference_dep = declare_dependency(
     'reference',
     'activation_problem.cpp', 'coded_weights.cpp', 'layer_case.cpp', 'layer_problem.cpp',
     'matmul_problem.cpp', 'problem.cpp', 'quantized_problem.cpp', 'random_cases.cpp',
+    'tensor_problem.cpp',
     cpp_args: exact_args,
     include_directories: [public_include, root_include],
     implicit_include_directories: false,

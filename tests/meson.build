@@ -3,7 +3,7 @@ unit_objects = static_library(
   'unit/detection_test.cpp', 'unit/diagnostics_test.cpp', 'unit/saved_test.cpp',
   'unit/integer_test.cpp', 'unit/layer_test.cpp', 'unit/matmul_test.cpp',
   'unit/quantized_layer_test.cpp', 'unit/system_files_test.cpp', 'unit/threads_test.cpp',
-  'unit/window_test.cpp',
+  'unit/tensor_test.cpp', 'unit/window_test.cpp',
   cpp_args: exact_args,
   dependencies: [reference_dep, gtest],
   override_options: tool_options,

@@ -36,5 +36,6 @@ nb::str to_text(const char* bytes);
 
 void bind_matmul(nb::module_& module);
 void bind_layer(nb::module_& module);
+void bind_tensors(nb::module_& module);
 
 }  // namespace lanewise::python

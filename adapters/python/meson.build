@@ -22,7 +22,7 @@ nanobind = static_library(
 
 # The library is linked in, and hidden, so that it cannot meet another copy in the process.
 python.extension_module(
-  '_core', 'arrays.cpp', 'layer.cpp', 'matmul.cpp', 'module.cpp',
+  '_core', 'arrays.cpp', 'layer.cpp', 'matmul.cpp', 'module.cpp', 'tensors.cpp',
   include_directories: [public_include, root_include],
   link_with: [nanobind, lanewise_static],
   link_args: ['-Wl,--exclude-libs,ALL', '-Wl,--gc-sections'],
@@ -35,6 +35,8 @@ python.extension_module(
 )
 python.install_sources(
   'lanewise/__init__.py', 'lanewise/_arguments.py', 'lanewise/_core.pyi', 'lanewise/_diagnostics.py',
-  'lanewise/_elementwise.py', 'lanewise/_layers.py', 'lanewise/_weights.py', 'lanewise/py.typed',
+  'lanewise/_elementwise.py', 'lanewise/_layers.py', 'lanewise/_tensors.py', 'lanewise/_weights.py',
+  'lanewise/onnxruntime.py',
+  'lanewise/py.typed',
   subdir: 'lanewise',
 )

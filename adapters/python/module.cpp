@@ -204,4 +204,5 @@ NB_MODULE(_core, module) {
   bind_elementwise(module);
   bind_matmul(module);
   bind_layer(module);
+  bind_tensors(module);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanewise/matmul.h>
+#include <lanewise/tensor.h>
 
 #include "kernels/ops/geometry.h"
 #include "kernels/ops/grid.h"
@@ -9,7 +10,7 @@
 namespace lw {
 
 struct TensorView {
-  static constexpr int kMaxRank = kAxes + 2;
+  static constexpr int kMaxRank = LW_MAX_RANK;
 
   const char* name = nullptr;  // Null for a place that the call does not use.
   const void* data = nullptr;

@@ -13,18 +13,22 @@
 #define LANEWISE_LANEWISE_H
 
 #include <lanewise/activation.h>
+#include <lanewise/attention.h>
 #include <lanewise/base.h>
 #include <lanewise/context.h>
 #include <lanewise/conv.h>
 #include <lanewise/cpu.h>
 #include <lanewise/dense.h>
 #include <lanewise/diagnostics.h>
+#include <lanewise/elementwise.h>
 #include <lanewise/layer.h>
 #include <lanewise/layout.h>
 #include <lanewise/matmul.h>
+#include <lanewise/normalize.h>
 #include <lanewise/pool.h>
 #include <lanewise/quantize.h>
 #include <lanewise/saved.h>
+#include <lanewise/tensor.h>
 #include <lanewise/window.h>
 
 #endif

@@ -187,6 +187,44 @@ inline void matmul(const lw_matmul_desc& desc, const Context& context = {}) {
   check(lw_matmul(context.get(), &desc));
 }
 
+// A row-major tensor without gaps.
+inline lw_tensor tensor(const float* data, const std::vector<int64_t>& sizes) {
+  if (sizes.size() > LW_MAX_RANK) throw std::length_error("a tensor has at most LW_MAX_RANK axes");
+  lw_tensor result{data, static_cast<int64_t>(sizes.size()), {}, {}};
+  for (size_t i = 0; i < sizes.size(); ++i) result.size[i] = sizes[i];
+  return result;
+}
+
+inline void copy(const lw_copy_desc& desc, const Context& context = {}) {
+  check(lw_copy(context.get(), &desc));
+}
+
+inline void binary(const lw_binary_desc& desc, const Context& context = {}) {
+  check(lw_binary(context.get(), &desc));
+}
+
+inline void scale_shift(const lw_scale_shift_desc& desc, const Context& context = {}) {
+  check(lw_scale_shift(context.get(), &desc));
+}
+
+inline void softmax(const lw_softmax_desc& desc, const Context& context = {}) {
+  check(lw_softmax(context.get(), &desc));
+}
+
+inline void norm(const lw_norm_desc& desc, const Context& context = {}) {
+  check(lw_norm(context.get(), &desc));
+}
+
+inline void attention(const lw_attention_desc& desc, const Context& context = {}) {
+  check(lw_attention(context.get(), &desc));
+}
+
+inline lw_plan plan(const lw_attention_desc& desc, const Context& context = {}) {
+  auto result = make<lw_plan>();
+  check(lw_attention_plan(context.get(), &desc, &result));
+  return result;
+}
+
 inline lw_plan plan(const lw_matmul_desc& desc, const Context& context = {}) {
   auto result = make<lw_plan>();
   check(lw_matmul_plan(context.get(), &desc, &result));

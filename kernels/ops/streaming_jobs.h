@@ -6,6 +6,14 @@
 
 namespace lw {
 
+// Small enough for input and output to share L1 or L2, large enough to hide the call.
+constexpr Index kUnitFloats = 4096;
+
+// Memory is saturated long before this, and the threads' queues still fit on the stack.
+inline Index streaming_threads(const Machine& machine, double cycles) {
+  return std::min<Index>(worthwhile_threads(machine, cycles), 128);
+}
+
 class ActivateJob final : public Job {
  public:
   // Takes the activation from `epilogue`; without one it copies.
@@ -35,27 +43,6 @@ class QuantizeJob final : public Job {
   Index count_;
   const void* input_;
   void* output_;
-};
-
-// A batch of matrices, each `rows` x `columns` in the source.
-struct Transposition {
-  Index matrices, rows, columns;
-  const float* source;
-  Index source_stride;
-  float* target;
-  Index target_stride;
-};
-
-class TransposeJob final : public Job {
- public:
-  TransposeJob(const Machine& machine, const Transposition& transposition);
-  void run(Index unit, std::byte* scratch) const override;
-
- private:
-  const Transposition& work_;
-  CopyFn transpose_;
-  Index unit_rows_ = 0;
-  Index unit_columns_ = 0;
 };
 
 }  // namespace lw

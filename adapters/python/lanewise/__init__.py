@@ -6,6 +6,9 @@
 Tensors are NumPy or DLPack arrays, channels-last. Calls release the GIL.
 """
 
+import importlib
+from types import ModuleType
+
 from ._arguments import Encoding
 from ._core import (
     Context,
@@ -30,6 +33,7 @@ from ._layers import (
     from_bytes,
     load,
 )
+from ._tensors import attention, binary, layer_norm, rms_norm, scale_shift, softmax
 
 __all__ = [
     "AveragePool",
@@ -49,12 +53,25 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "activate",
+    "attention",
     "available_isas",
+    "binary",
     "check_finite",
     "dequantize",
     "from_bytes",
+    "layer_norm",
     "load",
     "matmul",
     "profile",
     "quantize",
+    "rms_norm",
+    "scale_shift",
+    "softmax",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # On first use, since it needs the onnxruntime package.
+    if name == "onnxruntime":
+        return importlib.import_module(".onnxruntime", __name__)
+    raise AttributeError(f"module 'lanewise' has no attribute {name!r}")

@@ -67,6 +67,44 @@ def matmul(
 def activate(x: _Tensor, how: _Triple, context: Context | None) -> NDArray[Any]: ...
 def quantize(x: _Tensor, how: _Triple, context: Context | None) -> NDArray[Any]: ...
 def dequantize(x: _Tensor, how: _Triple, context: Context | None) -> NDArray[Any]: ...
+def binary(
+    operation: int, a: _Tensor, b: _Tensor, how: _Triple, out: _Tensor, context: Context | None, /
+) -> None: ...
+def scale_shift(
+    x: _Tensor,
+    scale: _Tensor | None,
+    bias: _Tensor | None,
+    how: _Triple,
+    out: _Tensor,
+    context: Context | None,
+    /,
+) -> None: ...
+def softmax(
+    x: _Tensor, scale: float, mask: _Tensor | None, out: _Tensor, context: Context | None, /
+) -> None: ...
+def norm(
+    kind: int,
+    x: _Tensor,
+    residual: _Tensor | None,
+    scale: _Tensor | None,
+    bias: _Tensor | None,
+    epsilon: float,
+    out: _Tensor,
+    context: Context | None,
+    /,
+) -> None: ...
+def attention(
+    query: _Tensor,
+    key: _Tensor,
+    value: _Tensor,
+    mask: _Tensor | None,
+    key_counts: list[int],
+    causal: int,
+    scale: float,
+    out: _Tensor,
+    context: Context | None,
+    /,
+) -> None: ...
 def create_dense(fields: Mapping[str, object], /) -> Layer: ...
 def create_conv(fields: Mapping[str, object], /) -> Layer: ...
 def create_pool(fields: Mapping[str, object], /) -> Layer: ...

@@ -1,0 +1,81 @@
+// The two functions that the engine looks for, and the factory that they hand over.
+#include "adapters/onnxruntime/provider.h"
+
+namespace lanewise::onnx {
+namespace {
+
+OrtStatus* offer_cpu(OrtEpFactory* self, const OrtHardwareDevice* const* devices, size_t count,
+                     OrtEpDevice** offers, size_t room, size_t* offered) noexcept {
+  *offered = 0;
+  for (size_t i = 0; i < count && room > 0; ++i) {
+    if (Ort::GetApi().HardwareDevice_Type(devices[i]) != OrtHardwareDeviceType_CPU) continue;
+    OrtStatus* status = Ort::GetEpApi().CreateEpDevice(self, devices[i], nullptr, nullptr, offers);
+    if (status == nullptr) *offered = 1;
+    return status;
+  }
+  return nullptr;
+}
+
+// For the allocator, the data transfer and the stream, none of which the CPU needs.
+template <class Result>
+OrtStatus* give_none(Result** result) {
+  *result = nullptr;
+  return nullptr;
+}
+
+OrtEpFactory make_factory() {
+  OrtEpFactory factory{};
+  factory.ort_version_supported = ORT_API_VERSION;
+  factory.GetName = [](const OrtEpFactory*) noexcept { return kProviderName; };
+  factory.GetVendor = [](const OrtEpFactory*) noexcept { return "Lanewise"; };
+  factory.GetVendorId = [](const OrtEpFactory*) noexcept { return uint32_t{0}; };
+  factory.GetVersion = [](const OrtEpFactory*) noexcept { return lw_version(); };
+  factory.GetSupportedDevices = offer_cpu;
+  factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
+                        const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
+                        const OrtLogger*, OrtEp** provider) noexcept {
+    return guarded([&] { *provider = new Provider(read_options(session)); });
+  };
+  factory.ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
+    delete static_cast<Provider*>(provider);
+  };
+  factory.CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
+                               OrtAllocator** result) noexcept { return give_none(result); };
+  factory.ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {};
+  factory.CreateDataTransfer = [](OrtEpFactory*, OrtDataTransferImpl** result) noexcept {
+    return give_none(result);
+  };
+  factory.IsStreamAware = [](const OrtEpFactory*) noexcept { return false; };
+  factory.CreateSyncStreamForDevice =
+      [](OrtEpFactory*, const OrtMemoryDevice*, const OrtKeyValuePairs*,
+         OrtSyncStreamImpl** result) noexcept { return give_none(result); };
+  return factory;
+}
+
+}  // namespace
+}  // namespace lanewise::onnx
+
+// NOLINTBEGIN(readability-identifier-naming): the engine looks for these names.
+extern "C" LW_API OrtStatus* CreateEpFactories(const char* /*name*/, const OrtApiBase* engine,
+                                               const OrtLogger* /*logger*/,
+                                               OrtEpFactory** factories, size_t room,
+                                               size_t* count) noexcept {
+  using namespace lanewise::onnx;
+  *count = 0;
+  const OrtApi* api = engine->GetApi(ORT_API_VERSION);
+  if (api == nullptr)
+    return engine->GetApi(1)->CreateStatus(
+        ORT_FAIL, "Lanewise was built for a later ONNX Runtime than this one");
+  Ort::InitApi(api);
+  return guarded([&] {
+    require(room > 0, "the engine left no room for Lanewise's factory");
+    factories[0] = new OrtEpFactory(make_factory());
+    *count = 1;
+  });
+}
+
+extern "C" LW_API OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) noexcept {
+  delete factory;
+  return nullptr;
+}
+// NOLINTEND(readability-identifier-naming)

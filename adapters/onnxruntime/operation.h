@@ -1,0 +1,124 @@
+// What one node, or a pattern of them, asks of the library. Matching makes these, and planning
+// turns them into calls.
+#pragma once
+
+#include <lanewise/lanewise.hpp>
+
+#include "adapters/onnxruntime/graph.h"
+
+namespace lanewise::onnx {
+
+// Each kind's comment lists its inputs. Pointers in a descriptor last only until packing.
+
+// x.
+struct Dense {
+  lw_dense_desc desc;
+};
+
+// x; then weights and perhaps a bias, if those are not constants.
+struct Conv {
+  lw_conv_desc desc;
+};
+
+// x.
+struct Pool {
+  lw_pool_desc desc;
+  bool keeps_axes = true;
+};
+
+// a, b and perhaps c.
+struct MatMul {
+  bool transposes_a = false;
+  bool transposes_b = false;
+  float alpha = 1;
+  float beta = 1;
+};
+
+// x. It is all in the ending, whose channels are axis 1.
+struct Elementwise {};
+
+// x, scale, bias, mean and variance, which are not all constants.
+struct BatchNorm {
+  float epsilon;
+};
+
+// Two or more, combined from the left.
+struct Binary {
+  int64_t operation;
+};
+
+// x.
+struct Softmax {
+  int64_t axis;
+  bool spans_later_axes;
+};
+
+// x, and perhaps a scale and a bias. It spans `axis` and all that follow.
+struct Norm {
+  int64_t kind;
+  int64_t axis;
+  float epsilon;
+};
+
+// Queries, transposed keys, values and perhaps a mask.
+struct Attention {
+  float scale;
+};
+
+// Any number.
+struct Concat {
+  int64_t axis;
+};
+
+// x, and the sizes if they are not constants.
+struct Reshape {
+  enum class By { kSizes, kSizesWithZeros, kFlattening, kSqueezing, kUnsqueezing };
+  By by;
+  Sizes numbers;  // The sizes, or else the axes.
+};
+
+// x.
+struct Transpose {
+  Sizes order;  // Empty reverses the axes.
+};
+
+// activation(result * scale + bias + residual), with a scale and a bias for each channel.
+struct Ending {
+  std::vector<float> scale;
+  std::vector<float> bias;
+  ValueId residual = kNone;
+  lw_activation activation = {};
+};
+
+struct Operation {
+  using Kind = std::variant<Dense, Conv, Pool, MatMul, Elementwise, BatchNorm, Binary, Softmax,
+                            Norm, Attention, Concat, Reshape, Transpose>;
+
+  Operation(Kind kind, std::vector<ValueId> inputs)
+      : kind(std::move(kind)), inputs(std::move(inputs)) {}
+
+  template <class... Kinds>
+  bool is() const {
+    return (std::holds_alternative<Kinds>(kind) || ...);
+  }
+  // Its inputs, and its residual.
+  std::vector<ValueId> reads() const {
+    std::vector<ValueId> all = inputs;
+    if (ending.residual != kNone) all.push_back(ending.residual);
+    return all;
+  }
+
+  Kind kind;
+  std::vector<ValueId> inputs;
+  ValueId output = kNone;
+  Ending ending;
+  std::string name;
+  std::vector<NodeId> nodes;
+  std::optional<Layer> layer;  // Once it is packed.
+};
+
+inline const float* data_or_null(const std::vector<float>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+}  // namespace lanewise::onnx

@@ -1,0 +1,43 @@
+#include "adapters/onnxruntime/options.h"
+
+#include <charconv>
+
+namespace lanewise::onnx {
+namespace {
+
+constexpr std::string_view kPrefix = "ep.lanewiseexecutionprovider.";
+
+void set_option(const std::string& name, const std::string& value, Options& options) {
+  const auto refuse = [&](const char* rule) {
+    throw std::invalid_argument("Lanewise's option " + name + " is \"" + value + "\"; " + rule);
+  };
+  if (name == "isa") {
+    options.isa = value;
+  } else if (name == "report") {
+    options.report = value;
+  } else if (name == "algorithm") {
+    if (value != "auto" && value != "direct") refuse("it must be auto or direct");
+    options.algorithm = value == "direct" ? LW_CONV_DIRECT : LW_CONV_AUTO;
+  } else if (name == "threads") {
+    const char* end = value.data() + value.size();
+    const auto [stop, error] = std::from_chars(value.data(), end, options.threads);
+    if (error != std::errc{} || stop != end) refuse("it must be a whole number");
+  } else {
+    refuse("the options are algorithm, isa, report and threads");
+  }
+}
+
+}  // namespace
+
+Options read_options(const OrtSessionOptions* session) {
+  OrtKeyValuePairs* entries = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(session, &entries));
+  Options options;
+  for (const auto& [key, value] : Ort::KeyValuePairs(entries).GetKeyValuePairs()) {
+    if (key.starts_with(kPrefix)) set_option(key.substr(kPrefix.size()), value, options);
+    if (key == "session.set_denormal_as_zero") options.flushes_to_zero = value == "1";
+  }
+  return options;
+}
+
+}  // namespace lanewise::onnx

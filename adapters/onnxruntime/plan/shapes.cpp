@@ -1,0 +1,115 @@
+// Operations that only rearrange, and mostly need no step.
+#include "adapters/onnxruntime/plan/planner.h"
+
+namespace lanewise::onnx {
+namespace {
+
+Sizes requested_sizes(const Sizes& old, const Sizes& given, bool zero_copies) {
+  Sizes sizes = given;
+  int64_t known = 1;
+  int64_t* unknown = nullptr;
+  bool is_valid = true;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] == 0 && zero_copies) sizes[i] = i < old.size() ? old[i] : INT64_MIN;
+    if (sizes[i] == -1 && unknown == nullptr) {
+      unknown = &sizes[i];
+    } else if (sizes[i] < 0 || __builtin_mul_overflow(known, sizes[i], &known)) {
+      is_valid = false;
+    }
+  }
+  const int64_t count = element_count(old);
+  if (!is_valid || (unknown == nullptr ? known != count : known == 0 || count % known != 0))
+    throw std::invalid_argument("it cannot reshape " + to_text(old) + " to " + to_text(given));
+  if (unknown != nullptr) *unknown = count / known;
+  return sizes;
+}
+
+Sizes sorted_axes(Sizes axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = resolve_axis(axis, rank);
+  std::ranges::sort(axes);
+  require(std::ranges::adjacent_find(axes) == axes.end(), "it names an axis twice");
+  return axes;
+}
+
+Sizes new_sizes(Reshape::By by, const Sizes& numbers, Sizes sizes) {
+  const int64_t rank = std::ssize(sizes);
+  if (by == Reshape::By::kFlattening) {
+    const int64_t axis = numbers[0] == rank ? rank : resolve_axis(numbers[0], rank);
+    return {element_count(std::span(sizes).first(axis)),
+            element_count(std::span(sizes).subspan(axis))};
+  }
+  if (by == Reshape::By::kUnsqueezing) {
+    for (const int64_t axis : sorted_axes(numbers, rank + std::ssize(numbers)))
+      sizes.insert(sizes.begin() + axis, 1);
+    return sizes;
+  }
+  if (by == Reshape::By::kSqueezing) {
+    int64_t gone = 0;
+    for (const int64_t axis : sorted_axes(numbers, rank)) {
+      require(sizes[axis - gone] == 1, "it squeezes an axis whose size is not 1");
+      sizes.erase(sizes.begin() + axis - gone++);
+    }
+    return sizes;
+  }
+  return requested_sizes(sizes, numbers, by == Reshape::By::kSizes);
+}
+
+}  // namespace
+
+View plan(Planner& planner, const Operation& operation, const Reshape& reshape) {
+  const View input = planner.input(operation, 0);
+  const Sizes& numbers =
+      operation.inputs.size() > 1 ? planner.integers(operation.inputs[1]) : reshape.numbers;
+  const Sizes sizes = new_sizes(reshape.by, numbers, input.sizes);
+  if (sizes.size() > 2 && planner.feeds_window(operation.output) && !input.reshaped(sizes)) {
+    // A shuffle of channels: one copy can also leave them last.
+    View output = planner.temporary(sizes, channels_last(std::ssize(sizes)));
+    if (const std::optional<View> target = output.reshaped(input.sizes)) {
+      planner.copy(input, *target);
+      return output;
+    }
+  }
+  return planner.as_reshaped(input, sizes);
+}
+
+View plan(Planner& planner, const Operation& operation, const Transpose& transpose) {
+  const View input = planner.input(operation, 0);
+  const Order axes = row_major(input.rank());
+  if (transpose.order.empty()) return input.transposed({axes.rbegin(), axes.rend()});
+  require(std::ranges::is_permutation(transpose.order, axes), "its perm does not fit its input");
+  return input.transposed(transpose.order);
+}
+
+View plan(Planner& planner, const Operation& operation, const Concat& concat) {
+  View largest = planner.input(operation, 0);
+  Sizes sizes = largest.sizes;
+  const int64_t axis = resolve_axis(concat.axis, largest.rank());
+  sizes[axis] = 0;
+  for (const ValueId value : operation.inputs) {
+    const View& part = planner.view_of(value);
+    Sizes expected = sizes;
+    if (part.rank() == largest.rank()) expected[axis] = part.sizes[axis];
+    if (part.sizes != expected)
+      throw std::invalid_argument("it cannot join " + to_text(part.sizes) + " to " +
+                                  to_text(largest.sizes));
+    sizes[axis] += part.sizes[axis];
+    if (part.sizes[axis] > largest.sizes[axis]) largest = part;
+  }
+
+  Seats& seats = planner.seats();
+  const bool is_image = sizes.size() > 2 && planner.feeds_window(operation.output);
+  const Seats::Whole layout{sizes, is_image ? channels_last(std::ssize(sizes)) : largest.order()};
+  const Order& order = seats.wholes.try_emplace(operation.output, layout).first->second.order;
+  View output = planner.place(operation.output, sizes, order);
+  int64_t first = 0;
+  for (const ValueId value : operation.inputs) {
+    const View& part = planner.view_of(value);
+    if (order.back() == axis)
+      seats.of_part.try_emplace(value, Seats::Seat{operation.output, axis, first});
+    planner.copy(part, output.sliced(axis, first, part.sizes[axis]));
+    first += part.sizes[axis];
+  }
+  return output;
+}
+
+}  // namespace lanewise::onnx

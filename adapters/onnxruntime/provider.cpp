@@ -1,0 +1,74 @@
+#include "adapters/onnxruntime/provider.h"
+
+#include "adapters/onnxruntime/read_graph.h"
+
+namespace lanewise::onnx {
+namespace {
+
+lw_context_desc context_for(const Options& options) {
+  auto desc = make<lw_context_desc>();
+  desc.isa = options.isa.c_str();
+  desc.threads = options.threads;
+  desc.flags = options.flushes_to_zero ? LW_CONTEXT_FLUSH_TO_ZERO : 0;
+  return desc;
+}
+
+// Empty for the main graph. Subgraphs may share a name, but not their outputs.
+std::string name_of(Ort::ConstGraph graph) {
+  if (graph.GetParentNode() == nullptr) return "";
+  std::string name = graph.GetParentNode().GetName() + "/" + graph.GetName();
+  for (const Ort::ConstValueInfo& output : graph.GetOutputs()) name += "/" + output.GetName();
+  return name;
+}
+
+}  // namespace
+
+Provider::Provider(Options options)
+    : OrtEp{}, options_(std::move(options)), runners_(context_for(options_)) {
+  ort_version_supported = ORT_API_VERSION;
+  GetName = [](const OrtEp*) noexcept { return kProviderName; };
+  GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
+    return guarded([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), claims); });
+  };
+  Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count,
+               OrtNodeComputeInfo** results, OrtNode**) noexcept {
+    return guarded([&] {
+      std::vector<std::unique_ptr<CompiledPart>> parts(count);
+      for (size_t i = 0; i < count; ++i)
+        parts[i] = static_cast<Provider*>(self)->compile_part(Ort::ConstGraph(graphs[i]),
+                                                              Ort::ConstNode(fused[i]));
+      for (size_t i = 0; i < count; ++i) results[i] = parts[i].release();
+    });
+  };
+  ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** parts, size_t count) noexcept {
+    for (size_t i = 0; i < count; ++i) delete static_cast<CompiledPart*>(parts[i]);
+  };
+}
+
+void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
+  const Graph graph = read_graph(source);
+  const std::vector<Ort::ConstNode> nodes = source.GetNodes();
+  Matches matches = match_graph(graph);
+  const OrtNodeFusionOptions fusion{.ort_version_supported = ORT_API_VERSION,
+                                    .drop_constant_initializers = true};
+  for (const std::vector<NodeId>& part : partition(graph, matches)) {
+    std::vector<const OrtNode*> members(part.size());
+    std::ranges::transform(part, members.begin(),
+                           [&](NodeId id) -> const OrtNode* { return nodes[id]; });
+    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, members.data(),
+                                                                        members.size(), &fusion));
+  }
+  if (options_.report.empty()) return;
+  report_.record(name_of(source), graph, matches);
+  report_.write(options_.report);
+}
+
+std::unique_ptr<CompiledPart> Provider::compile_part(Ort::ConstGraph source, Ort::ConstNode fused) {
+  const Graph graph = read_graph(source);
+  return std::make_unique<CompiledPart>(
+      compile(graph, find_values(graph, fused.GetInputs()), find_values(graph, fused.GetOutputs()),
+              options_.algorithm),
+      runners_);
+}
+
+}  // namespace lanewise::onnx

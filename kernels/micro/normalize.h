@@ -1,0 +1,139 @@
+// Softmax and the norms, which sum along a row.
+#pragma once
+
+#include "kernels/micro/activations.h"
+#include "kernels/micro/arithmetic.h"
+
+LW_TIER_BEGIN
+
+constexpr int kPanelVectors = kPanel / kLanes;
+
+// `x` in the first `lanes` lanes, and `filler` in the others.
+LW_INLINE F32 fill_after(F32 x, Index lanes, F32 filler) {
+  static constexpr float kPlaces[kPanel] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return if_less(load(kPlaces), splat(static_cast<float>(lanes)), x, filler);
+}
+
+template <F32 (*kOperation)(F32, F32), int kDistance = kLanes / 2>
+LW_INLINE float fold_lanes(F32 x) {
+  if constexpr (kDistance == 0) {
+    return first_lane(x);
+  } else {
+    return fold_lanes<kOperation, kDistance / 2>(kOperation(x, swap_lanes<kDistance>(x)));
+  }
+}
+
+// Folds terms.at(column, lanes) over a row, in kPanel virtual lanes and then the fixed tree.
+template <F32 (*kOperation)(F32, F32), class Terms>
+LW_INLINE float fold_row(const Terms& terms, Index columns, float initial) {
+  F32 totals[kPanelVectors];
+  LW_UNROLL
+  for (F32& total : totals) total = splat(initial);
+  Index j = 0;
+  for (; j + kPanel <= columns; j += kPanel) {
+    LW_UNROLL
+    for (int i = 0; i < kPanelVectors; ++i)
+      totals[i] = kOperation(totals[i], terms.at(j + i * kLanes, kLanes));
+  }
+  LW_UNROLL
+  for (int i = 0; i < kPanelVectors; ++i, j += kLanes) {
+    if (j >= columns) break;
+    const Index lanes = smaller(kLanes, columns - j);
+    totals[i] = fill_after(kOperation(totals[i], terms.at(j, lanes)), lanes, totals[i]);
+  }
+  LW_UNROLL
+  for (int half = kPanelVectors / 2; half > 0; half /= 2) {
+    LW_UNROLL
+    for (int i = 0; i < half; ++i) totals[i] = kOperation(totals[i], totals[i + half]);
+  }
+  return fold_lanes<kOperation>(totals[0]);
+}
+
+// Passes terms on, and keeps them in a row.
+template <class Terms>
+struct Stored {
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    const F32 x = terms.at(j, lanes);
+    store_first(x, row + j, lanes);
+    return x;
+  }
+
+  Terms terms;
+  float* row;
+};
+
+struct Masked {
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    return mul_add(load_first(values + j, lanes), scale, mask.at(j, lanes));
+  }
+
+  const float* values;
+  const RowReader& mask;
+  F32 scale;
+};
+
+struct Exponentials {
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    return exp_of_negative(load_first(values + j, lanes) - peak);
+  }
+
+  const float* values;
+  F32 peak;
+};
+
+float weigh(const Scores& scores, RunningSoftmax& softmax, float* weights) {
+  static constexpr float kNoMask = 0;
+  const RowReader mask(scores.mask == nullptr ? &kNoMask : scores.mask, scores.mask == nullptr);
+  // The peak ignores NaN, which reaches the total through its weight.
+  const float peak =
+      fold_row<at_least>(Stored<Masked>{{scores.values, mask, splat(scores.scale)}, weights},
+                         scores.count, softmax.peak);
+  const float total =
+      fold_row<plus>(Stored<Exponentials>{{weights, splat(peak)}, weights}, scores.count, 0);
+  const float shrink = first_lane(exp_of_negative(splat(softmax.peak - peak)));
+  softmax = {peak, softmax.total * shrink + total};
+  return shrink;
+}
+
+struct Deviations {
+  LW_INLINE F32 at(Index j, Index lanes) const { return load_first(values + j, lanes) - mean; }
+
+  const float* values;
+  F32 mean;
+};
+
+struct Squares {
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    const F32 x = deviations.at(j, lanes);
+    return x * x;
+  }
+
+  const Deviations& deviations;
+};
+
+struct Normalized {
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    return affine.apply(deviations.at(j, lanes) * factor, j, lanes);
+  }
+
+  const Deviations& deviations;
+  const Affine& affine;
+  F32 factor;
+};
+
+// The variance comes from a pass of its own, since E[x^2] - E[x]^2 cancels when the mean is large.
+void normalize(const NormRow& row) {
+  Deviations deviations{row.input, zero()};
+  if (row.residual != nullptr) {
+    combine<plus>({row.input, 0}, {row.residual, 0}, {1, row.columns, row.sum, 0});
+    deviations.values = row.sum;
+  }
+  const auto count = static_cast<float>(row.columns);
+  if (row.centres) deviations.mean = splat(fold_row<plus>(deviations, row.columns, 0) / count);
+  const float variance = fold_row<plus>(Squares{deviations}, row.columns, 0) / count;
+  const Affine affine(row.scale, row.bias);
+  write_row(Normalized{deviations, affine, splat(1 / __builtin_sqrtf(variance + row.epsilon))},
+            row.columns, row.output);
+}
+
+LW_TIER_END

@@ -1,0 +1,156 @@
+#include "kernels/ops/tensor_jobs.h"
+
+#include "kernels/ops/epilogue.h"
+
+namespace lw {
+namespace {
+
+// Rough cycles for each element.
+constexpr double kStreamingCost = 0.25;
+constexpr double kNormCost = 1;
+constexpr double kExponentialCost = 2;
+
+constexpr float kDefaultEpsilon = 1e-5F;
+
+double cost_with(const Epilogue& epilogue) {
+  return epilogue.activate == nullptr ? kStreamingCost : kExponentialCost;
+}
+
+// Runs write(outputs), with a clamp folded into it and any other activation after it.
+template <class Write>
+void write_activated(const Epilogue& epilogue, RowOutputs outputs, Write write) {
+  const auto [alpha, beta] = epilogue.parameters;
+  if (epilogue.clamps) {
+    outputs.low = alpha;
+    outputs.high = beta;
+  }
+  write(outputs);
+  if (epilogue.activate == nullptr) return;
+  const Index rows_at_once = outputs.stride == outputs.columns ? outputs.rows : 1;
+  for (Index row = 0; row < outputs.rows; row += rows_at_once) {
+    float* start = outputs.start + row * outputs.stride;
+    epilogue.activate(start, start, rows_at_once * outputs.columns, alpha, beta);
+  }
+}
+
+template <class T>
+T* offset_or_null(T* start, Index offset) {
+  return start == nullptr ? nullptr : start + offset;
+}
+
+}  // namespace
+
+CopyJob::CopyJob(const Machine& machine, const Nest& nest, const float* input, float* output)
+    : PlaneJob(nest), input_(input), output_(output) {
+  nest_.simplify(0);
+  if (nest_.columns().c == 1 && nest_.columns().a != 1 && nest_.turn_to_input())
+    transpose_ = machine.kernels.product->transpose;
+  kernel_ = transpose_ == nullptr ? "copy" : "transpose";
+  cut(machine, transpose_ == nullptr ? Cut::kAnywhere : Cut::kSquares, kStreamingCost);
+}
+
+void CopyJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = nest_.rows();
+  const BatchAxis& across = nest_.columns();
+  if (transpose_ != nullptr)
+    return transpose_(input_ + start.a, across.a, columns.count, rows, output_ + start.c, down.c);
+  for (Index row = 0; row < rows; ++row) {
+    const float* from = input_ + start.a + row * down.a;
+    float* to = output_ + start.c + row * down.c;
+    if (across.a == 1 && across.c == 1) {
+      std::copy_n(from, columns.count, to);
+    } else {
+      for (Index j = 0; j < columns.count; ++j) to[j * across.c] = from[j * across.a];
+    }
+  }
+}
+
+BinaryJob::BinaryJob(const Machine& machine, const Nest& nest, const lw_binary_desc& desc)
+    : PlaneJob(nest), desc_(desc) {
+  const RowKernels& kernels = *machine.kernels.rowwise;
+  combine_ =
+      std::array{kernels.add, kernels.subtract, kernels.multiply, kernels.divide}[desc.operation];
+  set_activation(desc.activation, *machine.kernels.elementwise, epilogue_);
+  nest_.simplify(0);
+  // Columns that vectors cannot follow become rows of one element.
+  const BatchAxis columns = nest_.columns();
+  const bool is_strided = columns.count > 1 && (columns.c != 1 || columns.a > 1 || columns.b > 1);
+  if (is_strided) nest_.add({});
+  kernel_ = is_strided ? "binary-strided" : "binary";
+  cut(machine, Cut::kAnywhere, is_strided ? kExponentialCost : cost_with(epilogue_));
+}
+
+void BinaryJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = nest_.rows();
+  write_activated(epilogue_, {rows, columns.count, desc_.output + start.c, down.c},
+                  [&](const RowOutputs& outputs) {
+                    combine_({desc_.a.data + start.a, down.a, nest_.columns().a == 0},
+                             {desc_.b.data + start.b, down.b, nest_.columns().b == 0}, outputs);
+                  });
+}
+
+ScaleShiftJob::ScaleShiftJob(const Machine& machine, const Nest& nest,
+                             const lw_scale_shift_desc& desc)
+    : PlaneJob(nest), desc_(desc), kernels_(*machine.kernels.rowwise) {
+  kernel_ = "scale-shift";
+  set_activation(desc.activation, *machine.kernels.elementwise, epilogue_);
+  nest_.simplify(desc.scale == nullptr && desc.bias == nullptr && nest_.columns().count > 1 ? 0
+                                                                                            : 1);
+  cut(machine, Cut::kAnywhere, cost_with(epilogue_));
+}
+
+void ScaleShiftJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = nest_.rows();
+  write_activated(epilogue_, {rows, columns.count, desc_.output + start.c, down.c},
+                  [&](const RowOutputs& outputs) {
+                    kernels_.scale_shift({desc_.input.data + start.a, down.a},
+                                         offset_or_null(desc_.scale, columns.first),
+                                         offset_or_null(desc_.bias, columns.first), outputs);
+                  });
+}
+
+SoftmaxJob::SoftmaxJob(const Machine& machine, const Nest& nest, const lw_softmax_desc& desc)
+    : PlaneJob(nest), desc_(desc), kernels_(*machine.kernels.rowwise) {
+  kernel_ = "softmax";
+  nest_.simplify(1);
+  cut(machine, Cut::kWholeRows, kExponentialCost);
+}
+
+void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = nest_.rows();
+  for (Index row = 0; row < rows; ++row) {
+    float* output = desc_.output + start.c + row * down.c;
+    RunningSoftmax softmax;
+    kernels_.weigh({desc_.input.data + start.a + row * down.a,
+                    offset_or_null(desc_.mask.data, start.b + row * down.b),
+                    is_zero(desc_.scale) ? 1 : desc_.scale, columns.count},
+                   softmax, output);
+    const float factor = inverse_total(softmax);
+    kernels_.multiply({output, 0}, {&factor, 0, true}, {1, columns.count, output, 0});
+  }
+}
+
+NormJob::NormJob(const Machine& machine, const Nest& nest, const lw_norm_desc& desc)
+    : PlaneJob(nest), desc_(desc), kernels_(*machine.kernels.rowwise) {
+  kernel_ = desc.kind == LW_NORM_RMS ? "rms-norm" : "layer-norm";
+  nest_.simplify(1);
+  cut(machine, Cut::kWholeRows, kNormCost);
+}
+
+void NormJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = nest_.rows();
+  for (Index row = 0; row < rows; ++row) {
+    const Index place = start.c + row * down.c;
+    kernels_.normalize({.columns = columns.count,
+                        .input = desc_.input.data + start.a + row * down.a,
+                        .residual = offset_or_null(desc_.residual.data, start.b + row * down.b),
+                        .scale = desc_.scale,
+                        .bias = desc_.bias,
+                        .sum = (desc_.sum == nullptr ? desc_.output : desc_.sum) + place,
+                        .output = desc_.output + place,
+                        .epsilon = is_zero(desc_.epsilon) ? kDefaultEpsilon : desc_.epsilon,
+                        .centres = desc_.kind == LW_NORM_LAYER});
+  }
+}
+
+}  // namespace lw

@@ -1,0 +1,74 @@
+// The calls over strided tensors, on seeded sizes, strides and values.
+#pragma once
+
+#include <array>
+
+#include "reference/problem.h"
+
+namespace lanewise::reference {
+
+using Sizes = std::vector<int64_t>;
+
+// Its axes lie in any order, with NaN in the gaps.
+struct StridedTensor {
+  StridedTensor() = default;
+  StridedTensor(const Sizes& sizes, bool keeps_rows, Random& random);
+
+  // `index` may have more axes, along which the tensor is broadcast.
+  int64_t offset(const Sizes& index) const;
+  double at(const Sizes& index, double otherwise = 0) const {
+    return storage.empty() ? otherwise : storage[offset(index)];
+  }
+  int64_t count() const;
+  Sizes index_of(int64_t element) const;
+
+  Sizes sizes;
+  Sizes strides;
+  Tensor storage;  // Empty if the tensor is absent.
+};
+
+enum class TensorCall { kCopy, kBinary, kScaleShift, kSoftmax, kNorm, kAttention };
+constexpr int kTensorCalls = static_cast<int>(TensorCall::kAttention) + 1;
+
+class TensorProblem final : public Problem {
+ public:
+  using Addresses = std::array<const float*, 4>;
+
+  // `size` is as in random_cases.h.
+  TensorProblem(TensorCall call, int64_t size, Random& random);
+
+  std::string describe() const override;
+  Tensor initial_output() const override { return output_.storage; }
+  int64_t output_count() const override { return output_.count(); }
+  double output_at(std::span<const float> output, int64_t index) const override {
+    return output[output_.offset(output_.index_of(index))];
+  }
+  lw_plan plan(const Context& context) const override;
+  void run(const Context& context, float* output, std::span<std::byte> workspace) const override;
+  // On copies of the inputs' storage.
+  void run_at(const Context& context, const Addresses& addresses, float* output,
+              std::span<std::byte> workspace) const;
+  Expected expected(int64_t index) const override;
+
+  // In the order of the call's descriptor.
+  std::array<StridedTensor, 4> inputs;
+
+ private:
+  void draw_attention(int64_t size, Random& random);
+  lw_tensor input(size_t index, const Addresses& addresses) const;
+  template <class Desc>
+  Desc writing(float* output) const;
+  lw_attention_desc attention_desc(const Addresses& addresses, float* output) const;
+  Expected expected_softmax(const Sizes& index) const;
+  Expected expected_norm(const Sizes& index) const;
+  Expected expected_attention(const Sizes& index) const;
+
+  TensorCall call_;
+  int64_t variant_ = 0;  // The operation, the kind of norm, or the causal mode.
+  float scale_ = 0;
+  lw_activation activation_ = {};
+  Sizes key_counts_;
+  StridedTensor output_;
+};
+
+}  // namespace lanewise::reference
