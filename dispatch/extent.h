@@ -3,6 +3,7 @@
 
 #include <lanewise/tensor.h>
 
+#include <memory>
 #include <span>
 
 #include "dispatch/error.h"
@@ -22,8 +23,8 @@ struct Elements {
 class Extent {
  public:
   struct Repeat {
-    Index count;
-    Index stride;
+    Index count = 1;
+    Index stride = 0;
   };
 
   Extent(const char* name, Elements elements, Index width, Repeat rows, Repeat inner = {1, 0},
@@ -32,9 +33,9 @@ class Extent {
         start_(reinterpret_cast<uintptr_t>(elements.start)),
         element_bytes_(elements.bytes),
         width_(width) {
-    repeats_[0] = rows;
-    repeats_[1] = inner;
-    repeats_[2] = outer;
+    std::construct_at(&repeats_[0], rows);
+    std::construct_at(&repeats_[1], inner);
+    std::construct_at(&repeats_[2], outer);
     if (width == 0 || rows.count == 0 || inner.count == 0 || outer.count == 0) return;
     span_ = width + product(rows.count - 1, rows.stride) + product(inner.count - 1, inner.stride) +
             product(outer.count - 1, outer.stride);
@@ -42,7 +43,7 @@ class Extent {
 
   // Adds an axis, up to LW_MAX_RANK times.
   void repeat(Repeat axis) {
-    repeats_[axes_++] = axis;
+    std::construct_at(&repeats_[axes_++], axis);
     span_ = span_ == 0 || axis.count == 0 ? 0 : span_ + product(axis.count - 1, axis.stride);
   }
 
@@ -87,7 +88,9 @@ class Extent {
   uintptr_t start_;
   Index element_bytes_;
   Index width_;
-  Repeat repeats_[kMaxAxes];  // Set only as far as `axes_`, since tiny products feel every store.
+  union {  // Set only as far as `axes_`, since tiny products feel every store.
+    Repeat repeats_[kMaxAxes];
+  };
   size_t axes_ = 3;
   Index span_ = 0;  // From the first element to the last.
 };

@@ -3,7 +3,7 @@
 
 : "${root:?}"
 builds=$root/build
-native_options=(-Dcli=enabled)
+oldest_onnxruntime=1.24.2
 
 # usage: build NAME OPTION... -- [TARGET...]
 # Configures again whenever the options or the installed packages have changed.
@@ -25,7 +25,19 @@ build() {
   if [ -t 2 ]; then ninja -C "$folder" "$@"; else ninja --quiet -C "$folder" "$@"; fi >&2
 }
 
-build_native() { build native "${native_options[@]}" -- "$@"; }
+# The plugin's headers: from ONNXRUNTIME_INCLUDE, else from conda-forge if micromamba is installed.
+onnxruntime_headers() {
+  local folder=${ONNXRUNTIME_INCLUDE:-$builds/onnxruntime/include/onnxruntime/core/session}
+  if [ -z "${ONNXRUNTIME_INCLUDE:-}" ] && [ ! -d "$folder" ]; then
+    command -v micromamba >/dev/null &&
+      micromamba create -q -y --no-deps -p "$builds/onnxruntime" -c conda-forge \
+        "onnxruntime-cpp=$oldest_onnxruntime=*cpu" >&2 || folder=
+  fi
+  [ -n "$folder" ] || echo "No ONNX Runtime plugin: set ONNXRUNTIME_INCLUDE, or install micromamba." >&2
+  echo "$folder"
+}
+
+build_native() { build native -Dcli=enabled -- "$@"; }
 
 build_sanitized() {
   build sanitized -Db_sanitize=address,undefined -Doptimization=1 -Dcpp_args=-fno-sanitize-recover=all \
@@ -67,7 +79,8 @@ build_wheel() {
   rm -f "$root"/dist/lanewise-*.whl
   echo "Building the wheel" >&2
   "$builds/python/bin/pip" wheel --quiet --disable-pip-version-check --no-deps \
-    --config-settings=setup-args=-Dstatic_cli=true --wheel-dir "$root/dist" "$root"
+    --config-settings=setup-args=-Dstatic_cli=true \
+    "--config-settings=setup-args=-Donnxruntime_include=$(onnxruntime_headers)" --wheel-dir "$root/dist" "$root"
 }
 
 build_fuzzer() {

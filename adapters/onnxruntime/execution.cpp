@@ -1,7 +1,5 @@
 #include "adapters/onnxruntime/execution.h"
 
-#include <cstdlib>
-
 namespace lanewise::onnx {
 
 // A context over the engine's threads, and memory that grows to the largest plan.
@@ -26,12 +24,6 @@ class Runner {
   }
 
  private:
-  static constexpr size_t kLineBytes = 64;
-
-  struct Free {
-    void operator()(std::byte* memory) const { std::free(memory); }
-  };
-
   static void parallel_for(void* runner, int64_t count, lw_task_fn task, void* task_data) {
     auto run_task = [&](size_t index) { task(task_data, static_cast<int64_t>(index)); };
     const Ort::Status status(Ort::GetApi().KernelContext_ParallelFor(
@@ -43,13 +35,11 @@ class Runner {
   }
 
   std::byte* reserve(size_t bytes) {
-    if (memory_ == nullptr || bytes > capacity_) {
-      memory_.reset();
-      capacity_ = (bytes / kLineBytes + 1) * kLineBytes;
-      memory_.reset(static_cast<std::byte*>(std::aligned_alloc(kLineBytes, capacity_)));
-      if (memory_ == nullptr) throw std::bad_alloc();
+    if (memory_.data() == nullptr || bytes > memory_.size()) {
+      memory_ = {};  // So that the two never add up.
+      memory_ = Memory(bytes);
     }
-    return memory_.get();
+    return memory_.data();
   }
 
   // No step writes to an input or a constant.
@@ -61,14 +51,13 @@ class Runner {
       case Buffer::Home::kOutput:
         return call.GetOutput(place, plan.outputs[place]).GetTensorMutableData<float>();
       case Buffer::Home::kConstant: return const_cast<float*>(buffer.constant);
-      default: return reinterpret_cast<float*>(memory_.get()) + place;
+      default: return reinterpret_cast<float*>(memory_.data()) + place;
     }
   }
 
   Context context_;
   const OrtKernelContext* call_ = nullptr;
-  std::unique_ptr<std::byte, Free> memory_;
-  size_t capacity_ = 0;
+  Memory memory_;
   std::vector<float*> buffers_;
 };
 

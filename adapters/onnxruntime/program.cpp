@@ -5,28 +5,44 @@
 namespace lanewise::onnx {
 namespace {
 
-template <class Desc>
-void pack(Desc desc, Operation& operation) {
-  const size_t excess =
-      operation.name.size() - std::min<size_t>(operation.name.size(), LW_MAX_NAME_BYTES);
-  desc.name = operation.name.c_str() + excess;
-  desc.scale = data_or_null(operation.ending.scale);
-  desc.bias = data_or_null(operation.ending.bias);
-  desc.activation = operation.ending.activation;
-  operation.layer.emplace(desc);
+// Calls visit(desc, packed_size) if the operation's layer can be made before any run.
+template <class Visit>
+void with_description(const Operation& operation, Visit visit) {
+  const auto complete = [&](auto desc) {
+    const std::string& name = operation.name;
+    desc.name = name.c_str() + (name.size() - std::min<size_t>(name.size(), LW_MAX_NAME_BYTES));
+    desc.scale = data_or_null(operation.ending.scale);
+    desc.bias = data_or_null(operation.ending.bias);
+    desc.activation = operation.ending.activation;
+    return desc;
+  };
+  if (const auto* dense = std::get_if<Dense>(&operation.kind)) {
+    visit(complete(dense->desc), lw_dense_packed_size);
+  } else if (const auto* pool = std::get_if<Pool>(&operation.kind)) {
+    if (pool->desc.channels > 0) visit(complete(pool->desc), lw_pool_packed_size);
+  } else if (const auto* conv = std::get_if<Conv>(&operation.kind)) {
+    if (operation.inputs.size() == 1) visit(complete(conv->desc), lw_conv_packed_size);
+  }
 }
 
-void pack_weights(Operation& operation, int64_t algorithm) {
-  if (const auto* dense = std::get_if<Dense>(&operation.kind)) {
-    pack(dense->desc, operation);
-  } else if (const auto* pool = std::get_if<Pool>(&operation.kind)) {
-    if (pool->desc.channels > 0) pack(pool->desc, operation);
-  } else if (auto* conv = std::get_if<Conv>(&operation.kind)) {
-    // Weights that come with each run would not repay Winograd's transform.
-    const bool is_constant = operation.inputs.size() == 1;
-    conv->desc.algorithm = is_constant ? algorithm : int64_t{LW_CONV_DIRECT};
-    if (is_constant) pack(conv->desc, operation);
+Memory pack_layers(std::vector<Operation>& operations) {
+  std::vector<size_t> starts{0};
+  for (const Operation& operation : operations) {
+    size_t bytes = 0;
+    with_description(
+        operation, [&](const auto& desc, auto packed_size) { check(packed_size(&desc, &bytes)); });
+    starts.push_back(starts.back() +
+                     (bytes + LW_LAYER_ALIGNMENT - 1) / LW_LAYER_ALIGNMENT * LW_LAYER_ALIGNMENT);
   }
+  Memory memory(starts.back());
+  for (size_t i = 0; i < operations.size(); ++i) {
+    with_description(operations[i], [&](auto desc, auto /*packed_size*/) {
+      desc.memory = memory.data() + starts[i];
+      desc.memory_size = starts[i + 1] - starts[i];
+      operations[i].layer.emplace(desc);
+    });
+  }
+  return memory;
 }
 
 }  // namespace
@@ -39,14 +55,18 @@ Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<Val
       throw std::logic_error("node " + graph.nodes[i].name + " was claimed, but " +
                              matches.refusals[i]);
   }
-  Program program{
-      fuse(graph, std::move(matches.operations)), std::move(inputs), std::move(outputs), {}, {}};
+  Program program;
+  program.operations = fuse(graph, std::move(matches.operations));
+  program.inputs = std::move(inputs);
+  program.outputs = std::move(outputs);
   for (const Value& value : graph.values) program.types.push_back(value.type);
   for (ValueId& input : program.inputs) {
     if (input != kNone && graph.values[input].is_constant) input = kNone;
   }
   for (Operation& operation : program.operations) {
-    pack_weights(operation, algorithm);
+    // Weights that come with each run would not repay Winograd's transform.
+    if (auto* conv = std::get_if<Conv>(&operation.kind))
+      conv->desc.algorithm = operation.inputs.size() == 1 ? algorithm : int64_t{LW_CONV_DIRECT};
     for (const ValueId id : operation.reads()) {
       const Value& value = graph.values[id];
       if (!value.is_constant || program.constants.contains(id)) continue;
@@ -54,6 +74,7 @@ Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<Val
       program.constants[id] = {value.shape.value_or(Sizes{}), {elements.begin(), elements.end()}};
     }
   }
+  program.weights = pack_layers(program.operations);
   return program;
 }
 

@@ -1,11 +1,13 @@
 // A part of a graph, ready to be planned for any shapes. It keeps nothing of the engine's.
 #pragma once
 
+#include "adapters/onnxruntime/memory.h"
 #include "adapters/onnxruntime/operation.h"
 
 namespace lanewise::onnx {
 
 struct Program {
+  Memory weights;  // Of all the layers, which it outlives.
   std::vector<Operation> operations;
   std::vector<ValueId> inputs;  // In the engine's order; kNone for one that is not read.
   std::vector<ValueId> outputs;

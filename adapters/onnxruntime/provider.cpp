@@ -21,10 +21,21 @@ std::string name_of(Ort::ConstGraph graph) {
   return name;
 }
 
+// Any other node with a subgraph is a function, which the engine cannot expand around our parts.
+bool is_within_a_function(Ort::ConstGraph graph) {
+  const Ort::ConstNode parent = graph.GetParentNode();
+  if (parent == nullptr) return false;
+  const std::string type = parent.GetOperatorType();
+  return (type != "If" && type != "Loop" && type != "Scan") ||
+         is_within_a_function(parent.GetGraph());
+}
+
 }  // namespace
 
 Provider::Provider(Options options)
     : OrtEp{}, options_(std::move(options)), runners_(context_for(options_)) {
+  // The engine would only log a failure that came later.
+  if (!options_.report.empty()) report_.write(options_.report);
   ort_version_supported = ORT_API_VERSION;
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
@@ -46,6 +57,7 @@ Provider::Provider(Options options)
 }
 
 void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
+  if (is_within_a_function(source)) return;
   const Graph graph = read_graph(source);
   const std::vector<Ort::ConstNode> nodes = source.GetNodes();
   Matches matches = match_graph(graph);

@@ -1,28 +1,31 @@
 // Activations from additions, multiplications and true division only, so that tiers agree. The
 // polynomials are minimax fits; docs/numerics.md gives the measured errors.
+// A `V` is an F32 or Several.
 #pragma once
 
-#include "kernels/simd/vector.h"
+#include "kernels/simd/several.h"
 
 LW_TIER_BEGIN
 
 // Coefficients run from the highest power down.
-template <int kCount>
-LW_INLINE F32 polynomial(F32 x, const float (&coefficients)[kCount]) {
-  F32 sum = splat(coefficients[0]);
+template <class V, int kCount>
+LW_INLINE V polynomial(V x, const float (&coefficients)[kCount]) {
+  V sum = splat(coefficients[0]);
   LW_UNROLL
   for (int i = 1; i < kCount; ++i) sum = mul_add(sum, x, splat(coefficients[i]));
   return sum;
 }
 
 // e^x = power * (1 + excess).
+template <class V>
 struct Exponential {
-  F32 power;
-  F32 excess;
+  V power;
+  V excess;
 };
 
 // For x <= 0. Below about -87.7 the power is exactly zero, so tails need no further care.
-LW_INLINE Exponential split_exponential(F32 x) {
+template <class V>
+LW_INLINE Exponential<V> split_exponential(V x) {
   // Adding 1.5 * 2^23 rounds to an integer in the low bits; 127 more makes it an exponent field.
   const F32 rounder = splat(12582912.0F + 127);
   constexpr float kLog2E = 1.44269504F;
@@ -31,57 +34,102 @@ LW_INLINE Exponential split_exponential(F32 x) {
   constexpr float kSeries[] = {0.00138825236F, 0.00836654101F, 0.0416672006F, 0.166665435F,
                                0.49999997F};
   x = at_least(x, splat(-88));
-  const F32 rounded = mul_add(x, splat(kLog2E), rounder);
-  const F32 n = rounded - rounder;
-  const F32 r = mul_add(n, splat(-kLn2Low), mul_add(n, splat(-kLn2High), x));
+  const V rounded = mul_add(x, splat(kLog2E), rounder);
+  const V n = rounded - rounder;
+  const V r = mul_add(n, splat(-kLn2Low), mul_add(n, splat(-kLn2High), x));
   return {low_bits_to_exponent(rounded), mul_add(polynomial(r, kSeries), r * r, r)};
 }
 
-LW_INLINE F32 exp_of_negative(F32 x) {
-  const Exponential e = split_exponential(x);
+template <class V>
+LW_INLINE V exp_of_negative(V x) {
+  const Exponential<V> e = split_exponential(x);
   return mul_add(e.power, e.excess, e.power);
 }
 
 // x * gate, where a gate that has closed to zero gives zero even for x = -infinity.
-LW_INLINE F32 gated(F32 x, F32 gate) { return at_least(x, splat(-__FLT_MAX__)) * gate; }
+template <class V>
+LW_INLINE V gated(V x, V gate) {
+  return at_least(x, splat(-__FLT_MAX__)) * gate;
+}
 
-LW_INLINE F32 leaky_relu(F32 x, F32 slope, F32 /*beta*/) {
+template <class V>
+LW_INLINE V clamped(V x, F32 low, F32 high) {
+  return clamp(x, low, high);
+}
+
+template <class V>
+LW_INLINE V leaky_relu(V x, F32 slope, F32 /*beta*/) {
   return if_less(x, zero(), x * slope, x);
 }
 
-LW_INLINE F32 hard_sigmoid(F32 x, F32 slope, F32 offset) {
+template <class V>
+LW_INLINE V hard_sigmoid(V x, F32 slope, F32 offset) {
   return clamp(mul_add(x, slope, offset), zero(), splat(1));
 }
 
-LW_INLINE F32 hard_swish(F32 x) { return gated(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F))); }
+template <class V>
+LW_INLINE V hard_swish(V x) {
+  return gated(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F)));
+}
 
-LW_INLINE F32 sigmoid(F32 x) {
-  const F32 e = exp_of_negative(copy_sign(x, splat(-1)));
+template <class V>
+LW_INLINE V sigmoid(V x) {
+  const V e = exp_of_negative(copy_sign(x, splat(-1)));
   return if_less(x, zero(), e, splat(1)) / (splat(1) + e);
 }
 
 // From e^(-2|x|) - 1, which keeps its relative accuracy near zero.
-LW_INLINE F32 hyperbolic_tangent(F32 x) {
-  const Exponential e = split_exponential(magnitude(x) * splat(-2));
-  const F32 less_one = mul_add(e.power, e.excess, e.power - splat(1));
+template <class V>
+LW_INLINE V hyperbolic_tangent(V x) {
+  const Exponential<V> e = split_exponential(magnitude(x) * splat(-2));
+  const V less_one = mul_add(e.power, e.excess, e.power - splat(1));
   return copy_sign(less_one / (less_one + splat(2)), x);
 }
 
-LW_INLINE F32 silu(F32 x) { return gated(x, sigmoid(x)); }
+template <class V>
+LW_INLINE V silu(V x) {
+  return gated(x, sigmoid(x));
+}
 
 // The normal distribution's tail beyond |x| is e^P(|x|). P falls without bound past its fitted
 // range of [0, 6], which is what the tail does.
-LW_INLINE F32 gelu(F32 x) {
+template <class V>
+LW_INLINE V gelu(V x) {
   constexpr float kLogTail[] = {-1.18879158e-06F, 1.85371506e-05F, -9.03184104e-05F,
                                 -0.000180580276F, 0.00499605378F,  -0.0364473436F,
                                 -0.318282791F,    -0.797886703F,   -0.693147181F};
-  const F32 tail = exp_of_negative(polynomial(at_most(magnitude(x), splat(16)), kLogTail));
+  const V tail = exp_of_negative(polynomial(at_most(magnitude(x), splat(16)), kLogTail));
   return gated(x, if_less(x, zero(), tail, splat(1) - tail));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), with u = sqrt(2 / pi) * (x + 0.044715 x^3).
-LW_INLINE F32 gelu_tanh(F32 x) {
+template <class V>
+LW_INLINE V gelu_tanh(V x) {
   return gated(x, sigmoid(x * mul_add(x * x, splat(0.0713548163F), splat(1.59576912F))));
+}
+
+template <auto kFunction, class V>
+LW_INLINE V evaluate(V x, F32 alpha, F32 beta) {
+  if constexpr (requires { kFunction(x); }) {
+    return kFunction(x);
+  } else {
+    return kFunction(x, alpha, beta);
+  }
+}
+
+// An ActivateFn from the two forms of one function.
+template <auto kOnOne, auto kOnSeveral>
+void apply(const float* input, float* output, Index count, float alpha, float beta) {
+  constexpr Index kStep = Several::kVectors * kLanes;
+  const F32 first = splat(alpha);
+  const F32 second = splat(beta);
+  Index i = 0;
+  for (; i + kStep <= count; i += kStep)
+    store(evaluate<kOnSeveral>(load_several(input + i), first, second), output + i);
+  for (; i < count; i += kLanes) {
+    const Index lanes = smaller(kLanes, count - i);
+    store_first(evaluate<kOnOne>(load_first(input + i, lanes), first, second), output + i, lanes);
+  }
 }
 
 LW_TIER_END

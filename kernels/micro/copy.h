@@ -28,6 +28,18 @@ void pack(const float* source, Index source_stride, Index rows, Index columns, f
   }
 }
 
+// Transposes the 4 x 4 square in each group of four lanes.
+LW_INLINE void transpose_quads(F32 (&rows)[4]) {
+  const F32 even_low = zip_low(rows[0], rows[2]);
+  const F32 even_high = zip_high(rows[0], rows[2]);
+  const F32 odd_low = zip_low(rows[1], rows[3]);
+  const F32 odd_high = zip_high(rows[1], rows[3]);
+  rows[0] = zip_low(even_low, odd_low);
+  rows[1] = zip_high(even_low, odd_low);
+  rows[2] = zip_low(even_high, odd_high);
+  rows[3] = zip_high(even_high, odd_high);
+}
+
 // kLanes rows of four become four vectors. Loading by quads does the part of the transpose that
 // would cross 128-bit blocks.
 LW_INLINE void transpose_strip(const float* source, Index source_stride, float* target,
@@ -35,18 +47,33 @@ LW_INLINE void transpose_strip(const float* source, Index source_stride, float* 
   F32 rows[4];
   LW_UNROLL
   for (int i = 0; i < 4; ++i) rows[i] = load_quads(source + i * source_stride, 4 * source_stride);
-  const F32 even_low = zip_low(rows[0], rows[2]);
-  const F32 even_high = zip_high(rows[0], rows[2]);
-  const F32 odd_low = zip_low(rows[1], rows[3]);
-  const F32 odd_high = zip_high(rows[1], rows[3]);
-  store(zip_low(even_low, odd_low), target);
-  store(zip_high(even_low, odd_low), target + target_stride);
-  store(zip_low(even_high, odd_high), target + 2 * target_stride);
-  store(zip_high(even_high, odd_high), target + 3 * target_stride);
+  transpose_quads(rows);
+  LW_UNROLL
+  for (int i = 0; i < 4; ++i) store(rows[i], target + i * target_stride);
+}
+
+// The reverse, for at least four rows but too few to fill a vector.
+LW_INLINE void transpose_few_rows(const float* source, Index source_stride, Index rows,
+                                  Index columns, float* target, Index target_stride) {
+  for (Index top = 0; top < rows; top += 4) {
+    const Index row = smaller(top, rows - 4);
+    for (Index left = 0; left < columns; left += kLanes) {
+      const Index column = smaller(left, columns - kLanes);
+      F32 four[4];
+      LW_UNROLL
+      for (int i = 0; i < 4; ++i) four[i] = load(source + (row + i) * source_stride + column);
+      transpose_quads(four);
+      LW_UNROLL
+      for (int i = 0; i < 4; ++i)
+        store_quads(four[i], target + (column + i) * target_stride + row, 4 * target_stride);
+    }
+  }
 }
 
 void transpose(const float* source, Index source_stride, Index rows, Index columns, float* target,
                Index target_stride) {
+  if (rows >= 4 && rows < kLanes && columns >= kLanes)
+    return transpose_few_rows(source, source_stride, rows, columns, target, target_stride);
   if (rows < kLanes || columns < 4) {
     for (Index row = 0; row < rows; ++row) {
       for (Index column = 0; column < columns; ++column) {

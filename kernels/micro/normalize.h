@@ -49,47 +49,33 @@ LW_INLINE float fold_row(const Terms& terms, Index columns, float initial) {
   return fold_lanes<kOperation>(totals[0]);
 }
 
-// Passes terms on, and keeps them in a row.
-template <class Terms>
-struct Stored {
+// Scales and masks the scores, and keeps them in a row.
+struct Masked {
   LW_INLINE F32 at(Index j, Index lanes) const {
-    const F32 x = terms.at(j, lanes);
+    const F32 x = mul_add(load_first(values + j, lanes), scale, mask.at(j, lanes));
     store_first(x, row + j, lanes);
     return x;
   }
 
-  Terms terms;
-  float* row;
-};
-
-struct Masked {
-  LW_INLINE F32 at(Index j, Index lanes) const {
-    return mul_add(load_first(values + j, lanes), scale, mask.at(j, lanes));
-  }
-
   const float* values;
   const RowReader& mask;
+  float* row;
   F32 scale;
 };
 
-struct Exponentials {
-  LW_INLINE F32 at(Index j, Index lanes) const {
-    return exp_of_negative(load_first(values + j, lanes) - peak);
-  }
-
-  const float* values;
-  F32 peak;
-};
+template <class V>
+LW_INLINE V weight_below(V x, F32 peak, F32 /*beta*/) {
+  return exp_of_negative(x - peak);
+}
 
 float weigh(const Scores& scores, RunningSoftmax& softmax, float* weights) {
   static constexpr float kNoMask = 0;
   const RowReader mask(scores.mask == nullptr ? &kNoMask : scores.mask, scores.mask == nullptr);
   // The peak ignores NaN, which reaches the total through its weight.
-  const float peak =
-      fold_row<at_least>(Stored<Masked>{{scores.values, mask, splat(scores.scale)}, weights},
-                         scores.count, softmax.peak);
-  const float total =
-      fold_row<plus>(Stored<Exponentials>{{weights, splat(peak)}, weights}, scores.count, 0);
+  const float peak = fold_row<at_least>(Masked{scores.values, mask, weights, splat(scores.scale)},
+                                        scores.count, softmax.peak);
+  apply<weight_below<F32>, weight_below<Several>>(weights, weights, scores.count, peak, 0);
+  const float total = fold_row<plus>(RowReader(weights, false), scores.count, 0);
   const float shrink = first_lane(exp_of_negative(splat(softmax.peak - peak)));
   softmax = {peak, softmax.total * shrink + total};
   return shrink;

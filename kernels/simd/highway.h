@@ -172,7 +172,7 @@ LW_INLINE Permutation make_permutation(const int32_t* sources) {
 }
 LW_INLINE F32 permute(F32 x, Permutation order) { return hn::TableLookupLanes(x, order); }
 
-// Four floats from each of kLanes / 4 places that are `stride` apart.
+// Four floats from, or to, each of kLanes / 4 places that are `stride` apart.
 template <class Tag = Floats>
 LW_INLINE hn::Vec<Tag> load_quads(const float* from, Index stride) {
   constexpr Index kQuads = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
@@ -181,6 +181,18 @@ LW_INLINE hn::Vec<Tag> load_quads(const float* from, Index stride) {
   } else {
     return hn::Combine(Tag(), load_quads<hn::Half<Tag>>(from + kQuads / 2 * stride, stride),
                        load_quads<hn::Half<Tag>>(from, stride));
+  }
+}
+
+template <class Tag = Floats>
+LW_INLINE void store_quads(hn::Vec<Tag> x, float* to, Index stride) {
+  constexpr Index kQuads = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
+  if constexpr (kQuads == 1) {
+    hn::StoreU(x, Tag(), to);
+  } else {
+    using Half = hn::Half<Tag>;
+    store_quads<Half>(hn::LowerHalf(Half(), x), to, stride);
+    store_quads<Half>(hn::UpperHalf(Half(), x), to + kQuads / 2 * stride, stride);
   }
 }
 

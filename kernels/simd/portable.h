@@ -83,6 +83,7 @@ LW_INLINE F32 permute(F32 x, Permutation order) {
 }
 
 LW_INLINE F32 load_quads(const float* from, Index /*stride*/) { return load(from); }
+LW_INLINE void store_quads(F32 x, float* to, Index /*stride*/) { store(x, to); }
 LW_INLINE F32 zip_low(F32 a, F32 b) { return F32{a[0], b[0], a[1], b[1]}; }
 LW_INLINE F32 zip_high(F32 a, F32 b) { return F32{a[2], b[2], a[3], b[3]}; }
 

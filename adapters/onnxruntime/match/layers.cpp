@@ -128,6 +128,9 @@ Operation match_pool(const Site& site) {
     if (desc.window.padding == LW_PADDING_EXPLICIT)
       desc.ceil_mode = node.integer("ceil_mode", 0) != 0 ? 1 : 0;
     desc.count_padding = node.integer("count_include_pad", 0) != 0 ? 1 : 0;
+    refuse_unless(desc.ceil_mode == 0 || desc.count_padding == 0 ||
+                      std::ranges::max(desc.window.dilation) == 1,
+                  "ONNX and the engine disagree on the divisor of its last window");
   } else {
     desc.global = 1;
     desc.window.rank = window_rank(std::ssize(image) - 2);

@@ -97,6 +97,5 @@ def report(model: str | bytes | os.PathLike[str]) -> list[Placement]:
     """Opens a model, and tells where each node runs, after ONNX Runtime's basic rewrites."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.tsv")
-        path.touch()
         _open(model, onnxruntime.SessionOptions(), {"report": str(path)})
         return [_placement(line) for line in path.read_bytes().splitlines()]

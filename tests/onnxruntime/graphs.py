@@ -1,0 +1,100 @@
+"""Small models written as Python expressions, and running them with and without the plugin."""
+
+import json
+from pathlib import Path
+
+import lanewise.onnxruntime
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+random = np.random.default_rng(0)
+onnxruntime.set_default_logger_severity(4)
+
+
+def floats(*shape):
+    return random.uniform(-1, 1, shape).astype(np.float32)
+
+
+class Graph:
+    """graph.Relu(x) adds a node and returns its output. Arrays and numbers become constants."""
+
+    def __init__(self, opset=17, prefix="", **inputs):
+        self.opset, self.prefix, self.nodes, self.constants = opset, prefix, [], []
+        self.inputs = []
+        for name, shape in inputs.items():
+            kind, shape = shape if isinstance(shape, tuple) else (TensorProto.FLOAT, shape)
+            self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
+
+    def name_of(self, operand):
+        if isinstance(operand, str):
+            return operand
+        array = np.asarray(operand, np.float32 if isinstance(operand, float) else None)
+        self.constants.append(
+            numpy_helper.from_array(array, f"{self.prefix}c{len(self.constants)}")
+        )
+        return self.constants[-1].name
+
+    def __getattr__(self, operator):
+        def add(*operands, **attributes):
+            output = f"{self.prefix}{operator}{len(self.nodes)}"
+            inputs = [self.name_of(each) for each in operands]
+            self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+            return output
+
+        return add
+
+    def proto(self, *outputs):
+        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+        return helper.make_graph(self.nodes, "test", self.inputs, results, self.constants)
+
+    def model(self, *outputs):
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(
+            self.proto(*outputs), opset_imports=opsets, ir_version=10
+        ).SerializeToString()
+
+
+def on_cpu(model):
+    return onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+
+
+def nodes_left(model):
+    return {
+        each.operator: each.reason
+        for each in lanewise.onnxruntime.report(model)
+        if not each.is_taken
+    }
+
+
+def assert_close(actual, expected, share=1e-4):
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert ours.shape == theirs.shape
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=share * np.abs(theirs).max(initial=0))
+
+
+def assert_agrees(model, *feeds, left=(), share=1e-4):
+    """Checks which operators the plugin leaves, and its results on each feed in turn."""
+    assert set(nodes_left(model)) == set(left)
+    ours, theirs = lanewise.onnxruntime.session(model, threads=2), on_cpu(model)
+    for feed in feeds:
+        before = {name: array.copy() for name, array in feed.items()}
+        assert_close(ours.run(None, feed), theirs.run(None, feed), share)
+        assert all(np.array_equal(before[name], feed[name]) for name in feed)
+
+
+def providers_that_ran(session):
+    """From the engine's own profile, so that it does not rest on the plugin's word."""
+    events = json.loads(Path(session.end_profiling()).read_text())
+    return {event["args"]["provider"] for event in events if "provider" in event.get("args", {})}
+
+
+def with_constants(model, constants):
+    result = onnx.ModelProto.FromString(model.SerializeToString())
+    for each in [each for each in result.graph.input if each.name in constants]:
+        result.graph.input.remove(each)
+        result.graph.initializer.append(
+            numpy_helper.from_array(np.asarray(constants[each.name]), each.name)
+        )
+    return result

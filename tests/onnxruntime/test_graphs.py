@@ -1,0 +1,247 @@
+"""Fusions, patterns, layouts and dynamic shapes, each in a small graph."""
+
+import numpy as np
+import pytest
+from graphs import Graph, assert_agrees, floats, nodes_left, random
+from helpers import python
+from onnx import TensorProto
+
+IMAGE = ["n", 8, "h", "w"]
+SIZES = [(1, 8, 9, 7), (3, 8, 4, 12), (0, 8, 3, 3), (2, 8, 1, 1)]
+
+
+def images():
+    return [{"x": floats(*size)} for size in SIZES]
+
+
+def conv(graph, x, inputs=8, outputs=8, **attributes):
+    return graph.Conv(x, floats(outputs, inputs, 3, 3), floats(outputs), pads=[1] * 4, **attributes)
+
+
+def calls(model, folder, **shapes):
+    """The library calls of one run, from its log."""
+    (folder / "model.onnx").write_bytes(model)
+    program = (
+        "import lanewise, numpy, sys; session = lanewise.onnxruntime.session(sys.argv[1]);"
+        "print('run', file=sys.stderr, flush=True);"
+        f"session.run(None, {{name: numpy.ones(size, 'f') for name, size in {shapes}.items()}})"
+    )
+    log = python(
+        "-c", program, folder / "model.onnx", env={"LANEWISE_VERBOSE": "1"}
+    ).stderr.decode()
+    return [line.split()[1] for line in log.split("run\n")[1].splitlines()]
+
+
+def test_a_network_stays_channels_last_and_concatenates_in_place(tmp_path):
+    g = Graph(x=IMAGE)
+    stem = g.Relu(conv(g, "x"))
+    block = g.Clip(g.Add(g.Mul(conv(g, stem), floats(8, 1, 1)), stem), 0.0, 6.0)
+    joined = g.Concat(
+        g.Concat(block, conv(g, block), axis=1), g.MaxPool(block, kernel_shape=[1, 1]), axis=1
+    )
+    norm = g.BatchNormalization(joined, floats(24), floats(24), floats(24), floats(24) + 2)
+    gated = g.Mul(g.HardSwish(norm), g.Sigmoid(g.GlobalAveragePool(joined)))
+    model = g.model(
+        g.Gemm(g.ReduceMean(gated, axes=[2, 3], keepdims=0), floats(5, 24), floats(5), transB=1)
+    )
+    assert_agrees(model, *images()[:2])
+    assert sorted(calls(model, tmp_path, x=SIZES[0])) == [
+        *["conv"] * 3,
+        "copy",
+        "dense",
+        *["global_average_pool"] * 2,
+        "max_pool",
+        "multiply",
+        "scale_shift",
+    ]
+
+
+def test_a_residual_that_is_read_again_or_returned_is_not_overwritten():
+    g = Graph(x=IMAGE)
+    kept, returned, viewed = conv(g, "x"), conv(g, "x"), conv(g, "x")
+    view = g.Transpose(viewed, perm=[0, 1, 3, 2])
+    sums = [g.Add(conv(g, "x"), each) for each in (kept, returned, viewed, "x")]
+    assert_agrees(g.model(g.Sum(*sums, kept), returned, g.Relu(view)), *images())
+
+
+def test_a_residual_that_broadcasts_either_way():
+    g = Graph(x=IMAGE, y=["a", 8, "b", "c"])
+    model = g.model(g.Relu(g.Add(conv(g, "x"), "y")))
+    pairs = [
+        ((2, 8, 3, 4), (2, 8, 3, 4)),
+        ((2, 8, 3, 4), (1, 8, 1, 4)),
+        ((1, 8, 1, 4), (2, 8, 3, 1)),
+    ]
+    assert_agrees(model, *[{"x": floats(*x), "y": floats(*y)} for x, y in pairs])
+
+
+def test_awkward_concatenations():
+    g = Graph(x=IMAGE)
+    a, b = conv(g, "x"), conv(g, "x")
+    outputs = [
+        g.Concat(a, a, "x", b, axis=1),
+        g.Concat(b, a, axis=-3),
+        g.Concat(a, b, axis=2),
+        g.Concat(b, axis=1),
+    ]
+    assert_agrees(g.model(*outputs, conv(g, outputs[0], 32), a), *images())
+
+
+def test_a_shuffle_of_channels_is_one_copy(tmp_path):
+    g = Graph(x=[1, 24, 5, 5])
+    groups = g.Transpose(g.Reshape(conv(g, "x", 24, 36), [1, 4, 9, 5, 5]), perm=[0, 2, 1, 3, 4])
+    model = g.model(g.GlobalMaxPool(g.Reshape(groups, [1, 36, 5, 5])))
+    assert_agrees(model, {"x": floats(1, 24, 5, 5)})
+    assert calls(model, tmp_path, x=(1, 24, 5, 5)) == ["copy", "conv", "copy", "global_max_pool"]
+
+
+def erf_gate(g, x):
+    return g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)
+
+
+def tanh_gate(g, x):
+    return g.Add(1.0, g.Tanh(g.Mul(0.7978845608, g.Add(x, g.Mul(0.044715, g.Pow(x, 3.0))))))
+
+
+def root_mean_square(g, x):
+    return g.Sqrt(g.Add(g.ReduceMean(g.Pow(x, 2.0), axes=[-1]), 1e-5))
+
+
+def layer_norm(g, x):
+    centred = g.Sub(x, g.ReduceMean(x, axes=[2]))
+    return g.Add(g.Mul(g.Div(centred, root_mean_square(g, centred)), floats(20)), floats(20))
+
+
+@pytest.mark.parametrize(
+    "pattern, extra",
+    [
+        (lambda g, x: g.Mul(g.Mul(x, erf_gate(g, x)), 0.5), []),
+        (lambda g, x: g.Mul(erf_gate(g, x), g.Mul(0.5, x)), []),
+        (lambda g, x: g.Mul(g.Mul(x, 0.5), tanh_gate(g, x)), []),
+        (lambda g, x: g.Mul(x, g.Sigmoid(x)), []),
+        (layer_norm, ["layer_norm"]),
+        (
+            lambda g, x: g.Mul(floats(20), g.Mul(x, g.Div(1.0, root_mean_square(g, x)))),
+            ["rms_norm"],
+        ),
+    ],
+)
+def test_a_pattern_becomes_one_call_or_none(pattern, extra, tmp_path):
+    g = Graph(x=["n", "t", 12])
+    model = g.model(pattern(g, g.Add(g.MatMul("x", floats(12, 20)), floats(20))))
+    assert_agrees(model, {"x": floats(2, 5, 12)})
+    assert calls(model, tmp_path, x=(2, 5, 12)) == ["dense", *extra]
+
+
+def test_a_near_miss_or_a_shared_part_is_no_pattern():
+    g = Graph(x=[3, 12])
+    x, y = g.MatMul("x", floats(12, 20)), g.MatMul("x", floats(12, 20))
+    shared = erf_gate(g, y)
+    model = g.model(g.Mul(g.Mul(x, erf_gate(g, x)), 0.51), g.Mul(g.Mul(y, shared), 0.5), shared)
+    assert_agrees(model, {"x": floats(3, 12)}, left=["Erf", "Add", "Mul"])
+
+
+@pytest.mark.parametrize("mask", [(2, 1, 1, 7), (7, 7), (2, 3, 7, 1), (1,)])
+def test_attention_reads_its_heads_where_they_lie(mask, tmp_path):
+    g = Graph(x=["n", "t", 12], mask=[f"m{i}" for i in range(len(mask))])
+    query, key, value = (
+        g.Transpose(g.Reshape(g.MatMul("x", floats(12, 12)), [0, 0, 3, 4]), perm=order)
+        for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])
+    )
+    weights = g.Softmax(g.Add("mask", g.Div(g.MatMul(query, key), 2.0)))
+    model = g.model(g.Reshape(g.Transpose(g.MatMul(weights, value), perm=[0, 2, 1, 3]), [0, 0, 12]))
+    assert_agrees(model, {"x": floats(2, 7, 12), "mask": floats(*mask)})
+    if mask[-1] == 7:
+        assert calls(model, tmp_path, x=(2, 7, 12), mask=mask) == ["dense"] * 3 + ["attention"]
+
+
+def test_sizes_that_the_engine_computes():
+    g = Graph(x=["n", "t", 12], sizes=(TensorProto.INT64, [3]))
+    y = g.MatMul("x", floats(12, 12))
+    model = g.model(
+        g.Softmax(g.Reshape(y, "sizes")), g.Softmax(g.Reshape(g.Transpose(y), g.Shape(y)))
+    )
+    feeds = [{"x": floats(2, 3, 12), "sizes": np.array(sizes)} for sizes in ([2, 2, -1], [0, 9, 4])]
+    assert_agrees(model, *feeds, left=["Shape"])
+
+
+def test_the_branches_of_an_if():
+    g = Graph(x=IMAGE, flag=(TensorProto.BOOL, []))
+    stem, weights = conv(g, "x"), g.name_of(floats(8, 8, 1, 1))
+    yes, no = Graph(prefix="yes"), Graph(prefix="no")
+    branches = {
+        "then_branch": yes.proto(yes.Conv(stem, weights)),
+        "else_branch": no.proto(conv(no, stem)),
+    }
+    model = g.model(conv(g, g.If("flag", **branches)))
+    assert_agrees(
+        model, *[images()[0] | {"flag": np.array(flag)} for flag in (True, False)], left=["If"]
+    )
+
+
+# At level 4 both sides round each input to 8 bits, though not alike.
+@pytest.mark.parametrize("level, share", [(0, 1e-4), (4, 2e-2)])
+@pytest.mark.parametrize("block, has_zero_points", [(32, False), (128, True)])
+def test_matmul_nbits(level, share, block, has_zero_points):
+    g, blocks = Graph(x=["n", "t", 300]), -(-300 // block)
+    codes = random.integers(0, 256, (40, blocks, block // 2), np.uint8)
+    zero_points = random.integers(0, 256, 40 * -(-blocks // 2), np.uint8) if has_zero_points else ""
+    attributes = {"K": 300, "N": 40, "bits": 4, "block_size": block, "accuracy_level": level}
+    y = g.MatMulNBits(
+        "x", codes, floats(40 * blocks), zero_points, domain="com.microsoft", **attributes
+    )
+    model = g.model(g.Relu(g.Add(y, floats(40))))
+    assert_agrees(model, {"x": floats(1, 1, 300)}, {"x": floats(2, 9, 300)}, share=share)
+
+
+def test_quantised_nodes_stay_with_the_engine():
+    g = Graph(x=[1, 8, 5, 5])
+    x = g.DequantizeLinear(g.QuantizeLinear("x", 0.01, np.uint8(128)), 0.01, np.uint8(128))
+    weights = g.DequantizeLinear(random.integers(-99, 99, (8, 8, 1, 1), np.int8), 0.01)
+    assert "8-bit" in nodes_left(g.model(g.Conv(x, weights)))["Conv"]
+
+
+def random_step(g, values, shapes):
+    """One more node over values whose shapes are known, so that it is valid."""
+    x = values[random.integers(len(values))]
+    shape = shapes[x]
+    alike = [each for each in values if shapes[each] == shape]
+    other, axis, order = (
+        alike[random.integers(len(alike))],
+        int(random.integers(4)),
+        random.permutation(4),
+    )
+    part = [size if random.integers(2) else 1 for size in shape]
+    return [
+        lambda: (conv(g, x, shape[1], shape[1]), shape),
+        lambda: (g.Add(conv(g, x, shape[1], shape[1]), other), shape),
+        lambda: (g.AveragePool(x, kernel_shape=[3, 3], pads=[1] * 4), shape),
+        lambda: (g.MatMul(x, floats(shape[3], shape[3])), shape),
+        lambda: (g.MatMul(x, g.Transpose(other, perm=[0, 1, 3, 2])), (*shape[:3], shape[2])),
+        lambda: (g.Add(x, other), shape),
+        lambda: (g.Mul(floats(*part), x), shape),
+        lambda: (g.Tanh(x), shape),
+        lambda: (g.Softmax(x, axis=axis), shape),
+        lambda: (g.Transpose(x, perm=order.tolist()), tuple(shape[i] for i in order)),
+        lambda: (g.Reshape(x, [shape[i] for i in order]), tuple(shape[i] for i in order)),
+        lambda: (g.Concat(x, other, axis=1), (shape[0], 2 * shape[1], *shape[2:])),
+        lambda: (
+            g.Concat(x, other, axis=axis),
+            tuple(size * (1 + (i == axis)) for i, size in enumerate(shape)),
+        ),
+        lambda: (g.Neg(x), shape),
+    ][random.integers(14)]()
+
+
+def test_random_graphs():
+    for _ in range(300):
+        shapes = {"x": tuple(random.integers(1, 5, 4).tolist())}
+        g = Graph(x=list(shapes["x"]))
+        for _ in range(10):
+            name, shape = random_step(g, list(shapes)[-4:], shapes)
+            shapes[name] = shape
+        read = {name for node in g.nodes for name in node.input}
+        model = g.model(
+            *[name for name in list(shapes)[1:] if name not in read or random.integers(6) == 0]
+        )
+        assert_agrees(model, {"x": floats(*shapes["x"])}, left=nodes_left(model), share=2e-3)

@@ -1,0 +1,103 @@
+"""ONNX's own node tests. Whatever passes on the CPU provider must pass with the plugin."""
+
+import re
+import warnings
+from collections import defaultdict
+
+import lanewise.onnxruntime
+import numpy as np
+import onnxruntime
+import pytest
+from graphs import nodes_left, on_cpu, providers_that_ran, with_constants
+from onnx import TensorProto
+from onnx.backend.test.case.node import collect_testcases
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    CASES = collect_testcases()
+
+CLAIMED = """Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Div Gelu Gemm
+    GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish LayerNormalization LeakyRelu MatMul MaxPool
+    Mul RMSNormalization Relu Sigmoid Softmax Sub Sum Tanh Transpose""".split()
+# Forms of those operators that the plugin leaves to the engine.
+UNCLAIMED = re.compile("training_mode|with_argmax|_expanded|dilations.*pad_is_1_ceil_mode_is_True")
+NEWEST_OPSET = 25
+
+CLAIMED_CASES = defaultdict(list)
+for case in CASES:
+    graph = case.model.graph
+    is_float = graph.input and graph.input[0].type.tensor_type.elem_type == TensorProto.FLOAT
+    if len(graph.node) == 1 and is_float and not UNCLAIMED.search(case.name):
+        CLAIMED_CASES[graph.node[0].op_type].append(case)
+
+
+def loadable(model):
+    """The newest onnx package writes versions that no engine reads yet."""
+    model = with_constants(model, {})
+    model.ir_version = min(model.ir_version, 11)
+    for opset in model.opset_import:
+        opset.version = min(opset.version, NEWEST_OPSET)
+    return model
+
+
+def engine_reads(case):
+    try:
+        return bool(on_cpu(loadable(case.model).SerializeToString()))
+    except Exception:  # It is of a later opset.
+        return False
+
+
+def feed_of(case):
+    values = [np.asarray(x) if isinstance(x, np.generic) else x for x in case.data_sets[0][0]]
+    return dict(zip([each.name for each in case.model.graph.input], values, strict=False))
+
+
+def check_outputs(case, outputs):
+    for actual, expected in zip(outputs, case.data_sets[0][1], strict=False):
+        if np.asarray(expected).dtype.kind == "f":
+            assert np.shape(actual) == np.shape(expected)
+            np.testing.assert_allclose(
+                actual, expected, case.rtol, max(case.atol, 1e-6), err_msg=case.name
+            )
+        else:
+            np.testing.assert_array_equal(actual, expected, case.name)
+
+
+@pytest.mark.parametrize("operator", CLAIMED)
+@pytest.mark.parametrize("has_constant_weights", [False, True])
+def test_a_claimed_operator_passes_on_the_plugin(operator, has_constant_weights, tmp_path):
+    cases = [case for case in CLAIMED_CASES[operator] if engine_reads(case)]
+    assert cases
+    for case in cases:
+        feed = feed_of(case)
+        # A Clip's bounds must be constants, and a norm's statistics must go unused.
+        constants = (
+            dict(list(feed.items())[1:]) if has_constant_weights or operator == "Clip" else {}
+        )
+        model = with_constants(loadable(case.model), constants)
+        del model.graph.output[1:]
+        options = onnxruntime.SessionOptions()
+        options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+        session = lanewise.onnxruntime.session(
+            model.SerializeToString(), threads=1, options=options
+        )
+        check_outputs(
+            case, session.run(None, {name: feed[name] for name in feed.keys() - constants})
+        )
+        assert providers_that_ran(session) == {lanewise.onnxruntime.PROVIDER}, (
+            case.name,
+            nodes_left(model.SerializeToString()),
+        )
+
+
+def test_the_whole_suite_does_no_worse():
+    compared = 0
+    for case in CASES:
+        model = loadable(case.model).SerializeToString()
+        try:
+            check_outputs(case, on_cpu(model).run(None, feed_of(case)))
+        except Exception:  # The engine itself lacks or fails this case.
+            continue
+        check_outputs(case, lanewise.onnxruntime.session(model, threads=1).run(None, feed_of(case)))
+        compared += 1
+    assert compared > 1000
