@@ -132,13 +132,14 @@ std::string roofline_chart(const Results& results) {
   std::vector<const Row*> rows;
   std::vector<double> intensities;
   std::vector<double> speeds;
-  std::map<std::string, std::vector<double>> peaks;
+  // By tier, and by whether the kernel multiplies bytes, which have a peak of their own.
+  std::map<std::pair<std::string, bool>, std::vector<double>> peaks;
   for (const Row& row : results.rows) {
     if (row.operation == "activation") continue;
     rows.push_back(&row);
     intensities.push_back(row.flops / row.bytes);
     speeds.insert(speeds.end(), {row.gflops(), row.peak / 1e9});
-    peaks[row.isa].push_back(row.peak / 1e9);
+    peaks[{row.isa, row.kernel.starts_with("int8")}].push_back(row.peak / 1e9);
   }
   if (rows.empty()) return "";
   constexpr double kBottom = 430;
@@ -156,12 +157,12 @@ std::string roofline_chart(const Results& results) {
             label(x.start - 8, y.at(tick) + 4, "end", format("%g", tick));
   }
   const double bandwidth = std::ranges::max(rows, {}, &Row::bytes)->bandwidth / 1e9;
-  for (auto& [isa, values] : peaks) {
+  for (auto& [kind, values] : peaks) {
     std::ranges::sort(values);
     const double peak = values[values.size() / 2];
     const double ridge = std::clamp(peak / bandwidth, x.low, x.high);
     const double foot = std::clamp(y.low / bandwidth, x.low, ridge);
-    const std::string style = "roof " + tier_class(results, isa);
+    const std::string style = "roof " + tier_class(results, kind.first);
     body +=
         line(x.at(foot), y.at(std::min(peak, foot * bandwidth)), x.at(ridge), y.at(peak), style) +
         line(x.at(ridge), y.at(peak), x.end, y.at(peak), style);

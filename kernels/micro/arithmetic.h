@@ -52,7 +52,6 @@ LW_INLINE void write_output(const Values& values, const RowOutputs& outputs, Ind
             outputs.start + row * outputs.stride);
 }
 
-LW_INLINE F32 plus(F32 a, F32 b) { return a + b; }
 LW_INLINE F32 minus(F32 a, F32 b) { return a - b; }
 LW_INLINE F32 times(F32 a, F32 b) { return a * b; }
 LW_INLINE F32 over(F32 a, F32 b) { return a / b; }

@@ -20,32 +20,32 @@ struct Blocks {
     return panels == 1 || panels == widest;
   }
 
-  // A line of nibbles holds two quads. Bytes that the CPU cannot take whole go as two nibbles, of
-  // which `shift` picks one.
-  template <int kLane>
-  static LW_INLINE U32 extract(const uint8_t* from, int shift) {
-    const U32 line = read<U32>(from + kLane * kBits / 8 * kLineBytes);
-    if (kBits == 8 && kCodeBits == 8) return line ^ splat_bytes(kFlip);
-    return line >> (kBits == 8 ? shift : kLane % 2 * 4) & splat_bytes(0x0F);
-  }
+  template <class Tile>
+  struct Terms {
+    static constexpr bool kMayHoldWeights = true;
 
-  template <int kLane, int kRows, int kVectors, class Tile>
-  static LW_INLINE void add_quad(CodeSum (&sums)[kRows][kVectors], const BlockQuads (&a)[kRows],
-                                 const Tile& tile, int shift) {
-    if constexpr (kVectors <= kRows) {
-      U32 codes[kVectors];
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) codes[j] = extract<kLane>(tile.b(j), shift);
-      LW_FOR_TILE(i, j) add_code_products<kLane>(sums[i][j], a[i], codes[j]);
-    } else {
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) {
-        const U32 codes = extract<kLane>(tile.b(j), shift);
-        LW_UNROLL
-        for (int i = 0; i < kRows; ++i) add_code_products<kLane>(sums[i][j], a[i], codes);
-      }
+    // A line of nibbles holds two quads. Bytes that the CPU cannot take whole go as two nibbles, of
+    // which `shift` picks one.
+    template <int kStep>
+    LW_INLINE U32 weights(int j) const {
+      const U32 line = tile.line(j, kStep * kBits / 8);
+      if (kBits == 8 && kCodeBits == 8) return line ^ splat_bytes(kFlip);
+      return line >> (kBits == 8 ? shift : kStep % 2 * 4) & splat_bytes(0x0F);
     }
-  }
+
+    template <int kStep>
+    static LW_INLINE void add(CodeSum& sum, const BlockQuads& a, U32 codes) {
+      add_code_products<kStep>(sum, a, codes);
+    }
+
+    template <int kStep, int kSteps>
+    LW_INLINE void advance() {
+      if (kStep + 1 == kSteps) tile.skip(kCodeBytes / 2);
+    }
+
+    Tile tile;
+    int shift;
+  };
 
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void sum_codes(U32 (&totals)[kRows][kVectors], const Tile& tile, Index input) {
@@ -55,16 +55,12 @@ struct Blocks {
       CodeSum sums[kRows][kVectors];
       LW_FOR_TILE(i, j) sums[i][j] = CodeSum{};
       Index k = input;
-      Tile place = tile;
+      Terms<Tile> terms{tile, shift};
       do {
         BlockQuads a[kRows];
         LW_UNROLL
         for (int i = 0; i < kRows; ++i) a[i] = load_block_quads(tile.a[i] + k);
-        add_quad<0>(sums, a, place, shift);
-        add_quad<1>(sums, a, place, shift);
-        add_quad<2>(sums, a, place, shift);
-        add_quad<3>(sums, a, place, shift);
-        place.skip(kCodeBytes / 2);
+        add_steps<4>(sums, a, terms);
         k = opaque(k + 4 * kQuad);
       } while (k != input + kBlockDepth);
       LW_FOR_TILE(i, j) totals[i][j] = (totals[i][j] << 4) + end_codes(sums[i][j]);

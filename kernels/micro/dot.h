@@ -5,8 +5,6 @@
 
 LW_TIER_BEGIN
 
-constexpr int kVectorsPerLine = kPanel / kLanes;
-
 // With virtual lanes, a pass takes one vector of each cache line; otherwise it takes them all.
 struct DotPass {
   Index lane;
@@ -83,8 +81,6 @@ void dot_pass(const Block& block, Index row, Index column, DotPass pass, F32* re
   LW_FOR_TILE(i, j) result[i * kVectors + j] = sums.at[i][j];
 }
 
-using DotPassFn = void (*)(const Block&, Index, Index, DotPass, F32*);
-
 // Each column is a stream of memory, and more than four only repay themselves on narrow vectors.
 constexpr int widest_dot(int rows) {
   if (rows == 1) return kLanes == 4 ? 6 : 4;
@@ -93,43 +89,29 @@ constexpr int widest_dot(int rows) {
 }
 constexpr int kMaxDots = 16;
 
-struct DotTable {
-  DotPassFn at[kMaxTileRows + 1][widest_dot(1) + 1] = {};
+struct DotShapes {
+  static constexpr int kMaxWidth = widest_dot(1);
+  static constexpr bool has(int rows, int columns) { return columns <= widest_dot(rows); }
 
   template <int kRows, int kColumns>
-  constexpr void add() {
-    at[kRows][kColumns] = dot_pass<kRows, kColumns>;
-    if constexpr (kColumns < widest_dot(kRows)) {
-      add<kRows, kColumns + 1>();
-    } else if constexpr (kRows < kMaxTileRows) {
-      add<kRows + 1, 1>();
-    }
-  }
-
-  constexpr DotTable() { add<1, 1>(); }
+  static constexpr auto kFunction = dot_pass<kRows, kColumns>;
 };
-
-constexpr DotTable kDotPasses;
 
 // Narrow tiers cover the virtual lanes in several passes, which keeps the register tile large.
 template <bool kIsVirtual>
 LW_INLINE void dot_tile(const Block& block, Index row, Index rows, Index column, Index columns) {
-  constexpr int kPasses = kIsVirtual ? kVectorsPerLine : 1;
+  constexpr int kPasses = kIsVirtual ? kPanelVectors : 1;
   F32 passes[kPasses][kMaxDots];
   for (int pass = 0; pass < kPasses; ++pass) {
-    kDotPasses.at[rows][columns](block, row, column, {pass * kLanes, kIsVirtual}, passes[pass]);
+    kTiles<DotShapes>.at[rows][columns](block, row, column, {pass * kLanes, kIsVirtual},
+                                        passes[pass]);
   }
   float totals[kMaxDots + kPanel] = {};
   for (Index i = 0; i < rows * columns; ++i) {
     F32 lanes[kPasses];
     LW_UNROLL
     for (int pass = 0; pass < kPasses; ++pass) lanes[pass] = passes[pass][i];
-    LW_UNROLL
-    for (int half = kPasses / 2; half > 0; half /= 2) {
-      LW_UNROLL
-      for (int pass = 0; pass < half; ++pass) lanes[pass] = lanes[pass] + lanes[pass + half];
-    }
-    totals[i] = sum_lanes(lanes[0]);
+    totals[i] = fold<plus>(lanes);
   }
   for (Index i = 0; i < rows; ++i) {
     for (Index j = 0; j < columns; j += 4) {

@@ -4,8 +4,37 @@
 
 LW_TIER_BEGIN
 
+template <class Tile>
+struct DotTerms : QuadTerms<Tile, kLineBytes> {
+  // In-order cores would wait for each load, so there the loads run one vector ahead. They end just
+  // past the panel, where the layer or the scratch memory goes on.
+  static constexpr bool kLoadsAhead = kMultipliesByLane && kHasDots;
+  static constexpr bool kMayHoldWeights = !kLoadsAhead;
+
+  LW_INLINE explicit DotTerms(Tile& place)
+      : QuadTerms<Tile, kLineBytes>(place), next(kLoadsAhead ? place.line(0, 0) : U32{}) {}
+
+  template <int kStep>
+  LW_INLINE DotOperand weights(int j) {
+    if constexpr (kLoadsAhead) {
+      const U32 current = next;
+      next =
+          loaded_now(this->tile.line((j + 1) % Tile::kVectors, kStep + (j + 1) / Tile::kVectors));
+      return dot_weights(current);
+    } else {
+      return dot_weights(this->tile.line(j, kStep));
+    }
+  }
+
+  template <int kStep>
+  static LW_INLINE void add(DotSum& sum, const RowQuads& a, const DotOperand& b) {
+    add_lane_dots<kStep>(sum, a, b);
+  }
+
+  U32 next;
+};
+
 struct Quads {
-  static constexpr Index kBytes = kLineBytes;
   static constexpr Index kTermsPerFetch = 4 * kQuad;
   static constexpr int kHeight = kHasDots ? 6 : kLanes == 4 ? 2 : 4;
 
@@ -15,57 +44,11 @@ struct Quads {
     return rows <= kHeight && (panels == 1 || rows * panels * kPanelVectors == 8);
   }
 
-  template <int kLane, int kRows, int kVectors, class Tile>
-  static LW_INLINE void add(DotSum (&sums)[kRows][kVectors], const RowQuads (&a)[kRows],
-                            const Tile& tile) {
-    // Whichever operand takes fewer registers is held while the other streams past.
-    if constexpr (kVectors <= kRows) {
-      DotOperand weights[kVectors];
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) weights[j] = dot_weights(tile.line(j, kLane));
-      LW_FOR_TILE(i, j) add_lane_dots<kLane>(sums[i][j], a[i], weights[j]);
-    } else {
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) add_column<kLane>(sums, j, a, tile.line(j, kLane));
-    }
-  }
-
-  template <int kLane, int kRows, int kVectors>
-  static LW_INLINE void add_column(DotSum (&sums)[kRows][kVectors], int j,
-                                   const RowQuads (&a)[kRows], U32 quads) {
-    const DotOperand weights = dot_weights(quads);
-    LW_UNROLL
-    for (int i = 0; i < kRows; ++i) add_lane_dots<kLane>(sums[i][j], a[i], weights);
-  }
-
-  // In-order cores would wait for each load, so this is one vector ahead. It ends just past the
-  // panel, where the layer or the scratch memory goes on.
-  struct Ahead {
-    [[maybe_unused]] static constexpr Index kBytes = kLineBytes;
-
-    template <int kLane, int kRows, int kVectors, class Tile>
-    LW_INLINE void add(DotSum (&sums)[kRows][kVectors], const RowQuads (&a)[kRows],
-                       const Tile& tile) {
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) {
-        const U32 current = next;
-        next = loaded_now(tile.line((j + 1) % kVectors, kLane + (j + 1) / kVectors));
-        add_column<kLane>(sums, j, a, current);
-      }
-    }
-
-    U32 next;
-  };
-
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
     U32 sums[kRows][kVectors];
     tile.start(sums);
-    if constexpr (kMultipliesByLane && kHasDots) {
-      add_quads(Ahead{tile.line(0, 0)}, tile, sums);
-    } else {
-      add_quads(Quads(), tile, sums);
-    }
+    add_quads(DotTerms<Tile>(tile), sums);
     tile.end(sums);
   }
 };

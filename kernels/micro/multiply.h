@@ -19,40 +19,27 @@ constexpr int widest_tile(int rows) {
 
 // Without FMA a broadcast competes with the arithmetic, so few rows and many columns do best.
 constexpr int kTileRows = kMultipliesByLane ? 4 : kHasFma ? 6 : 2;
-constexpr int kMaxTileVectors = widest_tile(1);
 
-using TileFn = void (*)(const Block&, Index, Index, Index, Lookahead);
+template <BForm kForm>
+struct FloatShapes {
+  static constexpr int kMaxWidth = widest_tile(1);
 
-struct TileTable {
-  using Shapes = TileFn[kMaxTileRows + 1][kMaxTileVectors + 1];
-
-  Shapes panels = {};
-  Shapes rows = {};
   // Without cheap masks, only the last vector of a ragged B takes the slow loads.
-  Shapes ragged_rows = {};
-  int widest[kMaxTileRows + 1] = {};
-  int tallest[kMaxTileVectors + 1] = {};
-
-  template <int kRows, int kVectors>
-  constexpr void add() {
-    panels[kRows][kVectors] = tile<kRows, kVectors, BForm::kPanels>;
-    rows[kRows][kVectors] = tile<kRows, kVectors, BForm::kRows>;
-    if constexpr (kHasMasks || kVectors == 1) {
-      ragged_rows[kRows][kVectors] = tile<kRows, kVectors, BForm::kRaggedRows>;
-    }
-    widest[kRows] = kVectors;
-    tallest[kVectors] = kRows;
-    if constexpr (kVectors < widest_tile(kRows)) {
-      add<kRows, kVectors + 1>();
-    } else if constexpr (kRows < kMaxTileRows) {
-      add<kRows + 1, 1>();
-    }
+  static constexpr bool has(int rows, int vectors) {
+    return vectors <= (kForm == BForm::kRaggedRows && !kHasMasks ? 1 : widest_tile(rows));
   }
 
-  constexpr TileTable() { add<1, 1>(); }
+  template <int kRows, int kVectors>
+  static constexpr auto kFunction = tile<kRows, kVectors, kForm>;
 };
 
-constexpr TileTable kTiles;
+constexpr const auto& kPacked = kTiles<FloatShapes<BForm::kPanels>>;
+constexpr const auto& kByRows = kTiles<FloatShapes<BForm::kRows>>;
+constexpr const auto& kRagged = kTiles<FloatShapes<BForm::kRaggedRows>>;
+
+// Three tiles of three rows keep more sums in flight than two of four or five.
+constexpr Index kShortRows = 3;
+constexpr Index kMostShortRows = 3 * kShortRows;
 
 // A tile that is wider than a panel must start one.
 LW_INLINE Index next_width(Index vectors_left, Index widest) {
@@ -64,20 +51,22 @@ LW_INLINE Index next_width(Index vectors_left, Index widest) {
 LW_INLINE Index choose_height(Index rows, Index vectors) {
   constexpr Index kMainSums = kTileRows * widest_tile(kTileRows);
   if (vectors <= 3 &&
-      (vectors < widest_tile(kTileRows) || kTiles.tallest[vectors] * vectors >= kMainSums))
-    return kTiles.tallest[vectors];
-  // Three tiles of three rows keep more sums in flight than two of four or five.
-  return kTileRows == 6 && kRegisters == 16 && rows > 6 && rows <= 9 ? 3 : kTileRows;
+      (vectors < widest_tile(kTileRows) || kPacked.tallest[vectors] * vectors >= kMainSums))
+    return kPacked.tallest[vectors];
+  return kTileRows == 6 && kRegisters == 16 && rows > kTileRows && rows <= kMostShortRows
+             ? kShortRows
+             : kTileRows;
 }
 
 __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vectors,
                                                  bool is_ragged) {
   const Index height = choose_height(block.rows, vectors);
-  const TileTable::Shapes& whole = block.b_is_packed ? kTiles.panels : kTiles.rows;
+  const auto& whole = block.b_is_packed ? kPacked.at : kByRows.at;
   // Short tiles would feel the cost of a call each, so one call takes a stack of them, unless there
   // is prefetching to pace or the stack's outputs would scatter over too much memory.
   const bool stacks = block.b_next == nullptr && !block.prefetches_a && block.columns <= 256;
-  WeightPrefetcher weights(block, height, kTiles.widest[smaller(block.rows, height)] * kLanes);
+  WeightPrefetcher weights(block, height, height == kShortRows ? kMostShortRows : 2 * height,
+                           kPacked.widest(smaller(block.rows, height)) * kLanes);
   SourcePrefetcher source(block.upcoming, block.rows * vectors);
 
   for (Index row = 0; row < block.rows;) {
@@ -86,10 +75,9 @@ __attribute__((noinline)) void multiply_by_tiles(const Block& block, Index vecto
     if (block.prefetches_a) prefetch_inputs(block, row + count, height);
     const Lookahead ahead = weights.next_pass();
     for (Index vector = 0; vector < vectors;) {
-      Index width = next_width(vectors - vector, kTiles.widest[count]);
+      Index width = next_width(vectors - vector, kPacked.widest(count));
       if (!kHasMasks && is_ragged && width > 1 && vector + width == vectors) --width;
-      const TileTable::Shapes& tiles =
-          is_ragged && vector + width == vectors ? kTiles.ragged_rows : whole;
+      const auto& tiles = is_ragged && vector + width == vectors ? kRagged.at : whole;
       source.keep_pace(count * width);
       tiles[count][width](block, row, end, vector * kLanes, ahead);
       vector += width;
@@ -105,7 +93,7 @@ void multiply(const Block& block) {
   // A tiny product is one column of tiles, and would spend longer in the loops than in them.
   if (vectors == 1 && !block.b_is_packed && block.epilogue.activate == nullptr &&
       block.upcoming.rows == 0) {
-    const TileTable::Shapes& tiles = is_ragged ? kTiles.ragged_rows : kTiles.rows;
+    const auto& tiles = is_ragged ? kRagged.at : kByRows.at;
     const Index whole = (block.rows - 1) & -kMaxTileRows;
     if (block.rows - whole == kMaxTileRows)
       return tiles[kMaxTileRows][1](block, 0, block.rows, 0, {});

@@ -6,21 +6,10 @@
 
 LW_TIER_BEGIN
 
-constexpr int kPanelVectors = kPanel / kLanes;
-
 // `x` in the first `lanes` lanes, and `filler` in the others.
 LW_INLINE F32 fill_after(F32 x, Index lanes, F32 filler) {
   static constexpr float kPlaces[kPanel] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return if_less(load(kPlaces), splat(static_cast<float>(lanes)), x, filler);
-}
-
-template <F32 (*kOperation)(F32, F32), int kDistance = kLanes / 2>
-LW_INLINE float fold_lanes(F32 x) {
-  if constexpr (kDistance == 0) {
-    return first_lane(x);
-  } else {
-    return fold_lanes<kOperation, kDistance / 2>(kOperation(x, swap_lanes<kDistance>(x)));
-  }
 }
 
 // Folds terms.at(column, lanes) over a row, in kPanel virtual lanes and then the fixed tree.
@@ -41,12 +30,7 @@ LW_INLINE float fold_row(const Terms& terms, Index columns, float initial) {
     const Index lanes = smaller(kLanes, columns - j);
     totals[i] = fill_after(kOperation(totals[i], terms.at(j, lanes)), lanes, totals[i]);
   }
-  LW_UNROLL
-  for (int half = kPanelVectors / 2; half > 0; half /= 2) {
-    LW_UNROLL
-    for (int i = 0; i < half; ++i) totals[i] = kOperation(totals[i], totals[i + half]);
-  }
-  return fold_lanes<kOperation>(totals[0]);
+  return fold<kOperation>(totals);
 }
 
 // Scales and masks the scores, and keeps them in a row.

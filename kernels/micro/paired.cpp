@@ -26,37 +26,31 @@ void rewrite(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* targ
   for (int j = 0; j < kPanelVectors; ++j) write(end_dots(terms[j]), target + j * kVectorBytes);
 }
 
+template <class Tile>
+struct PairedTerms : QuadTerms<Tile, 2 * kLineBytes> {
+  static constexpr bool kMayHoldWeights = true;
+
+  LW_INLINE explicit PairedTerms(Tile& place) : QuadTerms<Tile, 2 * kLineBytes>(place) {}
+
+  template <int kStep>
+  LW_INLINE Pairs weights(int j) const {
+    return {this->tile.line(j, 2 * kStep), this->tile.line(j, 2 * kStep + 1)};
+  }
+
+  template <int kStep>
+  static LW_INLINE void add(DotSum& sum, const RowQuads& row, const Pairs& b) {
+    const Pairs a = splat_quad<kStep>(row);
+    add_pair_products(sum, view<U32>(view<U16>(a.even) + view<U16>(b.odd)),
+                      view<U32>(view<U16>(a.odd) + view<U16>(b.even)));
+  }
+};
+
 struct Paired {
-  static constexpr Index kBytes = 2 * kLineBytes;
   static constexpr Index kTermsPerFetch = 4 * kQuad;
   static constexpr int kHeight = kLanes == 4 ? 2 : 4;
 
   static constexpr bool has_tile(int rows, int panels) {
     return rows <= kHeight && (panels == 1 || (kLanes == kPanel && rows * panels >= 12));
-  }
-
-  static LW_INLINE void add_one(DotSum& sum, const Pairs& a, const Pairs& b) {
-    add_pair_products(sum, view<U32>(view<U16>(a.even) + view<U16>(b.odd)),
-                      view<U32>(view<U16>(a.odd) + view<U16>(b.even)));
-  }
-
-  template <int kLane, int kRows, int kVectors, class Tile>
-  static LW_INLINE void add(DotSum (&sums)[kRows][kVectors], const RowQuads (&a)[kRows],
-                            const Tile& tile) {
-    if constexpr (kLanes > 4) {
-      Pairs weights[kVectors];
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j)
-        weights[j] = {tile.line(j, 2 * kLane), tile.line(j, 2 * kLane + 1)};
-      LW_FOR_TILE(i, j) add_one(sums[i][j], splat_quad<kLane>(a[i]), weights[j]);
-    } else {
-      LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) {
-        const Pairs weights{tile.line(j, 2 * kLane), tile.line(j, 2 * kLane + 1)};
-        LW_UNROLL
-        for (int i = 0; i < kRows; ++i) add_one(sums[i][j], splat_quad<kLane>(a[i]), weights);
-      }
-    }
   }
 
   template <int kRows, int kVectors, class Tile>
@@ -66,7 +60,7 @@ struct Paired {
     if (const int32_t* terms = tile.strip.row_terms; terms != nullptr) {
       LW_FOR_TILE(i, j) sums[i][j] -= static_cast<uint32_t>(terms[tile.first_row + i]);
     }
-    add_quads(Paired(), tile, sums);
+    add_quads(PairedTerms<Tile>(tile), sums);
     LW_FOR_TILE(i, j) sums[i][j] -= tile.line(j, 0);
     tile.end(sums);
   }

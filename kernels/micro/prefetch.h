@@ -1,28 +1,21 @@
 // Keeps memory working behind the arithmetic of a block.
 #pragma once
 
-#include "kernels/micro/rows.h"
+#include "kernels/micro/register_tile.h"
 
 LW_TIER_BEGIN
 
-// Memory that a tile pulls in while it computes. It is laid out like B, and the tile covers `step`
-// bytes of it, in its own columns, with every four k.
-struct Lookahead {
-  uintptr_t address;
-  Index step;
-};
-
-// Gives each pass (a row of tiles) its share of the next block's B. One or two passes are over too
+// Gives each pass (a row of tiles) its share of the next block's B. Up to `few_rows` are over too
 // soon to gain from that, so there the first runs just ahead of itself.
 class WeightPrefetcher {
  public:
-  LW_INLINE WeightPrefetcher(const Block& block, Index height, Index tile_columns) {
+  LW_INLINE WeightPrefetcher(const Block& block, Index height, Index few_rows, Index tile_columns) {
     // A narrow tile reads fewer streams, so each must reach further for memory to stay busy.
     const Index rows_ahead = tile_columns >= 48 ? 16 : tile_columns >= 32 ? 64 : 128;
     if (block.b_next == nullptr) return;
     if (!block.b_is_packed) {
       ahead_ = {address_of(block.b_next), 4 * block.b_stride * Index{sizeof(float)}};
-    } else if (block.rows <= (height == 3 ? 9 : 2 * height)) {
+    } else if (block.rows <= few_rows) {
       ahead_ = {address_of(block.b) + (block.segments[0].b_row + rows_ahead) * kLineBytes,
                 4 * kLineBytes};
     } else {

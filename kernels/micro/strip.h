@@ -1,19 +1,13 @@
 // Covers a strip with register tiles, for any format of weights.
 //
-// A format gives kHeight, the rows of its main tile; has_tile(rows, panels), which must hold for
-// one panel at any height that it holds for; and run(tile), which sums one tile.
+// A format gives kHeight, the rows of its main tile; has_tile(rows, panels); kTermsPerFetch, how
+// often it looks ahead; and run(tile), which sums one tile.
 #pragma once
 
 #include "kernels/micro/sums.h"
 #include "kernels/simd/integers.h"
 
 LW_TIER_BEGIN
-
-// A tile's share of the prefetching: `step` bytes of each panel for every kTermsPerFetch of K.
-struct Fetch {
-  uintptr_t address;
-  Index step;
-};
 
 // A tile's place in its operands as it walks down K.
 template <int kTileRows, int kPanels>
@@ -22,13 +16,13 @@ class StripTile {
   static constexpr int kRows = kTileRows;
   static constexpr int kVectors = kPanels * kPanelVectors;
 
-  LW_INLINE StripTile(const Strip& whole, Index row, Index panel, Fetch fetch)
+  LW_INLINE StripTile(const Strip& whole, Index row, Index panel, Lookahead ahead)
       : strip(whole),
         first_row(row),
         column_(panel * kPanel),
         b_(whole.b + panel * whole.b_stride),
         b_stride_(whole.b_stride),
-        fetch_{fetch.address + panel * whole.upcoming.stride, fetch.step} {
+        ahead_{ahead.address + panel * whole.upcoming.stride, ahead.step} {
     space_out(a, whole.a + row * whole.a_stride, whole.a_stride);
   }
 
@@ -39,17 +33,7 @@ class StripTile {
   LW_INLINE U32 line(int j, int index) const { return read<U32>(b(j, index * kLineBytes)); }
   LW_INLINE void skip(Index bytes) { b_ = opaque(b_ + bytes); }
 
-  LW_INLINE void look_ahead() {
-    if (fetch_.step == 0) return;
-    const uintptr_t end = fetch_.address + fetch_.step;
-    do {
-      LW_UNROLL
-      for (int panel = 0; panel < kPanels; ++panel)
-        prefetch(fetch_.address + panel * strip.upcoming.stride);
-      fetch_.address += kLineBytes;
-    } while (fetch_.address < end);
-    fetch_.address = end;
-  }
+  LW_INLINE void look_ahead() { ahead_.template fetch<kPanels>(strip.upcoming.stride); }
 
   LW_INLINE void find_initial(const uint32_t* (&rows)[kRows]) const {
     const auto* start = static_cast<const uint32_t*>(strip.initial);
@@ -79,14 +63,14 @@ class StripTile {
   Index column_;
   const uint8_t* b_;
   Index b_stride_;
-  Fetch fetch_;
+  Lookahead ahead_;
 };
 
 // Tiles down the rows from `row` to `end`.
 template <class Format, int kRows, int kPanels>
-void strip_tile(const Strip& strip, Index row, Index end, Index panel, Fetch fetch) {
+void strip_tile(const Strip& strip, Index row, Index end, Index panel, Lookahead ahead) {
   do {
-    StripTile<kRows, kPanels> tile(strip, opaque(row), panel, fetch);
+    StripTile<kRows, kPanels> tile(strip, opaque(row), panel, ahead);
     Format::template run<kRows, kPanels * kPanelVectors>(tile);
     row += kRows;
   } while (kRows >= Format::kHeight && row != end);
@@ -95,53 +79,38 @@ void strip_tile(const Strip& strip, Index row, Index end, Index panel, Fetch fet
 constexpr int kMaxTilePanels = 4;
 
 template <class Format>
-struct StripTiles {
-  void (*at[kMaxTileRows + 1][kMaxTilePanels + 1])(const Strip&, Index, Index, Index, Fetch) = {};
-  // The largest tile that there is within so many rows, and beside them within so many panels.
-  uint8_t height[kMaxTileRows + 1] = {};
-  uint8_t width[kMaxTileRows + 1][kMaxTilePanels + 1] = {};
+struct StripShapes {
+  static constexpr int kMaxWidth = kMaxTilePanels;
+  static constexpr bool has(int rows, int panels) { return Format::has_tile(rows, panels); }
 
   template <int kRows, int kPanels>
-  constexpr void add() {
-    constexpr bool kExists = Format::has_tile(kRows, kPanels);
-    if constexpr (kExists) at[kRows][kPanels] = strip_tile<Format, kRows, kPanels>;
-    if (kPanels == 1) height[kRows] = kExists ? kRows : height[kRows - 1];
-    width[kRows][kPanels] = kExists ? kPanels : width[kRows][kPanels - 1];
-    if constexpr (kPanels < kMaxTilePanels) {
-      add<kRows, kPanels + 1>();
-    } else if constexpr (kRows < kMaxTileRows) {
-      add<kRows + 1, 1>();
-    }
-  }
-
-  constexpr StripTiles() { add<1, 1>(); }
+  static constexpr auto kFunction = strip_tile<Format, kRows, kPanels>;
 };
 
 template <class Format>
 void cover(const Strip& strip) {
-  static constexpr StripTiles<Format> kTiles;
-  constexpr Index kTallest = kTiles.height[kMaxTileRows];
-  const Index height =
-      strip.panels <= kTiles.width[kTallest][kMaxTilePanels] ? kTallest : Format::kHeight;
+  constexpr const auto& kShapes = kTiles<StripShapes<Format>>;
+  constexpr Index kTallest = kShapes.height[kMaxTileRows];
+  const Index height = strip.panels <= kShapes.widest(kTallest) ? kTallest : Format::kHeight;
   const Upcoming& upcoming = strip.upcoming;
-  Fetch fetch{upcoming.address, 0};
+  Lookahead ahead{upcoming.address, 0};
   if (upcoming.passes > 0) {
     const Index steps = (strip.depth + Format::kTermsPerFetch - 1) / Format::kTermsPerFetch;
-    fetch.step = (upcoming.bytes + steps - 1) / steps;
+    ahead.step = (upcoming.bytes + steps - 1) / steps;
   }
-  for (Index row = 0, pass = 0; row < strip.rows; ++pass, fetch.address += upcoming.bytes) {
-    if (pass == upcoming.passes) fetch.step = 0;
+  for (Index row = 0, pass = 0; row < strip.rows; ++pass, ahead.address += upcoming.bytes) {
+    if (pass == upcoming.passes) ahead.step = 0;
     const Index left = strip.rows - row;
     // Sharing out the last rows evenly helps only if there is a tile for each share.
     const Index share = even_share(left, height);
     const Index count =
-        kTiles.height[kTiles.height[share] == share ? share : smaller(left, height)];
+        kShapes.height[kShapes.height[share] == share ? share : smaller(left, height)];
     // Shallow tiles would feel the cost of a call each.
-    const bool stacks = count == height && fetch.step == 0 && strip.depth <= 256;
+    const bool stacks = count == height && ahead.step == 0 && strip.depth <= 256;
     const Index end = row + count * (stacks ? stack_size(left, height) : 1);
     for (Index panel = 0; panel < strip.panels;) {
-      const Index width = kTiles.width[count][smaller(strip.panels - panel, kMaxTilePanels)];
-      kTiles.at[count][width](strip, row, end, panel, fetch);
+      const Index width = kShapes.width[count][smaller(strip.panels - panel, kMaxTilePanels)];
+      kShapes.at[count][width](strip, row, end, panel, ahead);
       panel += width;
     }
     row = end;

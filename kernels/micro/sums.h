@@ -1,17 +1,9 @@
 // A tile of sums in registers: where it starts, and how it ends in partial sums or outputs.
 #pragma once
 
-#include "kernels/micro/rows.h"
+#include "kernels/micro/register_tile.h"
 
 LW_TIER_BEGIN
-
-// clang-format off
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared, not evaluated.
-#define LW_FOR_TILE(i, j)                   \
-  LW_UNROLL for (int i = 0; i < kRows; ++i) \
-  LW_UNROLL for (int j = 0; j < kVectors; ++j)
-// NOLINTEND(bugprone-macro-parentheses)
-// clang-format on
 
 template <int kRows, int kVectors>
 struct Sums {

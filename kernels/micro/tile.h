@@ -1,5 +1,4 @@
-// The register tile behind matmul, dense and convolution: kRows rows of A, read in place, times
-// kVectors vectors of B's columns.
+// The f32 tile behind matmul, dense, convolution and attention. A is read in place.
 #pragma once
 
 #include "kernels/micro/prefetch.h"
@@ -14,39 +13,47 @@ enum class BForm {
   kRaggedRows,  // The tile's last vector runs past the end of a row.
 };
 
-// A tile's place in B as it walks down K.
-template <int kVectors, BForm kForm>
-class BCursor {
+template <int kRows, int kVectors, BForm kForm>
+class FloatTerms {
  public:
-  LW_INLINE BCursor(const Block& block, Index column, Lookahead ahead)
+  using Inputs = Quad;
+  static constexpr Index kDepth = 1;
+  static constexpr bool kMayHoldWeights = true;
+
+  LW_INLINE FloatTerms(const Block& block, const Rows& rows, Index column, Lookahead ahead)
       : row_stride_(kForm == BForm::kPanels ? kPanel : block.b_stride),
         panel_stride_(kForm == BForm::kPanels ? block.b_stride : kPanel),
         last_(block.columns - column - (kVectors - 1) * kLanes),
         start_(block.b + offset(column)),
-        ahead_{ahead.address + offset(column) * sizeof(float), ahead.step} {}
+        ahead_{ahead.address + offset(column) * sizeof(float), ahead.step} {
+    rows.find_a(a_);
+  }
 
   LW_INLINE void seek(Index k) { row_ = start_ + k * row_stride_; }
 
-  LW_INLINE F32 load_vector(int j) const {
+  LW_INLINE Quad one(int i, Index k) const { return load_single(a_[i] + k); }
+  LW_INLINE Quad four(int i, Index k) const { return load_quad(a_[i] + k); }
+
+  template <int kStep>
+  LW_INLINE F32 weights(int j) const {
     const float* from = row_ + offset(j * kLanes);
     return kForm == BForm::kRaggedRows && j + 1 == kVectors ? load_first(from, last_) : load(from);
   }
 
+  template <int kStep>
+  static LW_INLINE void add(F32& sum, Quad a, F32 b) {
+    add_lane_product<kStep>(sum, a, b);
+  }
+
+  template <int kStep, int kSteps>
   LW_INLINE void advance() {
     row_ = kForm == BForm::kPanels ? row_ + kPanel : opaque(row_ + row_stride_);
   }
 
   LW_INLINE void look_ahead() {
-    if (ahead_.step == 0) return;
-    const uintptr_t end = ahead_.address + ahead_.step;
-    do {
-      LW_UNROLL
-      for (Index column = 0; column < kVectors * kLanes; column += kPanel) {
-        prefetch(ahead_.address + offset(column) * sizeof(float));
-      }
-      ahead_.address += row_stride_ * sizeof(float);
-    } while (ahead_.address < end);
-    ahead_.address = end;
+    constexpr Index kBytes = sizeof(float);
+    ahead_.fetch<(kVectors + kPanelVectors - 1) / kPanelVectors>(panel_stride_ * kBytes,
+                                                                 row_stride_ * kBytes);
   }
 
  private:
@@ -62,29 +69,8 @@ class BCursor {
   const float* start_;
   Lookahead ahead_;
   const float* row_ = nullptr;
+  const float* a_[kRows];
 };
-
-// One k: adds element kLane of each row's quad times B's row.
-template <int kLane, int kRows, int kVectors, class Cursor>
-LW_INLINE void accumulate(Sums<kRows, kVectors>& sums, const Quad (&a)[kRows], Cursor& b) {
-  // Whichever operand takes fewer registers is held while the other streams past.
-  if constexpr (kVectors <= kRows) {
-    F32 weights[kVectors];
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j) weights[j] = b.load_vector(j);
-    LW_FOR_TILE(i, j) add_lane_product<kLane>(sums.at[i][j], a[i], weights[j]);
-  } else {
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      const F32 weights = b.load_vector(j);
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        add_lane_product<kLane>(sums.at[i][j], a[i], weights);
-      }
-    }
-  }
-  b.advance();
-}
 
 template <int kRows, int kVectors, BForm kForm>
 LW_INLINE void run_tile(const Block& block, Index row, Index column, Lookahead ahead) {
@@ -93,30 +79,11 @@ LW_INLINE void run_tile(const Block& block, Index row, Index column, Lookahead a
   if (kLanes == kPanel && block.prefetches_c) prefetch_outputs<kRows, kVectors>(rows, column);
   Sums<kRows, kVectors> sums;
   sums.start(block, rows, column, zero());
-  BCursor<kVectors, kForm> b(block, column, ahead);
-  const float* starts[kRows];
-  rows.find_a(starts);
-
+  FloatTerms<kRows, kVectors, kForm> terms(block, rows, column, ahead);
   const Segment* const segments_end = block.segments + block.segment_count;
   for (const Segment* segment = block.segments; segment != segments_end; ++segment) {
-    b.seek(segment->b_row);
-    Index k = segment->a_offset;
-    const Index end = opaque(k + segment->depth);
-    Quad a[kRows];
-    for (; ((end - k) & 3) != 0; k = opaque(k + 1)) {
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) a[i] = load_single(starts[i] + k);
-      accumulate<0>(sums, a, b);
-    }
-    for (; k < end; k += 4) {
-      b.look_ahead();
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) a[i] = load_quad(starts[i] + k);
-      accumulate<0>(sums, a, b);
-      accumulate<1>(sums, a, b);
-      accumulate<2>(sums, a, b);
-      accumulate<3>(sums, a, b);
-    }
+    terms.seek(segment->b_row);
+    sum_down_k(sums.at, terms, segment->a_offset, opaque(segment->a_offset + segment->depth));
   }
   sums.end(block, rows, column);
 }

@@ -101,7 +101,7 @@ void DepthwiseByteJob::run_piece(Index row, Range pixels, Range channels,
   strip.depth = bands_ * x.kernel * kQuad;
   strip.a = quads_.in(scratch);
   strip.a_stride = x.stride * pixel_bytes;
-  strip.b_stride = strip.depth * kPanel;
+  strip.b_stride = layer.panel_stride();
   const Columns arrays = columns_of(layer, *kernels_.integer, channels.first,
                                     channels.first / kPanel * strip.b_stride);
   strip.b = arrays.weights;

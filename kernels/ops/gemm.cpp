@@ -23,10 +23,10 @@ DotGemmJob::DotGemmJob(const Machine& machine, const Gemm& gemm, BlockFn dot)
   const Index cached_floats = machine.caches.l2 / kFloatBytes;
   streams_b_ = gemm.n * gemm.k > cached_floats;
   // Each few rows of A pass over the unit's columns, which should therefore stay in L2.
-  constexpr Index kColumnStep = 24;
+  constexpr Index kDotColumnStep = 24;  // A whole number of every width of dot tile.
   units_ =
       grid_.cut(gemm.m, 8, gemm.m <= 4 ? gemm.n : cached_floats / 4 / std::max<Index>(gemm.k, 1),
-                kColumnStep, wanted_units());
+                kDotColumnStep, wanted_units());
   if (gemm.b_layout == BLayout::kRows) columns_ = reserve<float>(gemm.n * round_up(gemm.k, kPanel));
 }
 

@@ -3,8 +3,10 @@
 namespace lw {
 namespace {
 
-constexpr Index kColumnStep = 64;
 constexpr Index kMaxBlockColumns = 512;
+// A unit has enough rows to repay a pass over B, and more while they stay in L2.
+constexpr Index kFewestUnitRows = 208;
+constexpr Index kMostUnitRows = 512;
 constexpr Index kStripSums = 4096;  // Half of the smallest L1.
 // Of the 4 MB that a thread may use.
 constexpr Index kMaxStagedBytes = Index{2} << 20;
@@ -67,10 +69,10 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
   if (machine.threads > 1) threads_ = worthwhile_threads(machine, cycles_for(machine, product) / 2);
   choose_blocks(machine, is_packed);
 
-  // Enough rows to repay a pass over B, and more while they stay in L2.
   const Index row_bytes = std::max<Index>(input_stage_.row_bytes(), 1);
-  const Index rows = std::min(std::clamp<Index>(machine.caches.l2 / 4 / row_bytes, 208, 512),
-                              kMaxStagedBytes / row_bytes);
+  const Index rows =
+      std::min(std::clamp<Index>(machine.caches.l2 / 4 / row_bytes, kFewestUnitRows, kMostUnitRows),
+               kMaxStagedBytes / row_bytes);
   units_ = grid_.cut(rows, route_.tile_rows, product.n, kColumnStep, wanted_units());
   block_columns_ = std::min({block_columns_, grid_.columns(), round_up(product.n, kPanel)});
 

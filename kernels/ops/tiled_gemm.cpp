@@ -9,9 +9,6 @@ namespace {
 // Of the 4 MB that a thread may use, this much holds partial sums.
 constexpr Index kMaxPartialFloats = Index{512} * 1024;
 
-// A whole number of tiles on every tier.
-constexpr Index kColumnStep = 64;
-
 // Reading B where it lies saves a pass over it, which matters unless many rows share that pass. But
 // rows a large power of two apart fall in the same few sets of L1, and a narrow tile chokes on
 // that.

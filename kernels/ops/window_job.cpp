@@ -11,6 +11,10 @@ namespace {
 using Shape = std::array<Index, 4>;
 using Box = std::array<Range, 4>;
 
+// Enough pixels to repay fetching the weights, and few enough for their sums to stay in L2.
+constexpr Index kFewestBoxPixels = 48;
+constexpr Index kMostBoxPixels = 1024;
+
 // The largest piece of `whole`, contiguous in its order, that has at most about `limit` elements.
 Shape contiguous_piece(const Shape& whole, Index limit) {
   Shape shape{1, 1, 1, 1};
@@ -107,7 +111,7 @@ void WindowJob::choose_blocks(const Machine& machine) {
   } else if (layer_.algorithm == Algorithm::kDots) {
     slice_columns_ = columns;
   } else {
-    const BlockShape cached = cached_block(machine, layer_.depth(), columns, 64);
+    const BlockShape cached = cached_block(machine, layer_.depth(), columns, kColumnStep);
     // Blocks are whole taps where they can be, so let them run somewhat over.
     depth = std::min(depth, cached.depth + cached.depth / 2);
     slice_columns_ = std::min(cached.columns, round_up(columns, kPanel));
@@ -125,13 +129,13 @@ void WindowJob::choose_units(const Machine& machine) {
   const double outputs = pixels * static_cast<double>(layer_.output_channels);
   threads_ = worthwhile_threads(machine, cycles_for(machine, outputs * terms, 2 * outputs));
 
-  // Enough pixels to repay fetching the weights, and few enough for their sums to stay in L2.
-  const Index most_pixels = std::min(Index{1024}, run_.output_pixels());
+  const Index most_pixels = std::min(kMostBoxPixels, run_.output_pixels());
   // Threads share out slices where each has weights of its own to fetch, and pixels otherwise.
   const bool prefers_slices = !is_channelwise_ && layer_.output_channels > run_.output_pixels();
   const Index wanted_boxes = divide_up(wanted_units(), prefers_slices ? slices_ : 1);
   const Index share = divide_up(run_.output_pixels(), wanted_boxes);
-  box_ = contiguous_piece(outputs_, std::min(most_pixels, std::max<Index>(share, 48)));
+  box_ =
+      contiguous_piece(outputs_, std::min(most_pixels, std::max<Index>(share, kFewestBoxPixels)));
   boxes_ = count_pieces(outputs_, box_);
   unit_slices_ = std::max<Index>(1, slices_ / divide_up(wanted_units(), boxes_));
   units_ = boxes_ * divide_up(slices_, unit_slices_);

@@ -35,10 +35,12 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
 
   // Every unit reads all its weights, so it needs enough tiles to hide that. Beyond those, it takes
   // what fits in half of L2, and always stays within 3 MB.
-  block_columns_ = std::min(round_up(channels, kPanel), Index{64});
+  constexpr Index kFewestTiles = 48;
+  constexpr Index kMostBytes = Index{3} << 20;
+  block_columns_ = std::min(round_up(channels, kPanel), kColumnStep);
   const Index tile_bytes = points_ * (input_stride_ + block_columns_) * kFloatBytes;
-  const Index most_tiles = std::min(std::max(machine.caches.l2 / 2 / tile_bytes, Index{48}),
-                                    std::max<Index>((Index{3} << 20) / tile_bytes, 1));
+  const Index most_tiles = std::min(std::max(machine.caches.l2 / 2 / tile_bytes, kFewestTiles),
+                                    std::max<Index>(kMostBytes / tile_bytes, 1));
   unit_tiles_ = even_piece(tiles_, most_tiles);
   Index tile_units = divide_up(tiles_, unit_tiles_);
   // Splitting the columns repeats the input transform, so it is the last resort.

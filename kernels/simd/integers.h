@@ -12,7 +12,6 @@
 LW_TIER_BEGIN
 
 constexpr Index kVectorBytes = kLanes * 4;
-constexpr int kPanelVectors = kPanel / kLanes;
 
 // Bits and sums that wrap. The other types are views of these, for one operation.
 using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));

@@ -21,6 +21,8 @@
 
 LW_TIER_BEGIN
 
+constexpr int kPanelVectors = kPanel / kLanes;
+
 LW_INLINE Index smaller(Index a, Index b) { return a < b ? a : b; }
 
 // Prefetching never faults, so the address may lie past a buffer: hence an integer.
@@ -41,14 +43,27 @@ LW_INLINE T opaque(T value) {
 // NaN in `x` passes through, and so does a zero that equals the bound.
 LW_INLINE F32 clamp(F32 x, F32 low, F32 high) { return at_most(at_least(x, low), high); }
 
-// The fixed tree: the upper half of the lanes is added to the lower, until one is left.
-template <int kDistance = kLanes / 2>
-LW_INLINE float sum_lanes(F32 x) {
+LW_INLINE F32 plus(F32 a, F32 b) { return a + b; }
+
+// The fixed tree: the upper half of the lanes joins the lower, until one is left.
+template <F32 (*kOperation)(F32, F32), int kDistance = kLanes / 2>
+LW_INLINE float fold(F32 x) {
   if constexpr (kDistance == 0) {
     return first_lane(x);
   } else {
-    return sum_lanes<kDistance / 2>(x + swap_lanes<kDistance>(x));
+    return fold<kOperation, kDistance / 2>(kOperation(x, swap_lanes<kDistance>(x)));
   }
+}
+
+// The same tree over the lanes of several vectors, which it overwrites.
+template <F32 (*kOperation)(F32, F32), int kVectors>
+LW_INLINE float fold(F32 (&x)[kVectors]) {
+  LW_UNROLL
+  for (int half = kVectors / 2; half > 0; half /= 2) {
+    LW_UNROLL
+    for (int i = 0; i < half; ++i) x[i] = kOperation(x[i], x[i + half]);
+  }
+  return fold<kOperation>(x[0]);
 }
 
 LW_TIER_END
