@@ -88,7 +88,7 @@ Reports verify_tiers(bool is_quick) {
   Random random(2026);
   const int64_t samples = is_quick ? 100 : 5000;
   for (int64_t kind = LW_ACTIVATION_RELU; kind <= LW_ACTIVATION_GELU_TANH; ++kind) {
-    verify(ActivationProblem({{kind, 0.25F, 0.5F}, 211}, random), samples, true, reports);
+    verify(ActivationProblem({sample_activation(kind), 211}, random), samples, true, reports);
   }
   for (int round = 0; round < 6; ++round) verify_round(1, samples, true, random, reports);
   for (int round = 0; !is_quick && round < 60; ++round)

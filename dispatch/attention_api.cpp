@@ -20,7 +20,7 @@ lw_status check_same(const Tensor& tensor, const Tensor& model, int axis) {
 }
 
 lw_status read_heads(const lw_tensor& given, Tensor& tensor) {
-  LW_REQUIRE(given.rank == 4, "%s.rank is %" PRId64 "; it must be 4", tensor.name, given.rank);
+  LW_REQUIRE(given.rank == 4, "%s.rank is %d; it must be 4", tensor.name, given.rank);
   LW_TRY(tensor.read(given));
   return tensor.check_rows();
 }
@@ -30,7 +30,7 @@ class Attention {
   lw_status read(const lw_context*& context, const lw_attention_desc* desc) {
     LW_TRY(check_descriptor("desc", desc));
     LW_TRY(resolve(context));
-    LW_TRY(check_range("causal", desc->causal, 0, LW_CAUSAL_LAST));
+    LW_TRY(check_choice("causal", desc->causal, LW_CAUSAL_FIRST, "LW_CAUSAL_"));
     LW_REQUIRE(std::isfinite(desc->scale), "scale is %g; it must be finite", double{desc->scale});
     LW_TRY(read_heads(desc->query, query_));
     LW_TRY(read_heads(desc->key, key_));

@@ -3,6 +3,8 @@
 
 #include <lanewise/activation.h>
 
+#include <span>
+
 #include "dispatch/error.h"
 #include "kernels/ops/sizes.h"
 
@@ -32,6 +34,13 @@ inline lw_status check_range(const char* name, Index value, Index low, Index hig
   LW_REQUIRE(value <= high, "%s is %" PRId64 "; it must be at most %" PRId64, name, value, high);
   return LW_OK;
 }
+
+// One of the constants named `prefix`, which run from 0 to `last`. A later release may know more.
+lw_status check_choice(const char* name, Index value, Index last, const char* prefix);
+lw_status check_flags(uint64_t flags, uint64_t known);
+// Entries from `used` on are 0. `reason` names what sets their number.
+lw_status check_unused(const char* name, std::span<const int64_t> array, Index used,
+                       const char* reason);
 
 lw_status check_entry(const char* name, const int64_t* array, Index index, Index low,
                       Index high = kMaxElements);

@@ -69,8 +69,7 @@ lw_status lw_context_create(const lw_context_desc* desc, lw_context** context) {
   LW_REQUIRE(context != nullptr, "context is null");
   LW_TRY(check_descriptor("desc", desc));
   LW_TRY(check_range("threads", desc->threads, 0, LW_MAX_THREADS));
-  LW_REQUIRE((desc->flags & ~uint64_t{LW_CONTEXT_FLUSH_TO_ZERO | LW_CONTEXT_LAZY_THREADS}) == 0,
-             "flags is %#" PRIx64 ", which has unknown bits", desc->flags);
+  LW_TRY(check_flags(desc->flags, LW_CONTEXT_FLUSH_TO_ZERO | LW_CONTEXT_LAZY_THREADS));
   const Tier* tier = nullptr;
   LW_TRY(find_tier(desc->isa, tier));
   Index threads = desc->threads;

@@ -77,6 +77,8 @@ void run_in(const lw_context& context, const Job& job, std::byte* memory) {
 }  // namespace
 
 lw_status execute(const lw_context& context, const Job& job, Workspace workspace) {
+  LW_REQUIRE(workspace.memory != nullptr || workspace.size == 0,
+             "workspace_size is %zu, but workspace is null", workspace.size);
   const Index bytes = aligned_bytes(job);
   if (bytes == 0) {
     run_in(context, job, nullptr);

@@ -26,9 +26,8 @@ lw_status check_sources(const Layer& layer, const LayerSource& source, const voi
     return Extent(name, elements, elements.start == nullptr ? 0 : product(channels, per_channel),
                   {});
   };
-  const Index weight_bytes = source.format == LW_WEIGHTS_F32    ? 4
-                             : source.format <= LW_WEIGHTS_BF16 ? 2
-                                                                : 1;
+  const bool has_halves = source.format == LW_WEIGHTS_F16 || source.format == LW_WEIGHTS_BF16;
+  const Index weight_bytes = source.format == LW_WEIGHTS_F32 ? 4 : has_halves ? 2 : 1;
   LW_REQUIRE(!is_nbits || source.weight_scales != nullptr || source.weight_span == 0,
              "quantization.weight_scales is null, but NBITS4 keeps its scales there");
   const Extent extents[] = {{"weights", {source.weights, weight_bytes}, source.weight_span, {}},
@@ -49,6 +48,8 @@ lw_status check_sources(const Layer& layer, const LayerSource& source, const voi
 
 lw_status build(const Layer& layer, const LayerSource& source, void* memory, size_t memory_size,
                 lw_layer*& handle) {
+  LW_REQUIRE(memory != nullptr || memory_size == 0, "memory_size is %zu, but memory is null",
+             memory_size);
   if (memory != nullptr) {
     LW_REQUIRE(reinterpret_cast<uintptr_t>(memory) % LW_LAYER_ALIGNMENT == 0,
                "memory is not aligned to %d bytes", LW_LAYER_ALIGNMENT);

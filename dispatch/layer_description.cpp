@@ -18,7 +18,9 @@ lw_status read_rank(const lw_window& window, Layer& layer) {
 
 lw_status read_window(const lw_window& window, Layer& layer) {
   LW_TRY(read_rank(window, layer));
-  LW_TRY(check_range("window.padding", layer.padding = window.padding, 0, LW_PADDING_SAME_LOWER));
+  LW_TRY(check_choice("window.padding", layer.padding = window.padding, LW_PADDING_SAME_LOWER,
+                      "LW_PADDING_"));
+  LW_TRY(check_unused("window.kernel", window.kernel, layer.rank, "window.rank"));
   for (int i = 0; i < layer.rank; ++i) {
     LW_TRY(check_entry("window.kernel", window.kernel, i, 1, kMaxWindowField));
     LW_TRY(check_entry("window.stride", window.stride, i, 0, kMaxWindowField));
@@ -117,7 +119,7 @@ lw_status read_groups(const lw_conv_desc& desc, Layer& layer) {
 }
 
 lw_status choose_algorithm(const lw_conv_desc& desc, Layer& layer) {
-  LW_TRY(check_range("algorithm", desc.algorithm, 0, LW_CONV_WINOGRAD));
+  LW_TRY(check_choice("algorithm", desc.algorithm, LW_CONV_WINOGRAD, "LW_CONV_"));
   Sizes output_size{1, 1, 1};
   for (int i = 0; i < layer.rank; ++i) {
     LW_TRY(check_entry("input_size_hint", desc.input_size_hint, i, 0));
@@ -169,13 +171,17 @@ lw_status read_description(const lw_conv_desc& desc, Layer& layer, LayerSource& 
 
 lw_status read_description(const lw_pool_desc& desc, Layer& layer, LayerSource& source) {
   LW_TRY(check_range("channels", desc.channels, 1));
-  LW_TRY(check_range("kind", desc.kind, 0, LW_POOL_AVERAGE));
+  LW_TRY(check_choice("kind", desc.kind, LW_POOL_AVERAGE, "LW_POOL_"));
   layer.input_channels = layer.output_channels = layer.groups = desc.channels;
   layer.algorithm = desc.kind == LW_POOL_MAX ? Algorithm::kMaxPool : Algorithm::kAveragePool;
   layer.is_global = desc.global != 0;
   layer.ceil_mode = desc.ceil_mode != 0;
   layer.counts_padding = desc.count_padding != 0;
   LW_TRY(layer.is_global ? read_rank(desc.window, layer) : read_window(desc.window, layer));
+  for (int i = 0; !layer.is_global && i < layer.rank; ++i) {
+    if (desc.window.stride[i] == 0)
+      layer.axes[kAxes - layer.rank + i].stride = desc.window.kernel[i];
+  }
   LW_TRY(check_range("window.kernel's volume", layer.taps(), 1, kMaxPoolTaps));
   return read_common(desc, layer, source);
 }
@@ -191,6 +197,7 @@ lw_status lw_window_resolve_same(lw_window* window, const int64_t* input_size) {
   for (int i = 0; i < layer.rank; ++i) LW_TRY(check_entry("input_size", input_size, i, 1));
   for (int i = 0; i < layer.rank; ++i) {
     const Axis axis = resolve_axis(layer, kAxes - layer.rank + i, input_size[i]);
+    window->stride[i] = axis.stride;
     window->pad_begin[i] = axis.pad_begin;
     window->pad_end[i] = axis.pad_end;
   }

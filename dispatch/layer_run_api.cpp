@@ -1,6 +1,7 @@
 #include "dispatch/checks.h"
 #include "dispatch/extent.h"
 #include "dispatch/layer_handle.h"
+#include "dispatch/watch/text.h"
 #include "dispatch/watch/watch.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/layer_job.h"
@@ -16,6 +17,7 @@ lw_status check_expected(const char* name, Index expected, Index actual) {
 
 lw_status read_axes(const lw_run_desc& desc, LayerRun& run) {
   const Layer& layer = run.layer;
+  LW_TRY(check_unused("input_size", desc.input_size, layer.rank, "the layer's rank"));
   for (int i = 0; i < layer.rank; ++i) {
     LW_TRY(check_entry("input_size", desc.input_size, i, 1));
     const int index = kAxes - layer.rank + i;
@@ -84,6 +86,13 @@ lw_status check_memory(const lw_run_desc& desc, const LayerRun& run, bool checks
   return accumulates ? LW_OK : output.check_apart_from(residual);
 }
 
+[[gnu::cold, gnu::noinline]] lw_status name_the_layer(lw_status status, const Layer& layer) {
+  if (layer.name_bytes == 0) return status;
+  char line[kLineRoom];
+  Text(line).add("%s, in %s ", lw_last_error(), layer.operation()).add_quoted(layer.name());
+  return fail(status, "%s", line);
+}
+
 // Checks a run, and returns visit(context, run, job).
 template <class Visit>
 lw_status with_checked_job(const lw_context* context, const lw_layer* layer,
@@ -92,8 +101,9 @@ lw_status with_checked_job(const lw_context* context, const lw_layer* layer,
   LW_TRY(check_descriptor("run", desc));
   LW_TRY(resolve(context));
   LayerRun run{*layer->packed};
-  LW_TRY(read_run(*desc, context->machine, run));
-  LW_TRY(check_memory(*desc, run, checks_pointers));
+  lw_status status = read_run(*desc, context->machine, run);
+  if (status == LW_OK) status = check_memory(*desc, run, checks_pointers);
+  if (status != LW_OK) return name_the_layer(status, run.layer);
   return with_layer_job(context->machine, run,
                         [&](const Job& job) { return visit(*context, run, job); });
 }

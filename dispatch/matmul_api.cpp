@@ -14,6 +14,7 @@ namespace {
 
 lw_status read_batch(const lw_matmul_desc& desc, Gemm& gemm) {
   LW_TRY(check_range("batch_rank", desc.batch_rank, 0, 2));
+  LW_TRY(check_unused("batch", desc.batch, desc.batch_rank, "batch_rank"));
   bool c_is_packed = true;
   for (int i = 0; i < desc.batch_rank; ++i) {
     LW_TRY(check_entry("batch", desc.batch, i, 0));
@@ -44,7 +45,7 @@ lw_status read_shape(const lw_matmul_desc& desc, Gemm& gemm) {
   LW_TRY(resolve_stride("b_stride", desc.b_stride, desc.transpose_b != 0 ? desc.k : desc.n,
                         gemm.b_stride));
   LW_TRY(resolve_stride("c_stride", desc.c_stride, desc.n, gemm.c_stride));
-  return desc.batch_rank == 0 ? LW_OK : read_batch(desc, gemm);
+  return (desc.batch_rank | desc.batch[0]) == 0 ? LW_OK : read_batch(desc, gemm);
 }
 
 void read_operands(const lw_matmul_desc& desc, Gemm& gemm) {
@@ -123,7 +124,7 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
   const uint64_t b_stride = desc.b_stride == 0 ? n : desc.b_stride;
   const uint64_t c_stride = desc.c_stride == 0 ? n : desc.c_stride;
   const float alpha = desc.alpha == nullptr ? 1 : *desc.alpha;
-  if ((desc.transpose_a | desc.transpose_b | desc.batch_rank) != 0 ||
+  if ((desc.transpose_a | desc.transpose_b | desc.batch_rank | desc.batch[0]) != 0 ||
       ((m - 1) | (n - 2) | (n - 1) | (k - 1)) >= kMaxSide ||
       ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || is_zero(alpha) ||
       desc.workspace != nullptr || !is_all_f32(desc) || is_watched(context)) {

@@ -15,12 +15,14 @@ namespace {
 const char* type_name(int32_t type) { return std::array{"f32", "u8", "s8", "s32"}[type]; }
 
 const char* format_name(int32_t format) {
-  return std::array{"F32", "F16", "BF16", "S8", "U8", "Q8_0", "Q4_0", "NBITS4"}[format];
+  return std::array{"F32", "U8", "S8", "F16", "BF16", "Q8_0", "Q4_0", "NBITS4"}[format];
 }
 
 lw_status choose_format(const lw_quantization& given, int32_t& format) {
-  LW_TRY(check_range("quantization.source_format", given.source_format, 0, LW_WEIGHTS_NBITS4));
-  LW_TRY(check_range("quantization.weight_format", given.weight_format, 0, LW_WEIGHTS_NBITS4));
+  LW_TRY(check_choice("quantization.source_format", given.source_format, LW_WEIGHTS_NBITS4,
+                      "LW_WEIGHTS_"));
+  LW_TRY(check_choice("quantization.weight_format", given.weight_format, LW_WEIGHTS_NBITS4,
+                      "LW_WEIGHTS_"));
   const int32_t natural =
       given.source_format == LW_WEIGHTS_U8 ? LW_WEIGHTS_S8 : given.source_format;
   format = given.weight_format == 0 ? natural : given.weight_format;
@@ -36,7 +38,7 @@ lw_status read_coding(const lw_quantization& given, int32_t format, Layer& layer
   const bool is_nbits = format == LW_WEIGHTS_NBITS4;
   const bool has_blocks = format >= LW_WEIGHTS_Q8_0;
   const int32_t size = given.block_size == 0 ? kBlockDepth : given.block_size;
-  LW_TRY(check_range("quantization.compute", given.compute, 0, LW_COMPUTE_INT8));
+  LW_TRY(check_choice("quantization.compute", given.compute, LW_COMPUTE_INT8, "LW_COMPUTE_"));
   LW_REQUIRE(has_blocks || (given.block_size == 0 && given.compute == 0),
              "quantization sets block_size or compute, but %s weights have no blocks",
              format_name(format));
@@ -125,8 +127,10 @@ lw_status check_weight_values(const Layer& layer, const LayerSource& source) {
 }  // namespace
 
 lw_status read_encoding(const char* name, const lw_encoding& given, lw_encoding& encoding) {
-  LW_REQUIRE(given.type >= 0 && given.type <= LW_TYPE_S32, "%s.type is %d, which is no LW_TYPE_*",
-             name, given.type);
+  if (given.type < 0 || given.type > LW_TYPE_S32) {
+    return fail(given.type < 0 ? LW_INVALID_ARGUMENT : LW_UNSUPPORTED,
+                "%s.type is %d, which is no LW_TYPE_*", name, given.type);
+  }
   LW_REQUIRE(is_byte(given) || (given.zero_point == 0 && is_zero(given.scale)),
              "%s has a scale or zero point, which its type, %s, does not take", name,
              type_name(given.type));

@@ -18,7 +18,7 @@ lw_status read_strides(const int64_t* given, const char* field, Tensor& tensor) 
   const bool is_dense =
       std::all_of(given, given + tensor.rank, [](Index step) { return step == 0; });
   Index dense = 1;
-  for (int i = static_cast<int>(tensor.rank) - 1; i >= 0; --i) {
+  for (int i = tensor.rank - 1; i >= 0; --i) {
     LW_TRY(check_field(tensor.name, field, given, i));
     tensor.stride[i] = tensor.size[i] == 1 ? 0 : is_dense ? dense : given[i];
     dense = product(dense, std::max<Index>(tensor.size[i], 1));
@@ -31,8 +31,12 @@ lw_status read_strides(const int64_t* given, const char* field, Tensor& tensor) 
 }  // namespace
 
 lw_status Tensor::read(const lw_tensor& given) {
-  LW_REQUIRE(given.rank >= 0 && given.rank <= LW_MAX_RANK,
-             "%s.rank is %" PRId64 "; it must be 0 to %d", name, given.rank, LW_MAX_RANK);
+  LW_REQUIRE(given.rank >= 0 && given.rank <= LW_MAX_RANK, "%s.rank is %d; it must be 0 to %d",
+             name, given.rank, LW_MAX_RANK);
+  if (given.type != LW_TYPE_F32)
+    return fail(LW_UNSUPPORTED, "%s.type is %d; it must be LW_TYPE_F32", name, given.type);
+  for (int i = given.rank; i < LW_MAX_RANK; ++i)
+    LW_REQUIRE(given.size[i] == 0, "%s.size[%d] is set, but its rank is %d", name, i, given.rank);
   data = given.data;
   rank = given.rank;
   for (int i = 0; i < rank; ++i) {
@@ -52,8 +56,8 @@ lw_status Tensor::read_output(const lw_tensor& shape, const float* start, const 
 }
 
 lw_status Tensor::broadcast_to(const lw_tensor& shape) {
-  LW_REQUIRE(rank <= shape.rank, "%s.rank is %" PRId64 ", too many axes to broadcast to %" PRId64,
-             name, rank, shape.rank);
+  LW_REQUIRE(rank <= shape.rank, "%s.rank is %d, too many axes to broadcast to %d", name, rank,
+             shape.rank);
   for (Index i = shape.rank - 1, own = rank - 1; i >= 0; --i, --own) {
     LW_REQUIRE(own < 0 || size[own] == 1 || size[own] == shape.size[i],
                "%s.size[%" PRId64 "] is %" PRId64 ", which does not broadcast to %" PRId64, name,
@@ -66,7 +70,7 @@ lw_status Tensor::broadcast_to(const lw_tensor& shape) {
 }
 
 lw_status Tensor::read_rows_of(const lw_tensor& given, const lw_tensor& shape) {
-  if (given.data == nullptr) return LW_OK;
+  if (given.data == nullptr && given.rank == 0) return LW_OK;
   LW_TRY(read(given));
   const Index wanted = shape.rank == 0 ? 1 : shape.size[shape.rank - 1];
   LW_REQUIRE(columns() == wanted, "%s's last axis has size %" PRId64 "; it must be %" PRId64, name,
@@ -106,7 +110,7 @@ TensorView Tensor::view() const {
 
 Tensor by_column(const char* name, const float* data, const Tensor& tensor) {
   Tensor array(name);
-  static_cast<lw_tensor&>(array) = {data, 1, {tensor.columns()}, {1}};
+  static_cast<lw_tensor&>(array) = {data, 1, LW_TYPE_F32, {tensor.columns()}, {1}};
   array.is_present = data != nullptr;
   return array;
 }

@@ -62,18 +62,21 @@ lw_status convert_layout(const lw_context* context, const lw_layout_desc* desc, 
   LW_TRY(check_range("pixels", desc->pixels, 0));
   Index stride = 0;
   LW_TRY(resolve_stride("pixel_stride", desc->pixel_stride, desc->channels, stride));
+  LW_REQUIRE(product(desc->batch, desc->pixels, desc->channels) <= kMaxElements,
+             "input is too large: its sizes overflow");
   const Index image = desc->batch > 1 ? product(desc->pixels, stride) : 0;
   LW_REQUIRE(image <= kMaxElements,
              "pixels and pixel_stride are too large: their product overflows");
 
   // Indexed as the input is, so that a finite check names its elements in the caller's terms.
-  const auto* input = static_cast<const float*>(desc->input);
-  const lw_tensor first{input, 3, {desc->batch, desc->channels, desc->pixels}, {}};
-  const lw_tensor last{input, 3, {desc->batch, desc->pixels, desc->channels}, {image, stride, 1}};
+  const float* input = desc->input;
+  const lw_tensor first{input, 3, LW_TYPE_F32, {desc->batch, desc->channels, desc->pixels}, {}};
+  const lw_tensor last{
+      input, 3, LW_TYPE_F32, {desc->batch, desc->pixels, desc->channels}, {image, stride, 1}};
   const std::array<int64_t, 3> output_stride =
       to_last ? std::array<int64_t, 3>{image, 1, stride}
               : std::array<int64_t, 3>{product(desc->channels, desc->pixels), 1, desc->pixels};
-  auto* output = static_cast<float*>(desc->output);
+  float* output = desc->output;
   Operands operands;
   LW_TRY(operands.input.read(to_last ? first : last));
   LW_TRY(operands.output.read_output(operands.input, output, output_stride.data()));
@@ -98,15 +101,16 @@ lw_status lw_copy(const lw_context* context, const lw_copy_desc* desc) {
   Operands operands;
   LW_TRY(operands.read(context, desc));
   LW_TRY(check_memory(operands.output, {}, {&operands.input}));
-  return operands.run(*context, "copy",
-                      CopyJob(context->machine, operands.nest(), desc->input.data, desc->output));
+  return operands.run(
+      *context, "copy",
+      CopyJob(context->machine, operands.nest(), floats_of(desc->input), desc->output));
 }
 
 lw_status lw_binary(const lw_context* context, const lw_binary_desc* desc) {
   using namespace lw;
   LW_TRY(check_descriptor("desc", desc));
   LW_TRY(resolve(context));
-  LW_TRY(check_range("operation", desc->operation, 0, LW_BINARY_DIVIDE));
+  LW_TRY(check_choice("kind", desc->kind, LW_BINARY_DIVIDE, "LW_BINARY_"));
   LW_TRY(check_activation(desc->activation));
   Operands operands{Tensor("a"), Tensor("b")};
   auto& [a, b, output] = operands;
@@ -117,8 +121,7 @@ lw_status lw_binary(const lw_context* context, const lw_binary_desc* desc) {
   LW_TRY(b.broadcast_to(shape));
   LW_TRY(output.read_output(shape, desc->output, desc->output_stride));
   LW_TRY(check_memory(output, {&a, &b}));
-  return operands.run(*context,
-                      std::array{"add", "subtract", "multiply", "divide"}[desc->operation],
+  return operands.run(*context, std::array{"add", "subtract", "multiply", "divide"}[desc->kind],
                       BinaryJob(context->machine, operands.nest(), *desc));
 }
 
@@ -152,7 +155,7 @@ lw_status lw_norm(const lw_context* context, const lw_norm_desc* desc) {
   auto& [input, residual, output] = operands;
   LW_TRY(operands.read_rows(context, desc));
   LW_TRY(residual.read_rows_of(desc->residual, input));
-  LW_TRY(check_range("kind", desc->kind, 0, LW_NORM_RMS));
+  LW_TRY(check_choice("kind", desc->kind, LW_NORM_RMS, "LW_NORM_"));
   LW_REQUIRE(std::isfinite(desc->epsilon) && desc->epsilon >= 0,
              "epsilon is %g; it must be finite, and not negative", double{desc->epsilon});
   const Tensor scale = by_column("scale", desc->scale, input);

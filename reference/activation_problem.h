@@ -11,6 +11,12 @@ constexpr std::array<const char*, 12> kActivationNames = {
     "none",      "relu",    "relu6", "clamp", "leaky_relu", "hardsigmoid",
     "hardswish", "sigmoid", "tanh",  "silu",  "gelu",       "gelu_tanh"};
 
+// With parameters of no special kind, where it takes any.
+constexpr lw_activation sample_activation(int64_t kind) {
+  const bool takes_beta = kind == LW_ACTIVATION_CLAMP || kind == LW_ACTIVATION_HARD_SIGMOID;
+  return {kind, takes_beta || kind == LW_ACTIVATION_LEAKY_RELU ? 0.25F : 0, takes_beta ? 0.5F : 0};
+}
+
 double activate(const lw_activation& activation, double x);
 
 struct ActivationCase {

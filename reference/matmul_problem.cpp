@@ -44,7 +44,7 @@ MatmulProblem::MatmulProblem(const MatmulCase& shape, Random& random) : shape(sh
   desc.alpha = &this->shape.alpha;
   desc.beta = shape.beta;
   desc.batch_rank = shape.matrices() == 1 ? 0 : 2;
-  std::ranges::copy(shape.batch, desc.batch);
+  if (desc.batch_rank > 0) std::ranges::copy(shape.batch, desc.batch);
 }
 
 void MatmulProblem::run(const Context& context, float* output,

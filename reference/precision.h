@@ -26,13 +26,13 @@ struct Precision {
   bool has_blocks() const { return weights >= LW_WEIGHTS_Q8_0; }
   bool multiplies_integers() const {
     if (compute != LW_COMPUTE_DEFAULT) return compute == LW_COMPUTE_INT8;
-    return weights >= LW_WEIGHTS_S8 && weights != LW_WEIGHTS_NBITS4;
+    return has_byte_weights() || (has_blocks() && weights != LW_WEIGHTS_NBITS4);
   }
   int64_t block() const { return block_size == 0 ? 32 : block_size; }
   // With the scales.
   double weight_bits() const {
     const double nbits = 4 + 32.0 / static_cast<double>(block());
-    return std::array{32.0, 16.0, 16.0, 8.0, 8.0, 8.5, 4.5, nbits}.at(weights);
+    return std::array{32.0, 8.0, 8.0, 16.0, 16.0, 8.5, 4.5, nbits}.at(weights);
   }
   std::string describe() const;
 };

@@ -99,7 +99,7 @@ TensorProblem::TensorProblem(TensorCall call, int64_t size, Random& random) : ca
   const bool keeps_rows = call != TensorCall::kCopy && call != TensorCall::kBinary;
   output_ = {sizes, keeps_rows, random};
   inputs[0] = {sizes, keeps_rows, random};
-  if (random.one_in(2)) activation_ = {random.between(1, LW_ACTIVATION_GELU_TANH), 0.25F, 0.5F};
+  if (random.one_in(2)) activation_ = sample_activation(random.between(1, LW_ACTIVATION_GELU_TANH));
   if (call == TensorCall::kBinary) {
     variant_ = random.between(0, LW_BINARY_DIVIDE);
     inputs[1] = {shrunk(sizes, 0, random), false, random};
@@ -129,7 +129,7 @@ void TensorProblem::draw_attention(int64_t size, Random& random) {
   if (random.one_in(2))
     inputs[3] = {shrunk({batch, heads, queries, keys}, 1, random), true, random};
   hide_some(inputs[3], random);
-  variant_ = random.between(0, LW_CAUSAL_LAST);
+  variant_ = random.between(0, LW_CAUSAL_FIRST);
   key_counts_.resize(random.one_in(3) ? batch : 0);
   for (int64_t& count : key_counts_) count = random.between(0, keys);
 }
@@ -193,7 +193,7 @@ void TensorProblem::run_at(const Context& context, const Addresses& addresses, f
     copy(desc, context);
   } else if (call_ == TensorCall::kBinary) {
     auto desc = writing<lw_binary_desc>(output);
-    desc.operation = variant_;
+    desc.kind = variant_;
     desc.a = input(0, addresses);
     desc.b = input(1, addresses);
     desc.activation = activation_;

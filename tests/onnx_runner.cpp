@@ -50,6 +50,7 @@ lw_window window_of(const Node& node) {
   if (padding == "SAME_LOWER") window.padding = LW_PADDING_SAME_LOWER;
   if (node.inputs.size() > 1) std::copy_n(&node.inputs[1].shape[2], rank, window.kernel);
   node.copy("kernel_shape", window.kernel);
+  std::fill_n(window.stride, rank, 1);
   node.copy("strides", window.stride);
   node.copy("dilations", window.dilation);
   node.copy("pads", window.pad_begin, 0, rank);

@@ -63,6 +63,7 @@ Form from_cblas(int code) {
   desc.alpha = &alpha;
   desc.beta = beta;
   desc.batch_rank = 0;
+  desc.batch[0] = 0;
   desc.a_encoding = desc.b_encoding = desc.c_encoding = {};
   desc.b_scales = nullptr;
   desc.workspace = nullptr;

@@ -114,12 +114,16 @@ void CompiledPart::run(Ort::KernelContext call) {
 
 std::shared_ptr<const Plan> CompiledPart::plan_for(const std::vector<InputShape>& shapes,
                                                    const Context& context) {
+  constexpr size_t kMostPlans = 8;
   std::unique_lock lock(mutex_);
-  if (latest_plan_ != nullptr && latest_plan_->inputs == shapes) return latest_plan_;
+  for (const auto& plan : recent_plans_) {
+    if (plan->inputs == shapes) return plan;
+  }
   lock.unlock();
   auto plan = std::make_shared<const Plan>(make_plan(program_, shapes, context));
   lock.lock();
-  return latest_plan_ = std::move(plan);
+  if (recent_plans_.size() == kMostPlans) recent_plans_.erase(recent_plans_.begin());
+  return recent_plans_.emplace_back(std::move(plan));
 }
 
 }  // namespace lanewise::onnx

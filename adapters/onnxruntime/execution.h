@@ -39,7 +39,7 @@ class CompiledPart : public OrtNodeComputeInfo {
   const Program program_;
   Runners& runners_;
   std::mutex mutex_;
-  std::shared_ptr<const Plan> latest_plan_;
+  std::vector<std::shared_ptr<const Plan>> recent_plans_;  // The latest last.
 };
 
 }  // namespace lanewise::onnx

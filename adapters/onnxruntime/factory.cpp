@@ -23,18 +23,31 @@ OrtStatus* give_none(Result** result) {
   return nullptr;
 }
 
-OrtEpFactory make_factory() {
-  OrtEpFactory factory{};
+struct Factory : OrtEpFactory {
+  bool takes_subgraphs;
+};
+
+// Earlier engines give the parts of different graphs the same name, and then cannot open the model.
+bool can_take_subgraphs(const char* version) {
+  char* rest = nullptr;
+  const long major = std::strtol(version, &rest, 10);
+  return major > 1 || (*rest == '.' && std::strtol(rest + 1, nullptr, 10) >= 26);
+}
+
+Factory make_factory(const char* engine_version) {
+  Factory factory{{}, can_take_subgraphs(engine_version)};
   factory.ort_version_supported = ORT_API_VERSION;
   factory.GetName = [](const OrtEpFactory*) noexcept { return kProviderName; };
   factory.GetVendor = [](const OrtEpFactory*) noexcept { return "Lanewise"; };
   factory.GetVendorId = [](const OrtEpFactory*) noexcept { return uint32_t{0}; };
   factory.GetVersion = [](const OrtEpFactory*) noexcept { return lw_version(); };
   factory.GetSupportedDevices = offer_cpu;
-  factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
+  factory.CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const*,
                         const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
                         const OrtLogger*, OrtEp** provider) noexcept {
-    return guarded([&] { *provider = new Provider(read_options(session)); });
+    return guarded([&] {
+      *provider = new Provider(read_options(session), static_cast<Factory*>(self)->takes_subgraphs);
+    });
   };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
     delete static_cast<Provider*>(provider);
@@ -69,13 +82,13 @@ extern "C" LW_API OrtStatus* CreateEpFactories(const char* /*name*/, const OrtAp
   Ort::InitApi(api);
   return guarded([&] {
     require(room > 0, "the engine left no room for Lanewise's factory");
-    factories[0] = new OrtEpFactory(make_factory());
+    factories[0] = new Factory(make_factory(engine->GetVersionString()));
     *count = 1;
   });
 }
 
 extern "C" LW_API OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) noexcept {
-  delete factory;
+  delete static_cast<lanewise::onnx::Factory*>(factory);
   return nullptr;
 }
 // NOLINTEND(readability-identifier-naming)

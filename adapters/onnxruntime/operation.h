@@ -90,6 +90,10 @@ struct Ending {
   lw_activation activation = {};
 };
 
+inline const float* data_or_null(const std::vector<float>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
 struct Operation {
   using Kind = std::variant<Dense, Conv, Pool, MatMul, Elementwise, BatchNorm, Binary, Softmax,
                             Norm, Attention, Concat, Reshape, Transpose>;
@@ -108,17 +112,24 @@ struct Operation {
     return all;
   }
 
+  // A layer's descriptor, with the name and all of the ending but its residual.
+  template <class Desc>
+  Desc complete(Desc desc) const {
+    desc.name =
+        name.c_str() + (name.size() > LW_MAX_NAME_BYTES ? name.size() - LW_MAX_NAME_BYTES : 0);
+    desc.scale = data_or_null(ending.scale);
+    desc.bias = data_or_null(ending.bias);
+    desc.activation = ending.activation;
+    return desc;
+  }
+
   Kind kind;
   std::vector<ValueId> inputs;
   ValueId output = kNone;
   Ending ending;
   std::string name;
   std::vector<NodeId> nodes;
-  std::optional<Layer> layer;  // Once it is packed.
+  std::optional<Layer> layer;  // Of a Dense, or a Conv with constant weights, once packed.
 };
-
-inline const float* data_or_null(const std::vector<float>& values) {
-  return values.empty() ? nullptr : values.data();
-}
 
 }  // namespace lanewise::onnx

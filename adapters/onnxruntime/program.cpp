@@ -8,20 +8,10 @@ namespace {
 // Calls visit(desc, packed_size) if the operation's layer can be made before any run.
 template <class Visit>
 void with_description(const Operation& operation, Visit visit) {
-  const auto complete = [&](auto desc) {
-    const std::string& name = operation.name;
-    desc.name = name.c_str() + (name.size() - std::min<size_t>(name.size(), LW_MAX_NAME_BYTES));
-    desc.scale = data_or_null(operation.ending.scale);
-    desc.bias = data_or_null(operation.ending.bias);
-    desc.activation = operation.ending.activation;
-    return desc;
-  };
   if (const auto* dense = std::get_if<Dense>(&operation.kind)) {
-    visit(complete(dense->desc), lw_dense_packed_size);
-  } else if (const auto* pool = std::get_if<Pool>(&operation.kind)) {
-    if (pool->desc.channels > 0) visit(complete(pool->desc), lw_pool_packed_size);
+    visit(operation.complete(dense->desc), lw_dense_packed_size);
   } else if (const auto* conv = std::get_if<Conv>(&operation.kind)) {
-    if (operation.inputs.size() == 1) visit(complete(conv->desc), lw_conv_packed_size);
+    if (operation.inputs.size() == 1) visit(operation.complete(conv->desc), lw_conv_packed_size);
   }
 }
 

@@ -32,8 +32,11 @@ bool is_within_a_function(Ort::ConstGraph graph) {
 
 }  // namespace
 
-Provider::Provider(Options options)
-    : OrtEp{}, options_(std::move(options)), runners_(context_for(options_)) {
+Provider::Provider(Options options, bool takes_subgraphs)
+    : OrtEp{},
+      options_(std::move(options)),
+      takes_subgraphs_(takes_subgraphs),
+      runners_(context_for(options_)) {
   // The engine would only log a failure that came later.
   if (!options_.report.empty()) report_.write(options_.report);
   ort_version_supported = ORT_API_VERSION;
@@ -60,7 +63,10 @@ void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
   if (is_within_a_function(source)) return;
   const Graph graph = read_graph(source);
   const std::vector<Ort::ConstNode> nodes = source.GetNodes();
-  Matches matches = match_graph(graph);
+  Matches matches =
+      takes_subgraphs_ || source.GetParentNode() == nullptr
+          ? match_graph(graph)
+          : Matches{{}, {graph.nodes.size(), "it is in a subgraph, which needs ONNX Runtime 1.26"}};
   const OrtNodeFusionOptions fusion{.ort_version_supported = ORT_API_VERSION,
                                     .drop_constant_initializers = true};
   for (const std::vector<NodeId>& part : partition(graph, matches)) {

@@ -9,13 +9,14 @@ namespace lanewise::onnx {
 
 class Provider : public OrtEp {
  public:
-  explicit Provider(Options options);
+  Provider(Options options, bool takes_subgraphs);
 
  private:
   void claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims);
   std::unique_ptr<CompiledPart> compile_part(Ort::ConstGraph source, Ort::ConstNode fused);
 
   const Options options_;
+  const bool takes_subgraphs_;
   Runners runners_;
   Report report_;
 };

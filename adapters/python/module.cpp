@@ -152,7 +152,7 @@ void set_error(const Error& error, const std::string& addition) {
     case LW_CORRUPT: return raise(corrupt_error);
     case LW_NOT_FINITE: return raise(not_finite_error);
     case LW_IO_ERROR:
-      return PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message).ptr());
+      return PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.error_number(), message).ptr());
     default: return raise(PyExc_ValueError);
   }
 }

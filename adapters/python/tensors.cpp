@@ -18,12 +18,16 @@ class Operands {
     array.require_type(LW_TYPE_F32);
     if (array.rank() > LW_MAX_RANK) array.refuse_shape("of at most 8 axes");
     if (!array.is_plain() || !is_expressible(array, needs_rows)) array.make_contiguous();
-    lw_tensor tensor{static_cast<const float*>(array.data()), array.rank(), {}, {}};
+    lw_tensor tensor{array.data(), array.rank(), LW_TYPE_F32, {}, {}};
     for (int i = 0; i < array.rank(); ++i) {
       tensor.size[i] = array.shape()[i];
       tensor.stride[i] = array.stride(i);
     }
     return tensor;
+  }
+
+  const float* floats(const char* name, nb::handle object) {
+    return static_cast<const float*>(read(name, object).data);
   }
 
   template <class Desc>
@@ -52,7 +56,7 @@ void run_binary(int64_t operation, nb::handle a, nb::handle b, nb::handle activa
                 nb::handle output, nb::handle context) {
   Operands operands;
   auto desc = make<lw_binary_desc>();
-  desc.operation = operation;
+  desc.kind = operation;
   desc.a = operands.read("a", a, false);
   desc.b = operands.read("b", b, false);
   desc.activation = activation_of(activation);
@@ -64,8 +68,8 @@ void run_scale_shift(nb::handle x, nb::handle scale, nb::handle bias, nb::handle
   Operands operands;
   auto desc = make<lw_scale_shift_desc>();
   desc.input = operands.read("x", x);
-  desc.scale = operands.read("scale", scale).data;
-  desc.bias = operands.read("bias", bias).data;
+  desc.scale = operands.floats("scale", scale);
+  desc.bias = operands.floats("bias", bias);
   desc.activation = activation_of(activation);
   operands.call(lw_scale_shift, desc, output, context);
 }
@@ -87,8 +91,8 @@ void run_norm(int64_t kind, nb::handle x, nb::handle residual, nb::handle scale,
   desc.kind = kind;
   desc.input = operands.read("x", x);
   desc.residual = operands.read("residual", residual);
-  desc.scale = operands.read("scale", scale).data;
-  desc.bias = operands.read("bias", bias).data;
+  desc.scale = operands.floats("scale", scale);
+  desc.bias = operands.floats("bias", bias);
   desc.epsilon = epsilon;
   operands.call(lw_norm, desc, output, context);
 }

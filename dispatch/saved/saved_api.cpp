@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "dispatch/checks.h"
 #include "dispatch/error.h"
 #include "dispatch/layer_handle.h"
 #include "dispatch/saved/format.h"
@@ -11,9 +12,7 @@ namespace {
 
 lw_status check_load(uint64_t flags, lw_layer** layer) {
   LW_REQUIRE(layer != nullptr, "layer is null");
-  LW_REQUIRE((flags & ~uint64_t{LW_LOAD_IN_PLACE | LW_LOAD_SKIP_CHECKSUM}) == 0,
-             "flags is %#" PRIx64 ", which has unknown bits", flags);
-  return LW_OK;
+  return check_flags(flags, LW_LOAD_IN_PLACE | LW_LOAD_SKIP_CHECKSUM);
 }
 
 lw_status adopt(const char* source, std::span<const std::byte> saved, uint64_t flags,

@@ -11,7 +11,7 @@ enum {
   LW_ACTIVATION_RELU = 1,
   LW_ACTIVATION_RELU6 = 2,
   LW_ACTIVATION_CLAMP = 3,        /* To [alpha, beta]; either may be infinite. */
-  LW_ACTIVATION_LEAKY_RELU = 4,   /* alpha * x below zero. Default alpha: 0.01. */
+  LW_ACTIVATION_LEAKY_RELU = 4,   /* alpha * x below zero. An alpha of 0 means 0.01. */
   LW_ACTIVATION_HARD_SIGMOID = 5, /* alpha * x + beta, within [0, 1]. If both are 0: 1/6, 1/2. */
   LW_ACTIVATION_HARD_SWISH = 6,
   LW_ACTIVATION_SIGMOID = 7,
@@ -23,7 +23,7 @@ enum {
 
 typedef struct lw_activation {
   int64_t kind; /* LW_ACTIVATION_* */
-  float alpha;
+  float alpha;  /* Both are 0 unless the kind mentions them. */
   float beta;
 } lw_activation;
 

@@ -9,8 +9,10 @@ LW_C_BEGIN
 
 enum {
   LW_CAUSAL_NONE = 0,
-  LW_CAUSAL_FIRST = 1, /* Query i sees keys 0 to i, as in PyTorch and ONNX. */
-  LW_CAUSAL_LAST = 2   /* The last query sees the last key, as when decoding from a cache. */
+  /* The last query sees the last key before any padding, as when decoding from a cache. */
+  LW_CAUSAL_LAST = 1,
+  /* Query i sees keys 0 to i, as in PyTorch. With as many queries as keys, the two agree. */
+  LW_CAUSAL_FIRST = 2
 };
 
 /* output = softmax(query * transpose(key) * scale + mask) * value, for each head. Every tensor's
@@ -22,9 +24,10 @@ typedef struct lw_attention_desc {
   /* [batch, key heads, keys, depth]. Each key head serves heads / key heads neighbouring heads. */
   lw_tensor key;
   lw_tensor value; /* [batch, key heads, keys, value depth] */
-  /* Optional. It broadcasts to [batch, heads, queries, keys] along every axis but the last. */
+  /* Optional, and added to the scores, so -infinity hides a key. It broadcasts to [batch, heads,
+   * queries, keys] along every axis but the last. */
   lw_tensor mask;
-  const int64_t* key_counts; /* Optional: [batch], how many keys come before the padding. */
+  const int64_t* key_counts; /* Optional: [batch], how many of the keys come before the padding. */
   int32_t causal;            /* LW_CAUSAL_* */
   float scale;               /* Finite. Default: 1 / sqrt(depth). */
   float* output;             /* [batch, heads, queries, value depth] */

@@ -5,6 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Of these headers. lw_version() gives the library's. */
+#define LW_VERSION_MAJOR 0
+#define LW_VERSION_MINOR 1
+#define LW_VERSION_PATCH 0
+
 #if defined(__GNUC__)
 #define LW_API __attribute__((visibility("default")))
 #else
@@ -26,10 +31,11 @@ typedef enum lw_status {
   LW_INVALID_ARGUMENT = 1, /* The request makes no sense. */
   LW_UNSUPPORTED = 2,      /* It makes sense, but this host or this release cannot do it. */
   LW_OUT_OF_MEMORY = 3,
-  LW_BUFFER_TOO_SMALL = 4, /* The caller's workspace or layer memory is too small. */
-  LW_IO_ERROR = 5,         /* A file could not be read or written; errno says why. */
-  LW_CORRUPT = 6,          /* A saved layer is damaged, or is not one. */
-  LW_NOT_FINITE = 7        /* A finite check met NaN or infinity. */
+  LW_BUFFER_TOO_SMALL = 4,   /* The caller's workspace or layer memory is too small. */
+  LW_IO_ERROR = 5,           /* A file could not be read or written; errno says why. */
+  LW_CORRUPT = 6,            /* A saved layer is damaged, or is not one. */
+  LW_NOT_FINITE = 7,         /* A finite check met NaN or infinity. */
+  LW_STATUS_MAX = 0x7FFFFFFF /* Never returned. Later releases may add statuses below it. */
 } lw_status;
 
 /* The release, as "major.minor.patch". The string is static. */

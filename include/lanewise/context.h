@@ -15,7 +15,9 @@ typedef struct lw_context lw_context;
 typedef void (*lw_task_fn)(void* task_data, int64_t index);
 
 /* Must call task(task_data, i) once for each i in [0, count), and return when all have returned.
- * Tasks never wait for each other, so any order will do, on any threads or on one. */
+ * Tasks never wait for each other, so any order will do, on any threads or on one. `count` is at
+ * most the context's threads. It is entered by every thread that shares the context, may itself
+ * call the library, and must not throw. */
 typedef void (*lw_parallel_for_fn)(void* user_data, int64_t count, lw_task_fn task,
                                    void* task_data);
 
@@ -30,11 +32,12 @@ typedef struct lw_trace_event {
   int64_t threads;
   int64_t start;       /* Nanoseconds on CLOCK_MONOTONIC. */
   int64_t nanoseconds; /* From then to the end. */
-  double flops;        /* Of the direct method; 0 for a call that only converts. */
+  double flops;        /* A count, by the direct method; 0 for a call without products or pools. */
   double bytes;        /* Of the operands and weights, each counted once. */
 } lw_trace_event;
 
-/* Runs on the calling thread, so on several at once if they share the context. */
+/* Runs on the calling thread, so on several at once if they share the context. It may call the
+ * library, and must not throw. */
 typedef void (*lw_trace_fn)(void* user_data, const lw_trace_event* event);
 
 enum {
@@ -48,10 +51,12 @@ enum { LW_MAX_THREADS = 1024 };
 
 typedef struct lw_context_desc {
   size_t struct_size;
-  /* The tier to use, such as "avx2". Default: LANEWISE_ISA, else the best that the host has. */
+  /* The tier to use, such as "avx2". If null or empty: LANEWISE_ISA, else the best that the host
+   * has. */
   const char* isa;
   /* Threads that work on a call, the caller's included. Default: LANEWISE_THREADS, else the CPUs
-   * that affinity and quota allow. With parallel_for, the number of tasks it can run at once. */
+   * that affinity and quota allow. With parallel_for, the number of tasks it can run at once. At
+   * most LW_MAX_THREADS. */
   int64_t threads;
   /* The caller's threads, in place of a pool. Both pointers are kept. */
   lw_parallel_for_fn parallel_for;
@@ -74,7 +79,10 @@ LW_API const char* lw_context_isa(const lw_context* context);
 /* The most threads that will work on one call. */
 LW_API int64_t lw_context_threads(const lw_context* context);
 
-/* How a call would run. */
+/* How a call would run, with this context and these sizes. Planning is cheap, and allocates
+ * nothing. A smaller shape can need more workspace than a larger one, so plan each, or grow the
+ * workspace when a call gives LW_BUFFER_TOO_SMALL. A workspace keeps nothing from one call to the
+ * next. */
 typedef struct lw_plan {
   size_t struct_size;
   const char* kernel;     /* The kernel's name, a static string. */

@@ -18,8 +18,8 @@ typedef struct lw_dense_desc {
   const float* bias;  /* Optional; one per output channel. */
   lw_activation activation;
   lw_quantization quantization;
-  /* Where to pack the layer: LW_LAYER_ALIGNMENT-aligned memory that stays unchanged until the layer
-   * is destroyed. Default: the library allocates it. */
+  /* Where to pack the layer: LW_LAYER_ALIGNMENT-aligned memory, of the packed size, that is kept
+   * and stays unchanged until the layer is destroyed. Default: the library allocates it. */
   void* memory;
   size_t memory_size; /* Bytes. */
   const char* name; /* Optional, for logs, profiles and errors: up to LW_MAX_NAME_BYTES. Copied. */

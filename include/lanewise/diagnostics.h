@@ -22,7 +22,8 @@ typedef struct lw_profile_entry {
 /* Starts a profile, which the caller must destroy. */
 LW_API lw_status lw_profile_start(lw_profile** profile);
 
-/* Ends the recording. The calls below need a profile that has stopped. Accepts null. */
+/* Ends the recording. Other threads may be computing meanwhile, but not using the profile. The
+ * calls below need a profile that has stopped. Accepts null. */
 LW_API void lw_profile_stop(lw_profile* profile);
 
 /* The number of entries; 0 until the profile stops. */
@@ -46,7 +47,8 @@ typedef struct lw_finite_check lw_finite_check;
 /* From now on, a call whose f32 input or output holds NaN or infinity returns LW_NOT_FINITE, and
  * its message names the layer, tensor and index. A bad input stops the call before it writes; a bad
  * output is left for study. Unless `dump_directory` is null, the first such call also writes its
- * tensors as .npy, and its layer, to a new folder there. The directory is made now if need be. */
+ * tensors as .npy, and its layer, to a new folder there. The directory is made now if need be.
+ * Masks, and keys and values with key_counts, are not examined. */
 LW_API lw_status lw_finite_check_start(const char* dump_directory, lw_finite_check** check);
 
 /* Ends the check and frees it. Accepts null. */

@@ -9,11 +9,12 @@ LW_C_BEGIN
 
 enum { LW_BINARY_ADD = 0, LW_BINARY_SUBTRACT = 1, LW_BINARY_MULTIPLY = 2, LW_BINARY_DIVIDE = 3 };
 
-/* output = activation(a `operation` b), broadcast together. Any strides will do, but it is fast
- * only if the axis along which the output has stride 1 has stride 1 or 0 in both. */
+/* output = activation(a + b), or another kind, with a and b broadcast together. Any strides will
+ * do, but it is fast only if the axis along which the output has stride 1 has stride 1 or 0 in
+ * both. */
 typedef struct lw_binary_desc {
   size_t struct_size;
-  int64_t operation; /* LW_BINARY_* */
+  int64_t kind; /* LW_BINARY_* */
   lw_tensor a, b;
   lw_activation activation;
   float* output; /* It may be a or b. */

@@ -17,7 +17,7 @@ class Error : public std::runtime_error {
   explicit Error(lw_status status) : Error(status, errno) {}
   lw_status status() const noexcept { return status_; }
   // The errno of an LW_IO_ERROR.
-  int code() const noexcept { return code_; }
+  int error_number() const noexcept { return code_; }
 
  private:
   Error(lw_status status, int code)
@@ -57,7 +57,7 @@ inline std::vector<std::string> available_isas() {
 
 class Context {
  public:
-  // The null context: the default tier on the calling thread.
+  // The null context: the default tier on the calling thread. For every CPU, write Context("", 0).
   Context() = default;
   explicit Context(const lw_context_desc& desc) { create(desc); }
   // An empty `isa` or 0 `threads` takes the default.
@@ -66,6 +66,13 @@ class Context {
     desc.isa = isa.c_str();
     desc.threads = threads;
     create(desc);
+  }
+
+  // Uses a context that something else owns, and that must outlive the result.
+  static Context borrow(lw_context* context) noexcept {
+    Context borrowed;
+    borrowed.handle_ = Handle(context, [](lw_context*) {});
+    return borrowed;
   }
 
   std::string isa() const {
@@ -77,9 +84,7 @@ class Context {
   lw_context* get() const noexcept { return handle_.get(); }
 
  private:
-  struct Destroy {
-    void operator()(lw_context* context) const noexcept { lw_context_destroy(context); }
-  };
+  using Handle = std::unique_ptr<lw_context, void (*)(lw_context*)>;
 
   void create(const lw_context_desc& desc) {
     lw_context* context = nullptr;
@@ -87,7 +92,7 @@ class Context {
     handle_.reset(context);
   }
 
-  std::unique_ptr<lw_context, Destroy> handle_;
+  Handle handle_{nullptr, lw_context_destroy};
 };
 
 class Layer {
@@ -105,6 +110,18 @@ class Layer {
   }
   void save(const std::string& path) const { check(lw_layer_save(get(), path.c_str())); }
 
+  static Layer from_bytes(const void* bytes, size_t size, uint64_t flags = 0) {
+    lw_layer* layer = nullptr;
+    check(lw_layer_load_from_memory(bytes, size, flags, &layer));
+    return Layer(layer);
+  }
+  std::vector<unsigned char> to_bytes() const {
+    std::vector<unsigned char> bytes(info().saved_size);
+    check(lw_layer_save_to_memory(get(), bytes.data(), bytes.size()));
+    return bytes;
+  }
+
+  // Its name lasts as long as the layer.
   lw_layer_info info() const {
     auto result = make<lw_layer_info>();
     check(lw_layer_query(get(), &result));
@@ -145,6 +162,7 @@ class Profile {
 
   void stop() noexcept { lw_profile_stop(handle_); }
 
+  // Their strings last as long as the profile.
   std::vector<lw_profile_entry> entries() {
     stop();
     std::vector<lw_profile_entry> all(static_cast<size_t>(lw_profile_count(handle_)),
@@ -187,10 +205,51 @@ inline void matmul(const lw_matmul_desc& desc, const Context& context = {}) {
   check(lw_matmul(context.get(), &desc));
 }
 
+inline size_t packed_size(const lw_dense_desc& desc) {
+  size_t bytes = 0;
+  check(lw_dense_packed_size(&desc, &bytes));
+  return bytes;
+}
+
+inline size_t packed_size(const lw_conv_desc& desc) {
+  size_t bytes = 0;
+  check(lw_conv_packed_size(&desc, &bytes));
+  return bytes;
+}
+
+inline size_t packed_size(const lw_pool_desc& desc) {
+  size_t bytes = 0;
+  check(lw_pool_packed_size(&desc, &bytes));
+  return bytes;
+}
+
+inline void activate(lw_activation activation, int64_t count, const float* input, float* output,
+                     const Context& context = {}) {
+  check(lw_activate(context.get(), activation, count, input, output));
+}
+
+inline void quantize(lw_encoding encoding, int64_t count, const float* input, void* output,
+                     const Context& context = {}) {
+  check(lw_quantize(context.get(), encoding, count, input, output));
+}
+
+inline void dequantize(lw_encoding encoding, int64_t count, const void* input, float* output,
+                       const Context& context = {}) {
+  check(lw_dequantize(context.get(), encoding, count, input, output));
+}
+
+inline void to_channels_last(const lw_layout_desc& desc, const Context& context = {}) {
+  check(lw_to_channels_last(context.get(), &desc));
+}
+
+inline void to_channels_first(const lw_layout_desc& desc, const Context& context = {}) {
+  check(lw_to_channels_first(context.get(), &desc));
+}
+
 // A row-major tensor without gaps.
 inline lw_tensor tensor(const float* data, const std::vector<int64_t>& sizes) {
   if (sizes.size() > LW_MAX_RANK) throw std::length_error("a tensor has at most LW_MAX_RANK axes");
-  lw_tensor result{data, static_cast<int64_t>(sizes.size()), {}, {}};
+  lw_tensor result{data, static_cast<int32_t>(sizes.size()), LW_TYPE_F32, {}, {}};
   for (size_t i = 0; i < sizes.size(); ++i) result.size[i] = sizes[i];
   return result;
 }

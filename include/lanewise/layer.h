@@ -16,10 +16,11 @@ typedef struct lw_layer lw_layer;
 /* The alignment, in bytes, of memory that a caller provides for a layer. */
 enum { LW_LAYER_ALIGNMENT = 64 };
 
-enum { LW_MAX_NAME_BYTES = 255 };
+enum { LW_MAX_NAME_BYTES = 255 }; /* Without the final zero. */
 
 /* Tensors are channels-last, [batch, size..., channels], and f32 unless the layer's quantization
- * says otherwise. A row of a dense layer is a pixel.
+ * says otherwise. A row of a dense layer is a pixel. All pixels are evenly spaced, from one row
+ * and one image to the next too.
  * The output must not overlap the input; channel ranges of one wider tensor do not overlap. */
 typedef struct lw_run_desc {
   size_t struct_size;
@@ -27,8 +28,8 @@ typedef struct lw_run_desc {
   int64_t input_size[3]; /* Outermost axis first, as many as the layer's rank. */
   const void* input;
   void* output;
-  /* Optional, and of the output's shape and type, which may not be s32. It may be the output
-   * itself, with the same stride. */
+  /* Optional, and of the output's shape and type, which may not be s32. It may be the input, or the
+   * output itself with the same stride. */
   const void* residual;
   /* From one pixel to the next. Default: the number of channels. */
   int64_t input_stride, output_stride, residual_stride;
@@ -40,6 +41,7 @@ typedef struct lw_run_desc {
   size_t workspace_size; /* Bytes. */
 } lw_run_desc;
 
+/* Reads the input and residual, and writes the output. */
 LW_API lw_status lw_layer_run(const lw_context* context, const lw_layer* layer,
                               const lw_run_desc* run);
 
@@ -47,6 +49,7 @@ LW_API lw_status lw_layer_run(const lw_context* context, const lw_layer* layer,
 LW_API lw_status lw_layer_plan(const lw_context* context, const lw_layer* layer,
                                const lw_run_desc* run, lw_plan* plan);
 
+/* Its strings are static, but for the name. */
 typedef struct lw_layer_info {
   size_t struct_size;
   /* "dense", "conv", "conv_transpose", "max_pool", "average_pool", or a pool with "global_". */
@@ -57,7 +60,7 @@ typedef struct lw_layer_info {
   int64_t rank; /* Of its window; 0 for a dense layer. */
   int64_t input_channels, output_channels;
   lw_encoding input, output;
-  size_t saved_size; /* Bytes. */
+  size_t saved_size; /* Bytes that lw_layer_save_to_memory writes. */
 } lw_layer_info;
 
 /* Fills `info`, whose struct_size the caller has set. */

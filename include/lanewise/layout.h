@@ -13,8 +13,8 @@ typedef struct lw_layout_desc {
   size_t struct_size;
   int64_t batch, channels;
   int64_t pixels; /* Of one image: the product of its sizes. */
-  const void* input;
-  void* output;
+  const float* input;
+  float* output;
   int64_t pixel_stride; /* Of the channels-last side. Default: channels. */
 } lw_layout_desc;
 

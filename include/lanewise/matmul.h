@@ -21,14 +21,15 @@ typedef struct lw_matmul_desc {
   const float* alpha;  /* Default: 1. If it points to 0, A and B are not read. */
   float beta;          /* If 0, C is not read. */
   int32_t batch_rank;  /* How many entries of the arrays below count: 0, 1 or 2. */
-  int64_t batch[2];    /* Outermost first. */
+  int64_t batch[2];    /* Outermost first. An entry of 0 runs nothing. */
   /* From one matrix to the next. For A and B, 0 broadcasts. For C, all 0 means one after another.
    */
   int64_t a_batch_stride[2], b_batch_stride[2], c_batch_stride[2];
   /* Default: all f32. Otherwise A and B are each u8 or s8, C is of any type, and alpha and beta
    * are left out. The sums are exact, and k is limited as LW_MAX_INT8_DEPTH says. */
   lw_encoding a_encoding, b_encoding, c_encoding;
-  const float* b_scales; /* Optional, for a u8 or s8 B: a further scale for each of its columns. */
+  const float*
+      b_scales; /* Optional, for a u8 or s8 B: n further scales, by column, for all the batch. */
   /* Scratch memory that overlaps no operand. Default: the call allocates what it needs. */
   void* workspace;
   size_t workspace_size; /* Bytes. */

@@ -12,7 +12,7 @@ LW_C_BEGIN
 typedef struct lw_softmax_desc {
   size_t struct_size;
   lw_tensor input;
-  float scale;    /* Finite. Default: 1. */
+  float scale;    /* Finite; 0 means 1. */
   lw_tensor mask; /* Optional. It broadcasts to the input along every axis but the last. */
   float* output;  /* It may be the input. */
   int64_t output_stride[LW_MAX_RANK];
@@ -33,9 +33,9 @@ typedef struct lw_norm_desc {
   lw_tensor residual; /* Optional. It broadcasts to the input along every axis but the last. */
   const float* scale; /* Optional; one per column. */
   const float* bias;  /* Optional; one per column. */
-  float epsilon;      /* Finite, and not negative. Default: 1e-5. */
+  float epsilon;      /* Finite; 0 means 1e-5, so pass FLT_MIN for next to none. */
   /* Optional, with a residual: takes input + residual, by the output's strides. It may be the
-   * input or the residual, but not the output. */
+   * input or the residual if those are its strides, but not the output. */
   float* sum;
   float* output; /* It may be the input or the residual. */
   int64_t output_stride[LW_MAX_RANK];

@@ -18,7 +18,7 @@ typedef struct lw_pool_desc {
   int64_t channels;
   int32_t kind;     /* LW_POOL_* */
   int32_t global;   /* Non-zero: the window is the whole image. Set only window.rank. */
-  lw_window window; /* Of up to 2^24 taps. */
+  lw_window window; /* Of up to 2^24 taps. Its stride defaults to its kernel's size. */
   /* Non-zero: round the output size up, then drop a last window that starts in the end pad. */
   int32_t ceil_mode;
   int32_t count_padding; /* Non-zero: an average's divisor includes the taps in the pads. */

@@ -3,10 +3,9 @@
 #define LANEWISE_QUANTIZE_H
 
 #include <lanewise/context.h>
+#include <lanewise/tensor.h>
 
 LW_C_BEGIN
-
-enum { LW_TYPE_F32 = 0, LW_TYPE_U8 = 1, LW_TYPE_S8 = 2, LW_TYPE_S32 = 3 };
 
 /* A tensor's elements. A u8 or s8 element q stands for scale * (q - zero_point); other types leave
  * both at 0. S32 is for outputs only: the exact sums of the elements less their zero points. */
@@ -23,13 +22,13 @@ enum { LW_MAX_INT8_DEPTH = 65793, LW_MAX_INT8_DEPTH_WITH_WEIGHT_ZERO_POINTS = 33
 /* Rows of blocks lie one after another, each padded to whole blocks, and take no weight strides. */
 enum {
   LW_WEIGHTS_F32 = 0,
-  LW_WEIGHTS_F16 = 1,  /* Dense only, as are BF16 and the blocks. */
-  LW_WEIGHTS_BF16 = 2, /* The upper half of an f32. */
-  LW_WEIGHTS_S8 = 3,   /* With a scale for each output channel. */
-  LW_WEIGHTS_U8 = 4,   /* As a source only. Without zero points, they are 0. */
+  LW_WEIGHTS_U8 = 1,   /* As a source only. Without zero points, they are 0. */
+  LW_WEIGHTS_S8 = 2,   /* With a scale for each output channel. */
+  LW_WEIGHTS_F16 = 3,  /* Dense only, as are BF16 and the blocks. */
+  LW_WEIGHTS_BF16 = 4, /* The upper half of an f32. */
   LW_WEIGHTS_Q8_0 = 5, /* GGUF: blocks of an f16 scale and 32 s8. */
-  LW_WEIGHTS_Q4_0 =
-      6, /* GGUF: an f16 scale and 16 bytes; byte j is weights j and j + 16, plus 8. */
+  /* GGUF: an f16 scale and 16 bytes; byte j is weights j and j + 16, plus 8. */
+  LW_WEIGHTS_Q4_0 = 6,
   /* ONNX MatMulNBits: block_size / 2 bytes, the earlier of two neighbours in the low nibble. */
   LW_WEIGHTS_NBITS4 = 7
 };

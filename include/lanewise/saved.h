@@ -19,11 +19,12 @@ enum {
 /* Writes a file atomically: `path` keeps what it had unless the whole layer reaches the disk. */
 LW_API lw_status lw_layer_save(const lw_layer* layer, const char* path);
 
-/* Writes the same bytes to `memory`, at any alignment. lw_layer_query gives their number. */
+/* Writes the same bytes to `memory`, at any alignment. `size` is at least the layer's saved_size.
+ */
 LW_API lw_status lw_layer_save_to_memory(const lw_layer* layer, void* memory, size_t size);
 
 /* These create a layer, which the caller must destroy. `flags` are LW_LOAD_* bits. Damage gives
- * LW_CORRUPT, and a later release's format LW_UNSUPPORTED. */
+ * LW_CORRUPT, and a later release's format LW_UNSUPPORTED. `size` is exactly the saved size. */
 LW_API lw_status lw_layer_load(const char* path, uint64_t flags, lw_layer** layer);
 LW_API lw_status lw_layer_load_from_memory(const void* memory, size_t size, uint64_t flags,
                                            lw_layer** layer);

@@ -19,14 +19,15 @@ typedef struct lw_window {
   int32_t rank;    /* 1, 2 or 3. Default: 2. */
   int32_t padding; /* LW_PADDING_* */
   int64_t kernel[3];
-  int64_t stride[3];   /* Default: 1. */
+  int64_t stride[3];   /* Default: 1, but a pool's is its kernel. */
   int64_t dilation[3]; /* Default: 1. */
   /* Taps in the padding are left out (Winograd reads zeros). A transposed convolution crops. */
   int64_t pad_begin[3], pad_end[3];
 } lw_window;
 
 /* Turns a window's SAME padding into the explicit pads of a convolution or pool (not a transposed
- * one) over `input_size`, which has an entry for each axis. */
+ * one) over `input_size`, which has an entry for each axis. Explicit pads stay as they are. It
+ * takes a stride of 0 as 1, and writes that. */
 LW_API lw_status lw_window_resolve_same(lw_window* window, const int64_t* input_size);
 
 LW_C_END

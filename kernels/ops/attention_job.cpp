@@ -112,10 +112,10 @@ AttentionJob::KeyBlock AttentionJob::pack_keys(Index batch, Index key_head, Rang
                                                std::byte* scratch) const {
   const lw_tensor& key = desc_.key;
   const lw_tensor& value = desc_.value;
-  product_.pack_transposed(key.data + offset_of(key.stride, batch, key_head, keys.first),
+  product_.pack_transposed(floats_of(key) + offset_of(key.stride, batch, key_head, keys.first),
                            key.stride[2], keys.count, depth_, packed_keys_.in(scratch),
                            key_panel_stride_);
-  const float* values = value.data + offset_of(value.stride, batch, key_head, keys.first);
+  const float* values = floats_of(value) + offset_of(value.stride, batch, key_head, keys.first);
   if (rows <= kFewRows) return {keys, values, value.stride[2], false};
   const Index panel_stride = (keys.count + 1) * kPanel;
   product_.pack(values, value.stride[2], keys.count, width_, packed_values_.in(scratch),
@@ -136,7 +136,7 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
   std::array<float, kBandRows> shrink;
   for (Index i = 0; i < band.count; ++i) {
     float* scores = scores_.in(scratch) + i * score_stride_;
-    const float* mask = desc_.mask.data;
+    const float* mask = floats_of(desc_.mask);
     if (mask != nullptr) mask += rows[i].mask_offset + block.keys.first;
     shrink[i] = rowwise_.weigh({scores, mask, scale, seen_by(i)}, rows[i].softmax, scores);
   }
@@ -158,7 +158,7 @@ void AttentionJob::score(Range band, Index keys, std::byte* scratch) const {
   Block tiles{};
   tiles.rows = band.count;
   tiles.columns = keys;
-  tiles.a = desc_.query.data;
+  tiles.a = floats_of(desc_.query);
   tiles.a_stride = 1;
   tiles.a_rows = query_offsets_.in(scratch) + band.first;
   tiles.segments = &segment;

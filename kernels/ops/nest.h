@@ -7,6 +7,10 @@
 
 namespace lw {
 
+inline const float* floats_of(const lw_tensor& tensor) {
+  return static_cast<const float*>(tensor.data);
+}
+
 // Outermost first. There are always at least two loops: the rows and columns of a plane.
 class Nest {
  public:

@@ -68,8 +68,7 @@ void CopyJob::run_rectangle(const Offsets& start, Index rows, Range columns) con
 BinaryJob::BinaryJob(const Machine& machine, const Nest& nest, const lw_binary_desc& desc)
     : PlaneJob(nest), desc_(desc) {
   const RowKernels& kernels = *machine.kernels.rowwise;
-  combine_ =
-      std::array{kernels.add, kernels.subtract, kernels.multiply, kernels.divide}[desc.operation];
+  combine_ = std::array{kernels.add, kernels.subtract, kernels.multiply, kernels.divide}[desc.kind];
   set_activation(desc.activation, *machine.kernels.elementwise, epilogue_);
   nest_.simplify(0);
   // Columns that vectors cannot follow become rows of one element.
@@ -84,8 +83,9 @@ void BinaryJob::run_rectangle(const Offsets& start, Index rows, Range columns) c
   const BatchAxis& down = nest_.rows();
   write_activated(epilogue_, {rows, columns.count, desc_.output + start.c, down.c},
                   [&](const RowOutputs& outputs) {
-                    combine_({desc_.a.data + start.a, down.a, nest_.columns().a == 0},
-                             {desc_.b.data + start.b, down.b, nest_.columns().b == 0}, outputs);
+                    combine_({floats_of(desc_.a) + start.a, down.a, nest_.columns().a == 0},
+                             {floats_of(desc_.b) + start.b, down.b, nest_.columns().b == 0},
+                             outputs);
                   });
 }
 
@@ -103,7 +103,7 @@ void ScaleShiftJob::run_rectangle(const Offsets& start, Index rows, Range column
   const BatchAxis& down = nest_.rows();
   write_activated(epilogue_, {rows, columns.count, desc_.output + start.c, down.c},
                   [&](const RowOutputs& outputs) {
-                    kernels_.scale_shift({desc_.input.data + start.a, down.a},
+                    kernels_.scale_shift({floats_of(desc_.input) + start.a, down.a},
                                          offset_or_null(desc_.scale, columns.first),
                                          offset_or_null(desc_.bias, columns.first), outputs);
                   });
@@ -121,8 +121,8 @@ void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) 
   for (Index row = 0; row < rows; ++row) {
     float* output = desc_.output + start.c + row * down.c;
     RunningSoftmax softmax;
-    kernels_.weigh({desc_.input.data + start.a + row * down.a,
-                    offset_or_null(desc_.mask.data, start.b + row * down.b),
+    kernels_.weigh({floats_of(desc_.input) + start.a + row * down.a,
+                    offset_or_null(floats_of(desc_.mask), start.b + row * down.b),
                     is_zero(desc_.scale) ? 1 : desc_.scale, columns.count},
                    softmax, output);
     const float factor = inverse_total(softmax);
@@ -141,15 +141,16 @@ void NormJob::run_rectangle(const Offsets& start, Index rows, Range columns) con
   const BatchAxis& down = nest_.rows();
   for (Index row = 0; row < rows; ++row) {
     const Index place = start.c + row * down.c;
-    kernels_.normalize({.columns = columns.count,
-                        .input = desc_.input.data + start.a + row * down.a,
-                        .residual = offset_or_null(desc_.residual.data, start.b + row * down.b),
-                        .scale = desc_.scale,
-                        .bias = desc_.bias,
-                        .sum = (desc_.sum == nullptr ? desc_.output : desc_.sum) + place,
-                        .output = desc_.output + place,
-                        .epsilon = is_zero(desc_.epsilon) ? kDefaultEpsilon : desc_.epsilon,
-                        .centres = desc_.kind == LW_NORM_LAYER});
+    kernels_.normalize(
+        {.columns = columns.count,
+         .input = floats_of(desc_.input) + start.a + row * down.a,
+         .residual = offset_or_null(floats_of(desc_.residual), start.b + row * down.b),
+         .scale = desc_.scale,
+         .bias = desc_.bias,
+         .sum = (desc_.sum == nullptr ? desc_.output : desc_.sum) + place,
+         .output = desc_.output + place,
+         .epsilon = is_zero(desc_.epsilon) ? kDefaultEpsilon : desc_.epsilon,
+         .centres = desc_.kind == LW_NORM_LAYER});
   }
 }
 

@@ -1,5 +1,12 @@
+import os
+
 import lanewise.onnxruntime
+import onnxruntime
 import pytest
+
+# Another build of the plugin, such as one with sanitizers, in place of the wheel's.
+if other := os.environ.get("LANEWISE_TEST_PLUGIN"):
+    onnxruntime.register_execution_provider_library(lanewise.onnxruntime.PROVIDER, other)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Fusions, patterns, layouts and dynamic shapes, each in a small graph."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from graphs import Graph, assert_agrees, floats, nodes_left, random
 from helpers import python
@@ -155,6 +156,52 @@ def test_attention_reads_its_heads_where_they_lie(mask, tmp_path):
         assert calls(model, tmp_path, x=(2, 7, 12), mask=mask) == ["dense"] * 3 + ["attention"]
 
 
+def test_few_queries_against_keys_that_are_stored_transposed():
+    g = Graph(q=[2, 3, "n", 8], k=[2, 3, 8, 50], v=[2, 3, 50, 5], mask=[2, 1, 1, 50])
+    model = g.model(g.MatMul(g.Softmax(g.Add(g.Mul(g.MatMul("q", "k"), 0.3), "mask")), "v"))
+    cache = {"k": floats(2, 3, 8, 50), "v": floats(2, 3, 50, 5), "mask": floats(2, 1, 1, 50)}
+    assert_agrees(model, *[cache | {"q": floats(2, 3, queries, 8)} for queries in (1, 9)])
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("kernel, stride", [(7, 7), (4, 2), (2, 1)])
+def test_a_window_that_overhangs_its_image_as_the_engine_allows(pool, kernel, stride):
+    g = Graph(x=IMAGE)
+    model = g.model(getattr(g, pool)("x", kernel_shape=[kernel] * 2, strides=[stride] * 2))
+    assert_agrees(model, {"x": floats(1, 8, kernel - 1, 15)})
+
+
+def test_an_empty_cache_of_any_shape_joins():
+    g = Graph(x=["a", "b"], cache=["c", "d"])
+    assert_agrees(
+        g.model(g.Softmax(g.Concat("cache", "x", axis=0))),
+        {"x": floats(2, 4), "cache": floats(0, 0)},
+    )
+
+
+@pytest.mark.parametrize(
+    "node, words",
+    [
+        (
+            lambda g: g.MaxPool("x", kernel_shape=[3, 3], dilations=[2, 2], auto_pad="SAME_UPPER"),
+            "disagree",
+        ),
+        (
+            lambda g: g.ConvTranspose(
+                "x", floats(1, 8, 1, 1), strides=[2, 2], auto_pad="SAME_UPPER"
+            ),
+            "disagree",
+        ),
+        (lambda g: g.MaxPool("x", kernel_shape=[3, 3]), "faster"),
+        (lambda g: g.ConvTranspose("x", floats(1, 1, 1, 64), strides=[1, 32]), "faster"),
+    ],
+)
+def test_what_the_engine_does_otherwise_or_faster_stays_with_it(node, words):
+    g = Graph(x=[1, 1, 300, 300])
+    (reason,) = nodes_left(g.model(node(g))).values()
+    assert words in reason
+
+
 def test_sizes_that_the_engine_computes():
     g = Graph(x=["n", "t", 12], sizes=(TensorProto.INT64, [3]))
     y = g.MatMul("x", floats(12, 12))
@@ -173,9 +220,12 @@ def test_the_branches_of_an_if():
         "then_branch": yes.proto(yes.Conv(stem, weights)),
         "else_branch": no.proto(conv(no, stem)),
     }
+    takes_subgraphs = int(onnxruntime.__version__.split(".")[1]) >= 26
     model = g.model(conv(g, g.If("flag", **branches)))
     assert_agrees(
-        model, *[images()[0] | {"flag": np.array(flag)} for flag in (True, False)], left=["If"]
+        model,
+        *[images()[0] | {"flag": np.array(flag)} for flag in (True, False)],
+        left=["If"] if takes_subgraphs else ["If", "Conv"],
     )
 
 

@@ -73,7 +73,7 @@ def python(*arguments, env=None, **options):
 def one_of_each():
     """Layers of every algorithm and format, each with an input."""
     u8, s8 = lw.Encoding("uint8", 0.02, 3), lw.Encoding("int8", 0.05, -4)
-    static = {"weight_format": "int8", "input": u8, "output": s8}
+    static = {"weight_format": "int8", "input_encoding": u8, "output_encoding": s8}
     dense, bias = floats(18, 40), floats(18)
     layers = {
         "dense": lw.Dense(dense, bias, scale=floats(18), activation="gelu", name="café"),
@@ -96,8 +96,8 @@ def one_of_each():
             np.arange(5, dtype=np.int32),
             weight_format="int8",
             weight_zero_points=integers(np.uint8, 5),
-            input=s8,
-            output=lw.Encoding("int32"),
+            input_encoding=s8,
+            output_encoding=lw.Encoding("int32"),
         ),
         "conv": lw.Conv(floats(6, 2, 3, 2), groups=2, stride=(2, 1), pads=(1, 0, 2, 1)),
         "conv-dots": lw.Conv(floats(1, 24, 3), dilation=2, pads="same"),
@@ -116,5 +116,5 @@ def one_of_each():
     ranks = {"conv-dots": 1, "conv-lane-groups": 3}
     for name, layer in layers.items():
         shape = (9, *[6] * (0 if "dense" in name else ranks.get(name, 2)), layer.input_channels)
-        dtype = layer.input.dtype
+        dtype = layer.input_encoding.dtype
         yield name, layer, floats(*shape) if dtype == "float32" else integers(dtype, *shape)

@@ -104,8 +104,14 @@ def test_activations(activation, function):
 def test_a_static_convolution_from_floats_to_floats():
     inner, outer = lw.Encoding("uint8", 1 / 127, 128), lw.Encoding(np.int8, 0.05, -3)
     x, weight, bias = floats(1, 6, 6, 4), floats(5, 4, 3, 3), floats(5)
-    layer = lw.Conv(weight, bias, pads=1, weight_format="int8", input=inner, output=outer)
-    assert (layer.input, layer.output, layer.weight_format) == (inner, outer, "int8")
+    layer = lw.Conv(
+        weight, bias, pads=1, weight_format="int8", input_encoding=inner, output_encoding=outer
+    )
+    assert (layer.input_encoding, layer.output_encoding, layer.weight_format) == (
+        inner,
+        outer,
+        "int8",
+    )
     result = lw.dequantize(layer(lw.quantize(x, inner)), outer)
     close(result, lw.Conv(weight, bias, pads=1)(x).clip(-6.25, 6.5), 0.02)
 
@@ -113,7 +119,10 @@ def test_a_static_convolution_from_floats_to_floats():
 def test_sums_with_an_integer_bias_and_zero_points():
     x, weight, points = integers("i1", 3, 50), integers("u1", 7, 50), integers("u1", 7)
     bias = np.arange(7, dtype=np.int32)
-    encodings = {"input": lw.Encoding("int8", zero_point=5), "output": lw.Encoding("int32")}
+    encodings = {
+        "input_encoding": lw.Encoding("int8", zero_point=5),
+        "output_encoding": lw.Encoding("int32"),
+    }
     layer = lw.Dense(weight, bias, weight_format="int8", weight_zero_points=points, **encodings)
     expected = (x.astype(int) - 5) @ (weight.astype(int).T - points) + bias
     np.testing.assert_array_equal(layer(x), expected)

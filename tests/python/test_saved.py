@@ -22,10 +22,10 @@ def test_a_layer_comes_back_whole(tmp_path, name, layer, x):
     assert path.read_bytes() == layer.to_bytes()
     copies = [lw.load(path), lw.load(str(path), mmap=True, verify=False), copy.deepcopy(layer)]
     for loaded in [*copies, lw.from_bytes(bytearray(path.read_bytes()))]:
-        assert (type(loaded), repr(loaded), loaded.output) == (
+        assert (type(loaded), repr(loaded), loaded.output_encoding) == (
             type(layer),
             repr(layer),
-            layer.output,
+            layer.output_encoding,
         )
         np.testing.assert_array_equal(loaded(x), layer(x))
 

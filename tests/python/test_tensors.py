@@ -48,6 +48,7 @@ def test_attention_with_grouped_heads_padding_and_a_cache():
         (lambda x: lw.softmax(x, mask=floats(3, 1, 4)), r"mask.size\[0\] is 3"),
         (lambda x: lw.layer_norm(x, floats(3)), r"scale has shape \(3,\)"),
         (lambda x: lw.rms_norm(x, epsilon=0), "epsilon is 0"),
+        (lambda x: lw.attention(x[:, :, :1], x, x, causal=True), "differ in number"),
         (lambda x: lw.attention(x, x, x[0]), "value.rank is 3"),
         (lambda x: lw.attention(x, x, x, key_counts=[1, 1]), "key_counts has 2 entries"),
     ],

@@ -49,7 +49,7 @@ TEST_P(Activation, StaysWithinItsErrorBound) {
 
 TEST_P(Activation, KeepsNanAndReachesItsLimits) {
   for (int64_t kind = LW_ACTIVATION_NONE; kind <= LW_ACTIVATION_GELU_TANH; ++kind) {
-    const lw_activation activation{kind, 0.25F, 0.5F};
+    const lw_activation activation = sample_activation(kind);
     const Tensor inputs{NAN, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX};
     const Tensor outputs = apply(context, activation, inputs);
     EXPECT_TRUE(std::isnan(outputs[0])) << kActivationNames.at(kind);

@@ -62,6 +62,7 @@ TEST(Arguments, OfMatmul) {
        {"c_stride is 9223372036854775807", [](auto& d) { d.c_stride = INT64_MAX; }},
        {"c overlaps a", [](auto& d) { d.a = d.c; }},
        {"c overlaps b", [](auto& d) { d.b = static_cast<float*>(d.c) + 19; }},
+       {"batch[0] is 3, but batch_rank is 0", [](auto& d) { d.batch[0] = 3; }},
        {"batch_rank is 3", [](auto& d) { d.batch_rank = 3; }},
        {"batch[0] is -2", [](auto& d) { d.batch_rank = 1, d.batch[0] = -2; }},
        {"batch is too large", [](auto& d) { d.batch_rank = 2, d.batch[0] = d.batch[1] = kHuge; }},
@@ -89,6 +90,8 @@ TEST(Arguments, OfARun) {
       {{"batch is -1", [](auto& d) { d.batch = -1; }},
        {"input is null", [](auto& d) { d.input = nullptr; }},
        {"output is null", [](auto& d) { d.output = nullptr; }},
+       {"input_size[2] is 5, but the layer's rank is 2", [](auto& d) { d.input_size[2] = 5; }},
+       {"workspace is null", [](auto& d) { d.workspace_size = 8; }},
        {"input_size[0] is 0", [](auto& d) { d.input_size[0] = 0; }},
        {"input_size[1] is 2, which leaves an empty output", [](auto& d) { d.input_size[1] = 2; }},
        {"input_size are too large", [](auto& d) { d.input_size[0] = d.input_size[1] = kHuge; }},
@@ -159,12 +162,18 @@ TEST(Arguments, OfAConvolution) {
        {"output_padding[0] is 1", [](auto& d) { d.output_padding[0] = 1; }},
        {"weight_kernel_stride is 0", [](auto& d) { d.weight_input_stride = 1; }},
        {"weights is too large", [](auto& d) { d.input_channels = d.output_channels = kHuge; }},
-       {"activation.kind is 99", [](auto& d) { d.activation.kind = 99; }},
+       {"activation.kind is 99", [](auto& d) { d.activation.kind = 99; }, LW_UNSUPPORTED},
+       {"alpha is 2, but this kind takes none",
+        [](auto& d) {
+          d.activation = {LW_ACTIVATION_SILU, 2, 0};
+        }},
+       {"window.kernel[2] is 3, but window.rank is 2", [](auto& d) { d.window.kernel[2] = 3; }},
+       {"memory is null", [](auto& d) { d.memory_size = 128; }},
        {"activation.alpha is 2",
         [](auto& d) {
           d.activation = {LW_ACTIVATION_CLAMP, 2, 1};
         }},
-       {"algorithm is 9", [](auto& d) { d.algorithm = 9; }},
+       {"algorithm is 9", [](auto& d) { d.algorithm = 9; }, LW_UNSUPPORTED},
        {"LW_CONV_WINOGRAD", [](auto& d) { d.algorithm = LW_CONV_WINOGRAD, d.groups = 2; },
         LW_UNSUPPORTED},
        {"memory is not aligned", [&](auto& d) { d.memory = &memory[4]; }},
@@ -185,22 +194,23 @@ TEST(Arguments, OfDenseLayersAndPools) {
       pool.pool_desc(), lw_pool_create,
       {{"channels is 0", [](auto& d) { d.channels = 0; }},
        {"volume is 33554432", [](auto& d) { d.window.kernel[0] = 1 << 25; }},
-       {"kind is 2", [](auto& d) { d.kind = 2; }},
+       {"kind is 2", [](auto& d) { d.kind = 2; }, LW_UNSUPPORTED},
        {"window.kernel[0] is 0", [](auto& d) { d.window.kernel[0] = 0; }}});
 }
 
 TEST(Arguments, OfAContextAndALayoutChange) {
   Tensor output(6);
-  expect_refused<lw_context_desc>(make<lw_context_desc>(),
-                                  {{"isa is \"avx9\"", [](auto& d) { d.isa = "avx9"; }},
-                                   {"threads is -1", [](auto& d) { d.threads = -1; }},
-                                   {"flags is 0x80", [](auto& d) { d.flags = 128; }}},
-                                  output, [](const lw_context_desc* desc) {
-                                    lw_context* context = nullptr;
-                                    const lw_status status = lw_context_create(desc, &context);
-                                    lw_context_destroy(context);
-                                    return status;
-                                  });
+  expect_refused<lw_context_desc>(
+      make<lw_context_desc>(),
+      {{"isa is \"avx9\"", [](auto& d) { d.isa = "avx9"; }},
+       {"threads is -1", [](auto& d) { d.threads = -1; }},
+       {"flags is 0x80", [](auto& d) { d.flags = 128; }, LW_UNSUPPORTED}},
+      output, [](const lw_context_desc* desc) {
+        lw_context* context = nullptr;
+        const lw_status status = lw_context_create(desc, &context);
+        lw_context_destroy(context);
+        return status;
+      });
   const Tensor input(6);
   expect_refused<lw_layout_desc>(
       {sizeof(lw_layout_desc), 1, 2, 3, input.data(), output.data(), 0},

@@ -135,6 +135,7 @@ TEST(TensorArguments, AreRefusedByName) {
     expect_refusal(lw_binary(nullptr, &desc), words);
   };
   refuse_binary([](auto& desc) { desc.b.size[1] = 2; }, "b.size[1] is 2");
+  refuse_binary([](auto& desc) { desc.a.rank = 0; }, "a.size[0] is set, but its rank is 0");
   refuse_binary([](auto& desc) { desc.a.rank = 9; }, "a.rank is 9");
   refuse_binary([](auto& desc) { desc.a.stride[0] = -1; }, "a.stride[0] is -1");
   refuse_binary([](auto& desc) { desc.a.size[0] = desc.a.size[1] = 1LL << 40; }, "a is too large");
@@ -142,7 +143,7 @@ TEST(TensorArguments, AreRefusedByName) {
   refuse_binary([](auto& desc) { desc.output_stride[1] = 1; }, "overlap itself");
   refuse_binary([](auto& desc) { desc.output -= 31; }, "output overlaps a");
   refuse_binary([&](auto& desc) { desc.b = tensor(desc.output, {3}); }, "output overlaps b");
-  refuse_binary([](auto& desc) { desc.operation = 4; }, "operation is 4");
+  refuse_binary([](auto& desc) { desc.kind = -1; }, "kind is -1");
 
   const auto refuse_attention = [&](auto change, const char* words) {
     auto desc = make<lw_attention_desc>();

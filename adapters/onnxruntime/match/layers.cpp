@@ -72,6 +72,26 @@ std::vector<float> constant_bias(const Site& site, size_t input, int64_t channel
   return {bias.begin(), bias.end()};
 }
 
+// Channels are the lanes, and the engine's kernels run along the rows instead.
+void refuse_if_thin(const Sizes& image) {
+  constexpr int64_t kFewestChannels = 4;
+  constexpr int64_t kLargeImage = 40'000;
+  const bool is_thin =
+      image.size() > 2 && image[1] > 0 &&
+      image[1]<kFewestChannels&& * std::min_element(image.begin() + 2, image.end())> 0 &&
+      element_count(std::span(image).subspan(2)) > kLargeImage;
+  refuse_unless(!is_thin, "the engine is faster on a large image with so few channels");
+}
+
+// Where the engine departs from ONNX's definition, a model's results must stay the engine's.
+void refuse_if_engine_differs(const lw_window& window, bool is_pool) {
+  for (int i = 0; window.padding != LW_PADDING_EXPLICIT && i < window.rank; ++i) {
+    const int64_t reach = (window.kernel[i] - 1) * window.dilation[i] + 1;
+    refuse_unless(reach >= window.stride[i] && !(is_pool && window.dilation[i] > 1),
+                  "ONNX and the engine disagree on its SAME padding");
+  }
+}
+
 Operation dense_of(const Site& site, bool is_transposed) {
   const Sizes shape = static_shape(site.value(1));
   auto desc = make<lw_dense_desc>();
@@ -109,9 +129,14 @@ Operation match_conv(const Site& site) {
     std::ranges::copy(per_axis(node, "output_padding", rank, 0), desc.output_padding);
     const Sizes output = node.attribute<Sizes>("output_shape", {});
     if (!output.empty()) crop_to_output_shape(output, desc);
+    refuse_if_engine_differs(desc.window, false);
+    // Such as an inverse Fourier transform: each phase of the stride has too little work.
+    refuse_unless(weights[1] >= 4 || std::ranges::max(desc.window.stride) < 16,
+                  "the engine is faster with so long a stride and so few outputs");
   }
+  if (desc.groups > 1) refuse_if_thin(image);
   require_support(lw_conv_packed_size, desc);
-  if (!site.value(1).is_constant || !site.is_constant_or_absent(2)) return {Conv{desc}, inputs};
+  if (!site.value(1).is_constant) return {Conv{desc}, inputs};
   desc.weights = site.value(1).data;
   Operation operation{Conv{desc}, site.floats(1)};
   operation.ending.bias = constant_bias(site, 2, desc.output_channels);
@@ -135,6 +160,8 @@ Operation match_pool(const Site& site) {
     desc.global = 1;
     desc.window.rank = window_rank(std::ssize(image) - 2);
   }
+  refuse_if_engine_differs(desc.window, true);
+  refuse_if_thin(image);
   desc.channels = 1;
   require_support(lw_pool_packed_size, desc);
   desc.channels = image.size() > 1 ? image[1] : kDynamic;

@@ -50,7 +50,7 @@ std::vector<std::vector<NodeId>> partition(const Graph& graph, Matches& matches)
     Part& part = parts[turns[operation.nodes.back()]];
     part.nodes.insert(part.nodes.end(), operation.nodes.begin(), operation.nodes.end());
     part.computes |= !operation.is<Reshape>();
-    part.has_heavy_work |= operation.is<Dense, Conv, Pool, MatMul, Softmax, Norm, Attention>();
+    part.has_heavy_work |= operation.is<Dense, Conv, MatMul, Softmax, Norm, Attention>();
   }
   std::vector<std::vector<NodeId>> claimed;
   for (auto& [turn, part] : parts) {

@@ -101,14 +101,19 @@ View plan_packed(Planner& planner, const Operation& operation, const Layer& laye
   return LayerSteps(planner, layer, planner.input(operation, 0)).add(operation, layer);
 }
 
-View plan_unpacked_pool(Planner& planner, const Operation& operation, lw_pool_desc desc) {
-  const View input = planner.input(operation, 0);
-  require(input.rank() > 1, "its input has no axis of channels");
-  desc.channels = input.sizes[1];
-  const auto layer = std::make_shared<const Layer>(desc);
-  const LayerSteps steps(planner, *layer, input);
-  View output = steps.place(operation);
-  steps.add_step(output, {}, {}, [layer](const Frame&) { return layer.get(); });
+// The engine rounds a pool's size towards zero, so a window may overhang a small image. This clips
+// such a window, and gives the output's sizes as far as is needed to tell whether it is empty.
+Sizes clip_window(const Sizes& input, lw_pool_desc& desc) {
+  Sizes output = input;
+  lw_window& window = desc.window;
+  for (int i = 0; desc.global == 0 && window.padding == LW_PADDING_EXPLICIT && i < window.rank;
+       ++i) {
+    const int64_t padded = input[i + 2] + window.pad_begin[i] + window.pad_end[i];
+    const int64_t room = padded - (window.kernel[i] - 1) * window.dilation[i] - 1;
+    const int64_t rounding = room > 0 && desc.ceil_mode != 0 ? window.stride[i] - 1 : 0;
+    output[i + 2] = (room + rounding) / window.stride[i] + 1;
+    if (room < 0 && output[i + 2] == 1) window.kernel[i] = (padded - 1) / window.dilation[i] + 1;
+  }
   return output;
 }
 
@@ -120,8 +125,16 @@ View plan(Planner& planner, const Operation& operation, const Dense& /*dense*/) 
 }
 
 View plan(Planner& planner, const Operation& operation, const Pool& pool) {
-  const View output = operation.layer ? plan_packed(planner, operation, *operation.layer)
-                                      : plan_unpacked_pool(planner, operation, pool.desc);
+  const View input = planner.input(operation, 0);
+  lw_pool_desc desc = operation.complete(pool.desc);
+  require(input.rank() == desc.window.rank + 2, "its input has the wrong number of axes");
+  require(desc.channels <= 0 || desc.channels == input.sizes[1],
+          "its input does not have the channels that the model declares");
+  desc.channels = input.sizes[1];
+  const Sizes sizes = clip_window(input.sizes, desc);
+  if (input.count() > 0 && std::ranges::min(sizes) == 0)
+    return planner.temporary(sizes, row_major(input.rank()));
+  const View output = plan_packed(planner, operation, planner.make_pool(desc));
   return pool.keeps_axes ? output : planner.as_reshaped(output, {output.sizes[0], output.sizes[1]});
 }
 

@@ -64,6 +64,7 @@ struct Plan {
   std::vector<InputShape> inputs;
   std::vector<Sizes> outputs;
   std::vector<Buffer> buffers;
+  std::vector<std::unique_ptr<Layer>> pools;  // They depend on the shapes, and cost little to make.
   std::vector<Step> steps;
   int64_t arena_floats = 0;
   size_t workspace_bytes = 0;

@@ -46,6 +46,9 @@ class Planner {
   // With stride 1 along its last axis, and the others as they are.
   View with_plain_rows(const View& view);
 
+  const Layer& make_pool(const lw_pool_desc& desc) {
+    return *plan_.pools.emplace_back(std::make_unique<Layer>(desc));
+  }
   void copy(const View& from, const View& to);
   // `output` comes first, and without elements it needs no step.
   void add_step(const View& output, std::initializer_list<View> inputs, Step step);

@@ -71,6 +71,55 @@ void add_products(Planner& planner, const MatMul& product, const View& a, const 
   });
 }
 
+// All have four axes, and the same heads.
+View attend_in_three_steps(Planner& planner, const View& query, const View& turned_keys,
+                           const View& value, const View& mask, float scale) {
+  const MatMul plain{.beta = 0};
+  const View scores =
+      planner.temporary(with_matrix(batch_of(query), rows_of(query), rows_of(value)), row_major(4));
+  add_products(planner, plain, query, as_matrices(planner, turned_keys), scores);
+  planner.add_step(scores, {mask}, [=](const Frame& frame) {
+    auto desc = frame.writing<lw_softmax_desc>(scores);
+    desc.input = frame.tensor(scores);
+    desc.mask = frame.tensor(mask);
+    desc.scale = scale;
+    softmax(desc, frame.context);
+  });
+  View output = planner.temporary(with_matrix(batch_of(query), rows_of(query), value.sizes.back()),
+                                  row_major(4));
+  add_products(planner, plain, scores, value, output);
+  return output;
+}
+
+View attend(Planner& planner, const View& query, const View& turned_keys, const View& value,
+            const View& mask, float scale) {
+  // A few queries would not repay turning keys that are stored transposed.
+  constexpr int64_t kFewQueries = 4;
+  if (query.sizes.back() == 0 || (turned_keys.strides[2] > 1 && rows_of(query) <= kFewQueries))
+    return attend_in_three_steps(planner, as_matrices(planner, query), turned_keys,
+                                 as_matrices(planner, value), mask, scale);
+  const View key = planner.with_plain_rows(swapped(turned_keys));
+  // With each query's heads side by side, the transposition that follows is free.
+  View output = planner.temporary(with_matrix(batch_of(query), rows_of(query), value.sizes.back()),
+                                  {0, 2, 1, 3});
+  auto sized = make<lw_attention_desc>();
+  sized.query = tensor(nullptr, query.sizes);
+  sized.key = tensor(nullptr, key.sizes);
+  sized.value = tensor(nullptr, value.sizes);
+  planner.reserve_workspace(lanewise::plan(sized, planner.context()).workspace_size);
+  planner.add_step(output, {query, key, value, mask}, [=](const Frame& frame) {
+    auto desc = frame.writing<lw_attention_desc>(output);
+    desc.query = frame.tensor(query);
+    desc.key = frame.tensor(key);
+    desc.value = frame.tensor(value);
+    desc.mask = frame.tensor(mask);
+    desc.scale = scale;
+    frame.lend_workspace(desc);
+    lanewise::attention(desc, frame.context);
+  });
+  return output;
+}
+
 }  // namespace
 
 View plan(Planner& planner, const Operation& operation, const MatMul& product) {
@@ -123,28 +172,11 @@ View plan(Planner& planner, const Operation& operation, const Attention& attenti
 
   const Sizes heads{scores[0], scores[1]};
   query = planner.with_plain_rows(query.broadcast(with_matrix(heads, scores[2], depth)));
-  key = planner.with_plain_rows(swapped(key).broadcast(with_matrix(heads, scores[3], depth)));
+  key = key.broadcast(with_matrix(heads, depth, scores[3]));
   value = planner.with_plain_rows(value.broadcast(with_matrix(heads, scores[3], width)));
   if (mask.is_present())
     mask = planner.with_plain_rows(mask.broadcast(broadcast_sizes(mask.sizes, {scores[3]})));
-  // With each query's heads side by side, the transposition that follows is free.
-  const View output = planner.temporary(with_matrix(heads, scores[2], width), {0, 2, 1, 3});
-
-  auto sized = make<lw_attention_desc>();
-  sized.query = tensor(nullptr, query.sizes);
-  sized.key = tensor(nullptr, key.sizes);
-  sized.value = tensor(nullptr, value.sizes);
-  planner.reserve_workspace(lanewise::plan(sized, planner.context()).workspace_size);
-  planner.add_step(output, {query, key, value, mask}, [=](const Frame& frame) {
-    auto desc = frame.writing<lw_attention_desc>(output);
-    desc.query = frame.tensor(query);
-    desc.key = frame.tensor(key);
-    desc.value = frame.tensor(value);
-    desc.mask = frame.tensor(mask);
-    desc.scale = attention.scale;
-    frame.lend_workspace(desc);
-    lanewise::attention(desc, frame.context);
-  });
+  const View output = attend(planner, query, key, value, mask, attention.scale);
   return planner.as_reshaped(output, {output.sizes.end() - rank, output.sizes.end()});
 }
 

@@ -97,7 +97,7 @@ View plan(Planner& planner, const Operation& operation, const Binary& binary) {
     const lw_activation activation = is_last ? operation.ending.activation : lw_activation{};
     planner.add_step(result, {a, b}, [=](const Frame& frame) {
       auto desc = frame.writing<lw_binary_desc>(result);
-      desc.operation = binary.operation;
+      desc.kind = binary.operation;
       desc.a = frame.tensor(a);
       desc.b = frame.tensor(b);
       desc.activation = activation;

@@ -81,11 +81,16 @@ View plan(Planner& planner, const Operation& operation, const Transpose& transpo
 }
 
 View plan(Planner& planner, const Operation& operation, const Concat& concat) {
-  View largest = planner.input(operation, 0);
+  // The engine ignores the other sizes of an empty input, such as a cache that has yet to begin.
+  std::vector<ValueId> parts = operation.inputs;
+  const auto count_of = [&](ValueId value) { return planner.view_of(value).count(); };
+  const View largest = planner.view_of(*std::ranges::max_element(parts, {}, count_of));
+  if (largest.count() > 0)
+    std::erase_if(parts, [&](ValueId value) { return count_of(value) == 0; });
   Sizes sizes = largest.sizes;
   const int64_t axis = resolve_axis(concat.axis, largest.rank());
   sizes[axis] = 0;
-  for (const ValueId value : operation.inputs) {
+  for (const ValueId value : parts) {
     const View& part = planner.view_of(value);
     Sizes expected = sizes;
     if (part.rank() == largest.rank()) expected[axis] = part.sizes[axis];
@@ -93,7 +98,6 @@ View plan(Planner& planner, const Operation& operation, const Concat& concat) {
       throw std::invalid_argument("it cannot join " + to_text(part.sizes) + " to " +
                                   to_text(largest.sizes));
     sizes[axis] += part.sizes[axis];
-    if (part.sizes[axis] > largest.sizes[axis]) largest = part;
   }
 
   Seats& seats = planner.seats();
@@ -102,7 +106,7 @@ View plan(Planner& planner, const Operation& operation, const Concat& concat) {
   const Order& order = seats.wholes.try_emplace(operation.output, layout).first->second.order;
   View output = planner.place(operation.output, sizes, order);
   int64_t first = 0;
-  for (const ValueId value : operation.inputs) {
+  for (const ValueId value : parts) {
     const View& part = planner.view_of(value);
     if (order.back() == axis)
       seats.of_part.try_emplace(value, Seats::Seat{operation.output, axis, first});

@@ -22,12 +22,12 @@ class Layer(_core.Layer):
         self._save(arguments.path_bytes(path))
 
     @property
-    def input(self) -> Encoding:
+    def input_encoding(self) -> Encoding:
         """The elements that it takes."""
         return arguments.encoding_from(self._encodings[0])
 
     @property
-    def output(self) -> Encoding:
+    def output_encoding(self) -> Encoding:
         """The elements that it gives."""
         return arguments.encoding_from(self._encodings[1])
 
@@ -48,11 +48,11 @@ class Dense(Layer):
         weight: [outputs, inputs] in float32, which is converted to `weight_format`; or already in
             that format: float16; bfloat16 or its bits as uint16; int8 or uint8; GGUF's bytes,
             [outputs, bytes]; or MatMulNBits's, [outputs, blocks, block_size / 2].
-        bias: [outputs]. With an 8-bit `input` it may be int32, and is then added to the sums.
+        bias: [outputs]. With an 8-bit `input_encoding` it may be int32, and is then added to the sums.
         activation: "relu", "relu6", "leaky_relu", "hardsigmoid", "hardswish", "sigmoid", "tanh",
             "silu", "gelu" or "gelu_tanh"; or ("leaky_relu", slope), ("hardsigmoid", slope, offset)
             or ("clamp", low, high).
-        weight_format: "f32", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4". Unless `input` is
+        weight_format: "f32", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4". Unless `input_encoding` is
             given, "int8" quantises each row of x as it comes.
         compute: "f32" or "int8", for blocks. The default is "int8", but "f32" for "nbits4".
         block_size: 32, 64, 128 or 256, for "nbits4".
@@ -61,9 +61,9 @@ class Dense(Layer):
         scale: [outputs].
         weight_scales: [outputs] for 8-bit weights, and [outputs, blocks] for MatMulNBits's.
         weight_zero_points: [outputs] for 8-bit weights, and MatMulNBits's packed nibbles.
-        input: For static "int8", the Encoding of x.
-        output: With `input`, the result's Encoding. The default is float32.
-        residual: The Encoding of an 8-bit residual. The default is the output's.
+        input_encoding: For static "int8", the Encoding of x.
+        output_encoding: With `input_encoding`, the result's Encoding. The default is float32.
+        residual_encoding: The Encoding of an 8-bit residual. The default is the output's.
     """
 
     def __init__(
@@ -138,7 +138,7 @@ class Conv(_Convolution):
         stride, dilation: An integer, or one for each axis.
         pads: An integer; all the begins and then all the ends, as in ONNX; or "same", which puts an
             odd pad at the end, "same_lower" or "valid".
-        weight_format: "f32", or "int8" with an 8-bit `input`.
+        weight_format: "f32", or "int8" with an 8-bit `input_encoding`.
         algorithm: "auto", "direct" or "winograd".
         input_size: The usual image size, to guide "auto". Any size still runs.
 

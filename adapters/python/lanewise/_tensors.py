@@ -14,7 +14,7 @@ from ._core import Context
 Array = NDArray[Any]
 
 _OPERATIONS = {"add": 0, "subtract": 1, "multiply": 2, "divide": 3}
-_CAUSAL = {False: 0, True: 1, "first": 1, "last": 2}
+_CAUSAL = {False: 0, "last": 1, "first": 2, True: 2}
 
 
 def _operand(x: Tensor) -> Array:
@@ -134,14 +134,19 @@ def attention(
     """softmax(query @ key.T * scale + mask) @ value, on [batch, heads, tokens, depth] arrays.
 
     Keys and values may have fewer heads. `key_counts` says how many of each batch's keys are not
-    padding. With `causal` True or "first", query i sees keys 0 to i; with "last", the last query
-    sees the last key. `scale` defaults to 1 / sqrt(depth).
+    padding. With `causal="first"`, query i sees keys 0 to i; with "last", the last query sees the
+    last key. True serves where there are as many queries as keys. `scale` defaults to 1 / sqrt(depth).
     """
     query, value = arguments.to_numpy(query), arguments.to_numpy(value)
     counts = [] if key_counts is None else [arguments.whole("key_counts", n, 0) for n in key_counts]
     if key_counts is not None and (len(counts),) != query.shape[:1]:
         raise ValueError(f"key_counts has {len(counts)} entries, but query has shape {query.shape}")
     out = np.empty(query.shape[:-1] + value.shape[-1:], np.float32)
+    if causal is True and query.shape[-2:-1] != value.shape[-2:-1]:
+        raise ValueError(
+            'causal is True, but queries and keys differ in number; say "first" or "last"'
+        )
+    # Queries past the count are padding too, so True must not line the last one up with it.
     mode = arguments.choose("causal", causal, _CAUSAL)
     factor = 0 if scale is None else _non_zero("scale", scale)
     _core.attention(query, key, value, mask, counts, mode, factor, out, context)

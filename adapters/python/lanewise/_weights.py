@@ -13,9 +13,9 @@ from ._arguments import Encoding, Fields, Tensor
 # Each format's number, and those of the dtypes that already hold it.
 _FORMATS: dict[str, tuple[int, dict[str, int]]] = {
     "f32": (0, {}),
-    "f16": (1, {"float16": 1}),
-    "bf16": (2, {"bfloat16": 2, "uint16": 2}),
-    "int8": (3, {"int8": 3, "uint8": 4}),
+    "f16": (3, {"float16": 3}),
+    "bf16": (4, {"bfloat16": 4, "uint16": 4}),
+    "int8": (2, {"int8": 2, "uint8": 1}),
     "q8_0": (5, {"uint8": 5}),
     "q4_0": (6, {"uint8": 6}),
     "nbits4": (7, {"uint8": 7}),
@@ -29,9 +29,9 @@ class Options(TypedDict, total=False):
     scale: Tensor | None
     weight_scales: Tensor | None
     weight_zero_points: Tensor | None
-    input: Encoding | None
-    output: Encoding | None
-    residual: Encoding | None
+    input_encoding: Encoding | None
+    output_encoding: Encoding | None
+    residual_encoding: Encoding | None
 
 
 def format_fields(weight: NDArray[Any], weight_format: str) -> Fields:
@@ -68,7 +68,7 @@ def channel_fields(
         raise ValueError(
             f"{given[0]} is given, so weight must be int8 or uint8, not {weight.dtype}"
         )
-    bias_types = ["float32", "int32"] if options.get("input") else ["float32"]
+    bias_types = ["float32", "int32"] if options.get("input_encoding") else ["float32"]
     biases = arguments.vector("bias", bias, (outputs,), *bias_types)
     scales = (outputs, blocks) if blocks else (outputs,)
     zero_points = (outputs, (blocks + 1) // 2) if blocks else (outputs,)
@@ -82,9 +82,11 @@ def channel_fields(
         "weight_zero_points": arguments.vector(
             "weight_zero_points", options.get("weight_zero_points"), zero_points, weight.dtype.name
         ),
-        "input": arguments.encoding_fields("input", options.get("input")),
-        "output": arguments.encoding_fields("output", options.get("output")),
-        "residual": arguments.encoding_fields("residual", options.get("residual")),
+        "input": arguments.encoding_fields("input_encoding", options.get("input_encoding")),
+        "output": arguments.encoding_fields("output_encoding", options.get("output_encoding")),
+        "residual": arguments.encoding_fields(
+            "residual_encoding", options.get("residual_encoding")
+        ),
     }
 
 
