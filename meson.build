@@ -86,7 +86,7 @@ if not gtest.found() and wants['tests'].enabled()
 endif
 
 has_peers = false
-if has_cli or gtest.found()
+if has_cli or gtest.found() or get_option('fuzzers')
   subdir('reference')
 endif
 if has_cli
@@ -112,6 +112,9 @@ if has_examples
 endif
 if gtest.found()
   subdir('tests')
+endif
+if get_option('fuzzers')
+  subdir('tests/fuzz')
 endif
 
 summary('Tiers', built_tiers.keys(), list_sep: ', ')

@@ -60,7 +60,7 @@ void read_streams(const float* data, Index count, Index streams, float* result) 
   }
   LW_UNROLL
   for (int j = 1; j < kVectors; ++j) sums[0] = sums[0] + sums[j];
-  *result = sum_lanes(sums[0]);
+  *result = fold<plus>(sums[0]);
 }
 
 LW_TIER_END

@@ -49,10 +49,11 @@ MatmulProblem::MatmulProblem(const MatmulCase& shape, Random& random) : shape(sh
 
 void MatmulProblem::run(const Context& context, float* output,
                         std::span<std::byte> workspace) const {
-  desc.c = output;
-  desc.workspace = workspace.data();
-  desc.workspace_size = workspace.size();
-  matmul(desc, context);
+  lw_matmul_desc call = desc;
+  call.c = output;
+  call.workspace = workspace.data();
+  call.workspace_size = workspace.size();
+  matmul(call, context);
 }
 
 Expected MatmulProblem::expected(int64_t index) const {

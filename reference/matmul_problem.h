@@ -34,7 +34,7 @@ class MatmulProblem final : public Problem {
 
   const MatmulCase shape;
   Tensor a, b, c;
-  mutable lw_matmul_desc desc = make<lw_matmul_desc>();  // A run sets its output and workspace.
+  lw_matmul_desc desc = make<lw_matmul_desc>();  // All but the output and the workspace.
 };
 
 }  // namespace lanewise::reference

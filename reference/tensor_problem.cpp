@@ -12,7 +12,7 @@ namespace {
 constexpr float kEpsilon = 1e-3F;
 
 Sizes with_last(Sizes sizes, int64_t last) {
-  sizes.back() = last;
+  if (!sizes.empty()) sizes.back() = last;
   return sizes;
 }
 
@@ -88,7 +88,7 @@ Sizes StridedTensor::index_of(int64_t element) const {
 }
 
 TensorProblem::TensorProblem(TensorCall call, int64_t size, Random& random) : call_(call) {
-  if (random.one_in(2)) scale_ = 0.375F;
+  if (random.one_in(2)) settings_.scale = 0.375F;
   if (call == TensorCall::kAttention) {
     draw_attention(size, random);
     return;
@@ -99,13 +99,14 @@ TensorProblem::TensorProblem(TensorCall call, int64_t size, Random& random) : ca
   const bool keeps_rows = call != TensorCall::kCopy && call != TensorCall::kBinary;
   output_ = {sizes, keeps_rows, random};
   inputs[0] = {sizes, keeps_rows, random};
-  if (random.one_in(2)) activation_ = sample_activation(random.between(1, LW_ACTIVATION_GELU_TANH));
+  if (random.one_in(2))
+    settings_.activation = sample_activation(random.between(1, LW_ACTIVATION_GELU_TANH));
   if (call == TensorCall::kBinary) {
-    variant_ = random.between(0, LW_BINARY_DIVIDE);
+    settings_.variant = random.between(0, LW_BINARY_DIVIDE);
     inputs[1] = {shrunk(sizes, 0, random), false, random};
     if (random.one_in(2)) std::swap(inputs[0], inputs[1]);
   } else if (call == TensorCall::kSoftmax || call == TensorCall::kNorm) {
-    variant_ = random.between(0, LW_NORM_RMS);
+    settings_.variant = random.between(0, LW_NORM_RMS);
     if (random.one_in(2)) inputs[1] = {shrunk(sizes, 1, random), true, random};
     if (call == TensorCall::kSoftmax) hide_some(inputs[1], random);
   }
@@ -129,14 +130,15 @@ void TensorProblem::draw_attention(int64_t size, Random& random) {
   if (random.one_in(2))
     inputs[3] = {shrunk({batch, heads, queries, keys}, 1, random), true, random};
   hide_some(inputs[3], random);
-  variant_ = random.between(0, LW_CAUSAL_FIRST);
-  key_counts_.resize(random.one_in(3) ? batch : 0);
-  for (int64_t& count : key_counts_) count = random.between(0, keys);
+  settings_.variant = random.between(0, LW_CAUSAL_FIRST);
+  settings_.key_counts.resize(random.one_in(3) ? batch : 0);
+  for (int64_t& count : settings_.key_counts) count = random.between(0, keys);
 }
 
 std::string TensorProblem::describe() const {
   constexpr std::array kNames = {"copy", "binary", "scale_shift", "softmax", "norm", "attention"};
-  std::string text = kNames.at(static_cast<size_t>(call_)) + (" " + std::to_string(variant_));
+  std::string text =
+      kNames.at(static_cast<size_t>(call_)) + (" " + std::to_string(settings_.variant));
   for (const StridedTensor& tensor : inputs) {
     text += ";";
     for (size_t i = 0; i < tensor.sizes.size(); ++i)
@@ -146,8 +148,10 @@ std::string TensorProblem::describe() const {
 }
 
 lw_tensor TensorProblem::input(size_t index, const Addresses& addresses) const {
-  lw_tensor result = tensor(addresses[index], inputs[index].sizes);
-  std::ranges::copy(inputs[index].strides, result.stride);
+  const StridedTensor& given = inputs[index];
+  lw_tensor result{addresses[index], static_cast<int32_t>(given.sizes.size()), LW_TYPE_F32, {}, {}};
+  std::ranges::copy(given.sizes, result.size);
+  std::ranges::copy(given.strides, result.stride);
   return result;
 }
 
@@ -165,9 +169,9 @@ lw_attention_desc TensorProblem::attention_desc(const Addresses& addresses, floa
   desc.key = input(1, addresses);
   desc.value = input(2, addresses);
   desc.mask = input(3, addresses);
-  desc.key_counts = key_counts_.empty() ? nullptr : key_counts_.data();
-  desc.causal = static_cast<int32_t>(variant_);
-  desc.scale = scale_;
+  desc.key_counts = settings_.key_counts.empty() ? nullptr : settings_.key_counts.data();
+  desc.causal = static_cast<int32_t>(settings_.variant);
+  desc.scale = settings_.scale;
   return desc;
 }
 
@@ -193,27 +197,27 @@ void TensorProblem::run_at(const Context& context, const Addresses& addresses, f
     copy(desc, context);
   } else if (call_ == TensorCall::kBinary) {
     auto desc = writing<lw_binary_desc>(output);
-    desc.kind = variant_;
+    desc.kind = settings_.variant;
     desc.a = input(0, addresses);
     desc.b = input(1, addresses);
-    desc.activation = activation_;
+    desc.activation = settings_.activation;
     binary(desc, context);
   } else if (call_ == TensorCall::kScaleShift) {
     auto desc = writing<lw_scale_shift_desc>(output);
     desc.input = input(0, addresses);
     desc.scale = addresses[2];
     desc.bias = addresses[3];
-    desc.activation = activation_;
+    desc.activation = settings_.activation;
     scale_shift(desc, context);
   } else if (call_ == TensorCall::kSoftmax) {
     auto desc = writing<lw_softmax_desc>(output);
     desc.input = input(0, addresses);
     desc.mask = input(1, addresses);
-    desc.scale = scale_;
+    desc.scale = settings_.scale;
     softmax(desc, context);
   } else if (call_ == TensorCall::kNorm) {
     auto desc = writing<lw_norm_desc>(output);
-    desc.kind = variant_;
+    desc.kind = settings_.variant;
     desc.input = input(0, addresses);
     desc.residual = input(1, addresses);
     desc.scale = addresses[2];
@@ -237,30 +241,32 @@ Expected TensorProblem::expected(int64_t element) const {
   if (call_ == TensorCall::kCopy) return {a, 0};
   const double b = inputs[1].at(index);
   const double term = call_ == TensorCall::kBinary
-                          ? std::array{a + b, a - b, a * b, a / b}.at(variant_)
+                          ? std::array{a + b, a - b, a * b, a / b}.at(settings_.variant)
                           : a * inputs[2].at(index, 1);
   const double bias = inputs[3].at(index);
-  return {activate(activation_, term + bias), std::max(1.0, std::abs(term) + std::abs(bias))};
+  return {activate(settings_.activation, term + bias),
+          std::max(1.0, std::abs(term) + std::abs(bias))};
 }
 
 Expected TensorProblem::expected_softmax(const Sizes& index) const {
   std::vector<Expected> scores;
-  for (int64_t j = 0; j < output_.sizes.back(); ++j) {
+  for (int64_t j = 0; j < output_.columns(); ++j) {
     const Sizes place = with_last(index, j);
-    const double term = inputs[0].at(place) * (scale_ == 0 ? 1 : scale_);
+    const double term = inputs[0].at(place) * (settings_.scale == 0 ? 1 : settings_.scale);
     scores.push_back({term + inputs[1].at(place), std::abs(term) + std::abs(inputs[1].at(place))});
   }
   std::vector<double> picks(scores.size());
-  picks[index.back()] = 1;
+  picks[index.empty() ? 0 : index.back()] = 1;
   return mix(scores, picks);
 }
 
 Expected TensorProblem::expected_norm(const Sizes& index) const {
-  std::vector<double> row(output_.sizes.back());
+  std::vector<double> row(output_.columns());
   for (int64_t j = 0; j < std::ssize(row); ++j)
     row[j] = inputs[0].at(with_last(index, j)) + inputs[1].at(with_last(index, j));
   const auto count = static_cast<double>(row.size());
-  const double mean = variant_ == LW_NORM_RMS ? 0 : std::reduce(row.begin(), row.end()) / count;
+  const double mean =
+      settings_.variant == LW_NORM_RMS ? 0 : std::reduce(row.begin(), row.end()) / count;
   double variance = 0;
   double largest = 0;
   for (const double x : row) {
@@ -269,16 +275,18 @@ Expected TensorProblem::expected_norm(const Sizes& index) const {
   }
   const double factor = inputs[2].at(index, 1) / std::sqrt(variance + kEpsilon);
   const double bias = inputs[3].at(index);
-  return {(row[index.back()] - mean) * factor + bias, largest * std::abs(factor) + std::abs(bias)};
+  return {(row[index.empty() ? 0 : index.back()] - mean) * factor + bias,
+          largest * std::abs(factor) + std::abs(bias)};
 }
 
 Expected TensorProblem::expected_attention(const Sizes& index) const {
   const auto& [query, key, value, mask] = inputs;
   const int64_t key_head = index[1] / (query.sizes[1] / key.sizes[1]);
-  int64_t keys = key_counts_.empty() ? key.sizes[2] : key_counts_[index[0]];
-  if (variant_ == LW_CAUSAL_FIRST) keys = std::min(keys, index[2] + 1);
-  if (variant_ == LW_CAUSAL_LAST) keys -= query.sizes[2] - 1 - index[2];
-  const double scale = scale_ == 0 ? 1 / std::sqrt(static_cast<double>(query.sizes[3])) : scale_;
+  int64_t keys = settings_.key_counts.empty() ? key.sizes[2] : settings_.key_counts[index[0]];
+  if (settings_.variant == LW_CAUSAL_FIRST) keys = std::min(keys, index[2] + 1);
+  if (settings_.variant == LW_CAUSAL_LAST) keys -= query.sizes[2] - 1 - index[2];
+  const double scale =
+      settings_.scale == 0 ? 1 / std::sqrt(static_cast<double>(query.sizes[3])) : settings_.scale;
   const float* asked = &query.storage[query.offset(with_last(index, 0))];
   std::vector<Expected> scores;
   std::vector<double> values;

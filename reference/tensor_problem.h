@@ -20,6 +20,7 @@ struct StridedTensor {
     return storage.empty() ? otherwise : storage[offset(index)];
   }
   int64_t count() const;
+  int64_t columns() const { return sizes.empty() ? 1 : sizes.back(); }
   Sizes index_of(int64_t element) const;
 
   Sizes sizes;
@@ -34,6 +35,19 @@ class TensorProblem final : public Problem {
  public:
   using Addresses = std::array<const float*, 4>;
 
+  struct Settings {
+    int64_t variant = 0;  // The kind of operation or norm, or the causal mode.
+    float scale = 0;
+    lw_activation activation = {};
+    Sizes key_counts;
+  };
+
+  TensorProblem(TensorCall call, std::array<StridedTensor, 4> operands, StridedTensor output,
+                Settings settings)
+      : inputs(std::move(operands)),
+        call_(call),
+        settings_(std::move(settings)),
+        output_(std::move(output)) {}
   // `size` is as in random_cases.h.
   TensorProblem(TensorCall call, int64_t size, Random& random);
 
@@ -64,10 +78,7 @@ class TensorProblem final : public Problem {
   Expected expected_attention(const Sizes& index) const;
 
   TensorCall call_;
-  int64_t variant_ = 0;  // The operation, the kind of norm, or the causal mode.
-  float scale_ = 0;
-  lw_activation activation_ = {};
-  Sizes key_counts_;
+  Settings settings_;
   StridedTensor output_;
 };
 

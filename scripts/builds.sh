@@ -40,8 +40,12 @@ onnxruntime_headers() {
 build_native() { build native -Dcli=enabled -- "$@"; }
 
 build_sanitized() {
+  local headers targets=(tests/unit_tests)
+  headers=$(onnxruntime_headers)
+  [ -z "$headers" ] || targets+=(adapters/onnxruntime/liblanewise_onnxruntime.so)
   build sanitized -Db_sanitize=address,undefined -Doptimization=1 -Dcpp_args=-fno-sanitize-recover=all \
-    -Dcli=disabled -Dexamples=disabled -- tests/unit_tests
+    -Dcli=disabled -Dexamples=disabled "-Donnxruntime_include=$headers" -- "${targets[@]}"
+  build races -Db_sanitize=thread -Doptimization=1 -Dtiers=portable -Dcli=disabled -Dexamples=disabled -- tests/unit_tests
 }
 
 # usage: sysroot_includes SYSROOT
@@ -83,12 +87,12 @@ build_wheel() {
     "--config-settings=setup-args=-Donnxruntime_include=$(onnxruntime_headers)" --wheel-dir "$root/dist" "$root"
 }
 
-build_fuzzer() {
-  local flags=(-g "-fsanitize=address,undefined" -fno-sanitize-recover=all)
-  CXX=clang++ build fuzz --auto-features=disabled -Doptimization=1 -Db_sanitize=address,undefined \
-    -Db_lundef=false -Dtiers=portable "-Dcpp_args=${flags[*]} -fsanitize=fuzzer-no-link" -- dispatch/liblanewise.a
-  clang++ -std=c++20 -O1 "${flags[@]}" -fno-sanitize=vptr -fsanitize=fuzzer -I"$root" -I"$root/include" \
-    "$root/tests/fuzz/saved_layer.cpp" "$builds/fuzz/dispatch/liblanewise.a" -o "$builds/fuzz/saved_layer"
+# Portable code and one tier over Highway stand for the rest, which would take long to compile.
+build_fuzzers() {
+  local tier=avx2 flags=(-g1 -fno-sanitize=vptr -fno-sanitize-recover=all -fsanitize=fuzzer-no-link)
+  [ "$(uname -m)" = x86_64 ] || tier=neon
+  CXX="ccache clang++" build fuzz --auto-features=disabled -Dfuzzers=true -Doptimization=1 -Dtiers=$tier \
+    -Db_sanitize=address,undefined -Db_lundef=false "-Dcpp_args=${flags[*]}" -- tests/fuzz/{api,saved_layer,shape_csv}
 }
 
 # usage: build_aarch64 [SYSROOT]

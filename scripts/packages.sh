@@ -8,9 +8,9 @@ declare -A packages=(
   [cross]="g++-aarch64-linux-gnu"
   [model]="llvm-19"
   [tests]="libgtest-dev qemu-user libblas3 libblas-test libonnx-testdata python3-onnx python3-pytest python3-numpy python3-pil
-    git cmake clang ccache dataset-fashion-mnist"
+    git cmake clang ccache dataset-fashion-mnist abigail-tools"
   [python]="python3-dev python3-venv"
-  [fuzz]="clang libclang-rt-dev"
+  [fuzz]="clang libclang-rt-dev ccache"
   [avx512]="bochs bochs-term bochsbios vgabios lz4"
   [lint]="git clang-format clang-tidy shellcheck"
 )

@@ -1,4 +1,4 @@
-"""Runs clang-tidy over a build's sources: python3 scripts/tidy.py BUILD."""
+"""Runs clang-tidy over a build's sources: python3 scripts/tidy.py BUILD ONNXRUNTIME_HEADERS."""
 
 import json
 import os
@@ -16,14 +16,21 @@ GCC_ONLY = {"-fira-region=one", "-fno-schedule-fusion", "-fno-peephole2", "-Wno-
 LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=avx512vnni", "-DLW_TIER=neon"}
 
 
-def commands(build: Path) -> list[list[str]]:
+def commands(build: Path, engine_headers: str) -> list[list[str]]:
     root = Path(__file__).resolve().parent.parent
-    found = [["clang-tidy", "--quiet", str(root / "examples/dense.c"), "--", f"-I{root}/include"]]
-    # These are built by pip and by `./dev fuzz`.
+    found = [
+        ["clang-tidy", "--quiet", str(root / source), "--", f"-I{root}/include"]
+        for source in ("examples/dense.c", "tests/consumers/host.c")
+    ]
+    # These are in other builds than the native one.
     nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
     folders = [nanobind, numpy.get_include(), sysconfig.get_path("include")]
+    patterns = ["adapters/python/*.cpp", "tests/fuzz/*.cpp"]
+    if engine_headers:
+        folders.append(engine_headers)
+        patterns.append("adapters/onnxruntime/**/*.cpp")
     flags = ["-std=c++20", f"-I{root}", f"-I{root}/include", *(f"-isystem{at}" for at in folders)]
-    for source in [*root.glob("adapters/python/*.cpp"), *root.glob("tests/fuzz/*.cpp")]:
+    for source in (source for pattern in patterns for source in root.glob(pattern)):
         found.append(["clang-tidy", "--quiet", str(source), "--", *flags])
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = (build / entry["file"]).resolve()
@@ -47,7 +54,7 @@ def main() -> int:
         return result.returncode == 0
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return 0 if all(list(pool.map(run, commands(build)))) else 1
+        return 0 if all(list(pool.map(run, commands(build, sys.argv[2])))) else 1
 
 
 if __name__ == "__main__":

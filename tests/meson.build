@@ -3,7 +3,7 @@ unit_objects = static_library(
   'unit/detection_test.cpp', 'unit/diagnostics_test.cpp', 'unit/saved_test.cpp',
   'unit/integer_test.cpp', 'unit/layer_test.cpp', 'unit/matmul_test.cpp',
   'unit/quantized_layer_test.cpp', 'unit/system_files_test.cpp', 'unit/threads_test.cpp',
-  'unit/tensor_test.cpp', 'unit/window_test.cpp',
+  'unit/hosts_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp',
   cpp_args: exact_args,
   dependencies: [reference_dep, gtest],
   override_options: tool_options,
@@ -40,6 +40,13 @@ if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
     link_args: '-static',
   )
 endif
+
+scale_tests = executable(
+  'scale_tests', 'scale_test.cpp',
+  dependencies: [lanewise_dep, reference_dep, gtest],
+  override_options: tool_options,
+)
+test('scale', scale_tests, protocol: 'gtest', timeout: 900)
 
 if has_peers
   oracle_tests = executable(

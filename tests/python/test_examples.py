@@ -1,10 +1,19 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
+import lanewise
+import onnx
+import pytest
 from helpers import python
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```python" in page.read_text()
+]
 
 
 def test_one_epoch_of_fashion_mnist():
@@ -21,6 +30,13 @@ def test_the_dcgan_agrees_with_numpy_and_is_profiled(tmp_path):
     assert len(json.loads((tmp_path / "trace.json").read_text())["traceEvents"]) == 6
 
 
-def test_the_readme_example():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert python("-c", code).stdout == b"(8, 256)\n"
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_and_print_what_they_say(page, tmp_path):
+    code = "".join(re.findall(r"(?s)```python\n(.*?)```", page.read_text()))
+    if "onnxruntime" in code:
+        if not Path(lanewise.__file__).with_name("liblanewise_onnxruntime.so").exists():
+            pytest.skip("the wheel was built without ONNX Runtime's headers")
+        light = Path(onnx.__file__).parent / "backend/test/data/light"
+        shutil.copy(light / "light_squeezenet.onnx", tmp_path / "squeezenet.onnx")
+    printed = python("-c", code, cwd=tmp_path).stdout.decode().splitlines()
+    assert printed and set(re.findall(r"# Prints (.*)", code)) <= set(printed)

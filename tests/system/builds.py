@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 NATIVE = ROOT / "build/native"
 SANITIZED = ROOT / "build/sanitized"
+RACES = ROOT / "build/races"
 AARCH64 = ROOT / "build/aarch64"
 DIST = ROOT / "dist/aarch64"
 LANEWISE = NATIVE / "cli/lanewise"

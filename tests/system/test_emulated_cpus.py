@@ -6,7 +6,7 @@ from builds import DIST, LANEWISE, NATIVE, on_arm, run, run_json, x86_only
 
 # A change to either is a change to users' results.
 DIGESTS = {True: "6574a30e01a0f66d", False: "13d7c3d53e26e45c"}
-SMALL_SUITES = ["Integer", "Quantized"]
+SMALL_SUITES = ["Integer", "Quantized", "Tensors"]
 
 
 def expect_tier_and_right_results(command, tier):

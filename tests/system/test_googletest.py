@@ -7,16 +7,22 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from builds import AARCH64, NATIVE, SANITIZED, on_arm, run
+from builds import AARCH64, NATIVE, RACES, SANITIZED, on_arm, run
 
 PROGRAMS = {
     "native": ([NATIVE / "tests/unit_tests"], "*"),
     "oracles": ([NATIVE / "tests/oracle_tests"], "*"),
     "sanitized": ([SANITIZED / "tests/unit_tests"], "*"),
+    "scale": ([NATIVE / "tests/scale_tests"], "*"),
+    # ThreadSanitizer needs fixed addresses on newer kernels, and cannot start threads after a fork.
+    "races": (
+        ["setarch", "-R", RACES / "tests/unit_tests"],
+        "Host*:Threads.*:Diagnostics.*-*Forking*",
+    ),
     # The emulator has threads of its own, cannot fork beside them, and is slow.
     "emulated": (
         [*on_arm(), AARCH64 / "tests/unit_tests"],
-        "-*/portable:*Forking*:*WorkersSleep*:*ManyCallers*:*EveryRoute*:*AllThreads*:*/neondot:*/neoni8mm",
+        "-*/portable:*WorkersSleep*:Hosts.*:*EveryRoute*:*AllThreads*:*/neondot:*/neoni8mm",
     ),
     # These tiers share their float kernels with neon.
     "dots": (

@@ -1,10 +1,7 @@
-// The pool, the caller's threads, and the process around them.
-#include <sys/wait.h>
-
+// The pool's workers, and the floating-point mode that they share with the caller.
 #include <cfenv>
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <thread>
 
 #include "tests/support/faults.h"
@@ -17,10 +14,6 @@ class Threads : public ::testing::Test {
  protected:
   bool computes(const Context& context) const {
     return same_bits(problem.compute(context), expected);
-  }
-
-  static Context with_parallel_for(lw_parallel_for_fn function, void* data) {
-    return Context({sizeof(lw_context_desc), nullptr, 4, function, data, 0, nullptr, nullptr});
   }
 
   Random random{1};
@@ -65,106 +58,6 @@ TEST_F(Threads, LazyWorkersStartOnlyForWorkThatRepaysThem) {
   EXPECT_EQ(thread_starts.calls, 0);
   EXPECT_TRUE(computes(context));
   EXPECT_EQ(thread_starts.calls, 2);
-}
-
-TEST_F(Threads, TheCallersTasksMayRunInAnyOrderAndCallBackIn) {
-  int calls = 0;
-  Context context;
-  std::function<void()> on_call = [&] {
-    if (++calls > 1) return;
-    EXPECT_TRUE(computes(context));
-  };
-  context = with_parallel_for(
-      [](void* data, int64_t count, lw_task_fn task, void* task_data) {
-        (*static_cast<std::function<void()>*>(data))();
-        EXPECT_EQ(count, 4);
-        while (count > 0) task(task_data, --count);
-      },
-      &on_call);
-  EXPECT_TRUE(computes(context));
-  EXPECT_EQ(calls, 2);
-}
-
-TEST_F(Threads, OthersTakeTheWorkOfOneThatIsSlow) {
-  // So slow that it never starts.
-  EXPECT_TRUE(computes(with_parallel_for(
-      [](void*, int64_t count, lw_task_fn task, void* task_data) {
-        for (int64_t i = 1; i < count; ++i) task(task_data, i);
-      },
-      nullptr)));
-}
-
-TEST_F(Threads, ManyCallersShareOneLayerAndOneContext) {
-  const Context context("", 3);
-  std::atomic<int> right = 0;
-  {
-    std::vector<std::jthread> callers(100);
-    for (std::jthread& caller : callers)
-      caller = std::jthread([&] { right += computes(context) ? 1 : 0; });
-  }
-  EXPECT_EQ(right, 100);
-}
-
-TEST_F(Threads, ForkingDuringACallLeavesBothSidesWorking) {
-  std::optional<Context> context(std::in_place, "", 2);
-  Tensor output = problem.initial_output();
-  Bytes workspace(problem.plan(*context).workspace_size);
-  // It allocates nothing, since a sanitizer's allocator may not survive a fork while in use.
-  const std::jthread busy([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) problem.run(*context, output.data(), workspace);
-  });
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  for (int i = 0; i < 5; ++i) {
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(60);
-      const bool is_right = i == 0 || computes(*context);
-      context.reset();
-      _exit(is_right ? 0 : 1);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
-    EXPECT_TRUE(computes(*context));
-  }
-}
-
-TEST_F(Threads, ThatFailToStartAreDoneWithout) {
-  for (int failing = 1; failing <= 3; ++failing) {
-    thread_starts.arm(failing);
-    EXPECT_TRUE(computes(Context("", 4)));
-    EXPECT_EQ(thread_starts.calls, failing);
-  }
-  thread_starts.arm(0);
-}
-
-TEST_F(Threads, EachFailedAllocationIsAnErrorOrHarmless) {
-  int errors = 0;
-  for (int failing = 1; failing <= 5; ++failing) {
-    allocations.arm(failing);
-    try {
-      const Context context("", 4);
-      const Layer layer(problem.conv_desc());
-      EXPECT_TRUE(computes(context));
-    } catch (const Error& error) {
-      EXPECT_EQ(error.status(), LW_OUT_OF_MEMORY);
-      ++errors;
-    }
-    EXPECT_GE(allocations.calls, failing);
-    allocations.arm(0);
-    EXPECT_TRUE(computes({}));
-  }
-  EXPECT_GE(errors, 3);
-}
-
-TEST_F(Threads, ARunInTheCallersWorkspaceAllocatesNothing) {
-  const Context context("", 4);
-  Bytes workspace(problem.plan(context).workspace_size);
-  Tensor output = problem.initial_output();
-  allocations.arm(0);
-  problem.run(context, output.data(), workspace);
-  EXPECT_EQ(allocations.calls, 0);
-  EXPECT_TRUE(same_bits(output, expected));
 }
 
 TEST_F(Threads, TheCallersRoundingModeNeitherMattersNorChanges) {

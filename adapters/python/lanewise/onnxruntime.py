@@ -13,6 +13,8 @@ from typing import Any
 
 import onnxruntime
 
+__all__ = ["PROVIDER", "Placement", "library_path", "report", "session"]
+
 PROVIDER = "LanewiseExecutionProvider"
 
 _registering = threading.Lock()

@@ -1,0 +1,15 @@
+# Built by `./dev fuzz`, whose flags instrument the library too.
+fuzz_targets = {
+  'api': files('api.cpp', 'api_layers.cpp', 'api_matmul.cpp', 'api_tensors.cpp'),
+  'saved_layer': files('saved_layer.cpp'),
+  'shape_csv': files('shape_csv.cpp', '../../bench/shape.cpp', '../../bench/shape_csv.cpp', '../../bench/text.cpp'),
+}
+foreach name, sources : fuzz_targets
+  executable(
+    name, sources,
+    cpp_args: exact_args,
+    link_args: '-fsanitize=fuzzer',
+    link_with: lanewise_static,
+    dependencies: [reference_dep, threads],
+  )
+endforeach
