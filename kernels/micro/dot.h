@@ -90,11 +90,12 @@ constexpr int widest_dot(int rows) {
 constexpr int kMaxDots = 16;
 
 struct DotShapes {
+  using Function = void (*)(const Block&, Index, Index, DotPass, F32*);
   static constexpr int kMaxWidth = widest_dot(1);
   static constexpr bool has(int rows, int columns) { return columns <= widest_dot(rows); }
 
   template <int kRows, int kColumns>
-  static constexpr auto kFunction = dot_pass<kRows, kColumns>;
+  static constexpr Function kFunction = dot_pass<kRows, kColumns>;
 };
 
 // Narrow tiers cover the virtual lanes in several passes, which keeps the register tile large.

@@ -2,6 +2,7 @@
 
 namespace lw {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name.
 #define LW_APPLY(function) apply<function<F32>, function<Several>>
 
 extern constinit const ElementwiseKernels LW_TIER_SYMBOL(elementwise) = {

@@ -22,6 +22,7 @@ constexpr int kTileRows = kMultipliesByLane ? 4 : kHasFma ? 6 : 2;
 
 template <BForm kForm>
 struct FloatShapes {
+  using Function = void (*)(const Block&, Index, Index, Index, Lookahead);
   static constexpr int kMaxWidth = widest_tile(1);
 
   // Without cheap masks, only the last vector of a ragged B takes the slow loads.
@@ -30,7 +31,7 @@ struct FloatShapes {
   }
 
   template <int kRows, int kVectors>
-  static constexpr auto kFunction = tile<kRows, kVectors, kForm>;
+  static constexpr Function kFunction = tile<kRows, kVectors, kForm>;
 };
 
 constexpr const auto& kPacked = kTiles<FloatShapes<BForm::kPanels>>;

@@ -88,12 +88,12 @@ struct Lookahead {
 };
 
 // The compiled shapes of a tile. `Shapes` gives kMaxWidth; has(rows, width), which must hold for a
-// width of 1 at any height that it holds for; and kFunction<rows, width>.
+// width of 1 at any height that it holds for; and kFunction<rows, width>, of the type Function.
 template <class Shapes>
 struct TileTable {
   static constexpr int kMaxWidth = Shapes::kMaxWidth;
 
-  decltype(+Shapes::template kFunction<1, 1>) at[kMaxTileRows + 1][kMaxWidth + 1] = {};
+  typename Shapes::Function at[kMaxTileRows + 1][kMaxWidth + 1] = {};
   // The largest that there is within so many rows, and beside them within so great a width.
   uint8_t height[kMaxTileRows + 1] = {};
   uint8_t width[kMaxTileRows + 1][kMaxWidth + 1] = {};

@@ -80,11 +80,12 @@ constexpr int kMaxTilePanels = 4;
 
 template <class Format>
 struct StripShapes {
+  using Function = void (*)(const Strip&, Index, Index, Index, Lookahead);
   static constexpr int kMaxWidth = kMaxTilePanels;
   static constexpr bool has(int rows, int panels) { return Format::has_tile(rows, panels); }
 
   template <int kRows, int kPanels>
-  static constexpr auto kFunction = strip_tile<Format, kRows, kPanels>;
+  static constexpr Function kFunction = strip_tile<Format, kRows, kPanels>;
 };
 
 template <class Format>

@@ -1,5 +1,6 @@
 """Fusions, patterns, layouts and dynamic shapes, each in a small graph."""
 
+import lanewise.onnxruntime
 import numpy as np
 import onnxruntime
 import pytest
@@ -164,11 +165,17 @@ def test_few_queries_against_keys_that_are_stored_transposed():
 
 
 @pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
-@pytest.mark.parametrize("kernel, stride", [(7, 7), (4, 2), (2, 1)])
+@pytest.mark.parametrize("kernel, stride", [(7, 7), (4, 2)])
 def test_a_window_that_overhangs_its_image_as_the_engine_allows(pool, kernel, stride):
     g = Graph(x=IMAGE)
     model = g.model(getattr(g, pool)("x", kernel_shape=[kernel] * 2, strides=[stride] * 2))
     assert_agrees(model, {"x": floats(1, 8, kernel - 1, 15)})
+
+
+def test_a_window_that_overhangs_by_a_stride_gives_nothing():
+    g = Graph(x=IMAGE)
+    session = lanewise.onnxruntime.session(g.model(g.MaxPool("x", kernel_shape=[2, 2])))
+    assert session.run(None, {"x": floats(1, 8, 1, 15)})[0].shape == (1, 8, 0, 14)
 
 
 def test_an_empty_cache_of_any_shape_joins():
