@@ -61,7 +61,7 @@ built_in_lists = configure_file(
 bench_dep = declare_dependency(
   link_with: static_library(
     'bench', built_in_lists,
-    'probes.cpp', 'runner.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
+    'files.cpp', 'probes.cpp', 'runner.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
     'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
     cpp_args: exact_args,
     dependencies: [reference_dep, bench_tables['probes'], google_benchmark, json],

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstdarg>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -53,10 +51,6 @@ bool is_utf8(std::string_view bytes) {
   } catch (const nlohmann::json::type_error&) {
     return false;
   }
-}
-
-[[noreturn]] void refuse_file(const char* verb, const std::string& path, int error) {
-  throw std::runtime_error(format("cannot %s %s: %s", verb, path.c_str(), std::strerror(error)));
 }
 
 }  // namespace
@@ -124,20 +118,6 @@ std::string to_utf8(std::string_view bytes) {
   if (bytes.starts_with("\xFE\xFF") || is_wide) return from_utf16(bytes, true);
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
   return is_utf8(bytes) ? std::string(bytes) : from_windows_1252(bytes);
-}
-
-std::string read_file(const std::string& path) {
-  if (std::filesystem::is_directory(path)) refuse_file("read", path, EISDIR);
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) refuse_file("read", path, errno);
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  return contents.str();
-}
-
-void write_file(const std::string& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << contents << std::flush)) refuse_file("write", path, errno);
 }
 
 }  // namespace lanewise::bench

@@ -20,8 +20,4 @@ std::string printable(std::string_view text);
 // UTF-8, from UTF-8 or UTF-16 with or without a byte-order mark, or else from Windows-1252.
 std::string to_utf8(std::string_view bytes);
 
-// Both throw, naming the file and the cause.
-std::string read_file(const std::string& path);
-void write_file(const std::string& path, std::string_view contents);
-
 }  // namespace lanewise::bench

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <regex>
 
+#include "bench/files.h"
 #include "bench/report/page.h"
 #include "bench/report/tables.h"
 #include "bench/shape_csv.h"

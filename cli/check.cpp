@@ -1,4 +1,4 @@
-// Verifies each tier against the float64 reference, and digests the layers' bits.
+// Verifies each tier against the float64 reference, and digests the results' bits.
 #include <bit>
 #include <cinttypes>
 #include <cmath>

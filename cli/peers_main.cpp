@@ -6,6 +6,7 @@
 
 #include <iostream>
 
+#include "bench/files.h"
 #include "bench/peers/peers.h"
 #include "bench/report/results.h"
 #include "bench/text.h"

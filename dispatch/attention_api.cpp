@@ -1,6 +1,8 @@
 #include <cmath>
+#include <numeric>
 
 #include "dispatch/checks.h"
+#include "dispatch/float_mode.h"
 #include "dispatch/tensor.h"
 #include "dispatch/watch/text.h"
 #include "dispatch/watch/watch.h"
@@ -69,19 +71,25 @@ class Attention {
     return counts.check_apart_from_workspace(resolved_.workspace, resolved_.workspace_size);
   }
 
-  // Masks and padding may hold anything, so a finite check is not shown them.
   Call describe() const {
     Call call = describe_call("attention", query_.view(), output_.view());
-    if (resolved_.key_counts == nullptr) {
-      call.inputs[1] = key_.view();
-      call.inputs[2] = value_.view();
+    call.inputs = {query_.view(), key_.view(), value_.view(), mask_.view()};
+    call.inputs[3].is_examined = false;
+    Index keys = key_.size[2];
+    if (const int64_t* counts = resolved_.key_counts; counts != nullptr && output_.elements() > 0) {
+      // Work and traffic are those of the mean count.
+      keys = std::reduce(counts, counts + key_.size[0]) / key_.size[0];
+      for (const int i : {1, 2}) {
+        call.inputs[i].sizes[2] = keys;
+        call.inputs[i].is_examined = false;
+      }
     }
     Text(call.shape)
         .add("%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64 " keys %" PRId64 "%s", query_.size[0],
              query_.size[1], query_.size[2], query_.size[3], key_.size[2],
              resolved_.causal == LW_CAUSAL_NONE ? "" : " causal");
-    call.flops = 2 * static_cast<double>(query_.elements() + output_.elements()) *
-                 static_cast<double>(key_.size[2]);
+    call.flops =
+        2 * static_cast<double>(query_.elements() + output_.elements()) * static_cast<double>(keys);
     return call;
   }
 
@@ -108,6 +116,7 @@ class Attention {
 
 lw_status lw_attention(const lw_context* context, const lw_attention_desc* desc) {
   using namespace lw;
+  const FloatMode mode(false);
   Attention attention;
   LW_TRY(attention.read(context, desc));
   LW_TRY(attention.check_pointers());
@@ -119,6 +128,7 @@ lw_status lw_attention_plan(const lw_context* context, const lw_attention_desc* 
                             lw_plan* plan) {
   using namespace lw;
   LW_TRY(check_result("plan", plan));
+  const FloatMode mode(false);
   Attention attention;
   LW_TRY(attention.read(context, desc));
   describe(attention.job(*context), *plan);

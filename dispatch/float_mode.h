@@ -1,4 +1,5 @@
-// Runs a scope in round-to-nearest with traps off, whatever mode the thread was in.
+// Runs a scope in round-to-nearest with traps off, whatever mode the thread was in. Entry points
+// take it too, since checking arguments and weighing costs could trap.
 #pragma once
 
 #include <cfenv>

@@ -1,5 +1,6 @@
 #include "dispatch/checks.h"
 #include "dispatch/extent.h"
+#include "dispatch/float_mode.h"
 #include "dispatch/layer_handle.h"
 #include "dispatch/watch/text.h"
 #include "dispatch/watch/watch.h"
@@ -100,6 +101,7 @@ lw_status with_checked_job(const lw_context* context, const lw_layer* layer,
   LW_REQUIRE(layer != nullptr, "layer is null");
   LW_TRY(check_descriptor("run", desc));
   LW_TRY(resolve(context));
+  const FloatMode mode(false);
   LayerRun run{*layer->packed};
   lw_status status = read_run(*desc, context->machine, run);
   if (status == LW_OK) status = check_memory(*desc, run, checks_pointers);

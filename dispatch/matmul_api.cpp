@@ -127,7 +127,8 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
   if ((desc.transpose_a | desc.transpose_b | desc.batch_rank | desc.batch[0]) != 0 ||
       ((m - 1) | (n - 2) | (n - 1) | (k - 1)) >= kMaxSide ||
       ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || is_zero(alpha) ||
-      desc.workspace != nullptr || !is_all_f32(desc) || is_watched(context)) {
+      desc.workspace != nullptr || desc.workspace_size != 0 || !is_all_f32(desc) ||
+      is_watched(context)) {
     return false;
   }
   const auto a = reinterpret_cast<uintptr_t>(desc.a);
@@ -202,6 +203,7 @@ lw_status with_checked_job(const lw_context* context, const lw_matmul_desc* desc
                            bool checks_pointers, Visit visit) {
   LW_TRY(check_descriptor("desc", desc));
   LW_TRY(resolve(context));
+  const FloatMode mode(false);
   Gemm gemm;
   LW_TRY(read_shape(*desc, gemm));
   if (!is_all_f32(*desc)) {

@@ -1,5 +1,6 @@
 #include "dispatch/checks.h"
 #include "dispatch/extent.h"
+#include "dispatch/float_mode.h"
 #include "dispatch/quantization.h"
 #include "dispatch/watch/watch.h"
 #include "kernels/ops/epilogue.h"
@@ -19,6 +20,7 @@ lw_status check_tensors(const Extent& input, const Extent& output, bool is_in_pl
 lw_status convert_type(const lw_context* context, const lw_encoding& given, bool is_input_f32,
                        Index count, const void* input, void* output) {
   LW_TRY(resolve(context));
+  const FloatMode mode(false);
   lw_encoding encoding;
   LW_TRY(read_encoding("encoding", given, encoding));
   LW_REQUIRE(is_byte(encoding), "encoding.type is %d; it must be LW_TYPE_U8 or LW_TYPE_S8",
@@ -42,6 +44,7 @@ lw_status lw_activate(const lw_context* context, lw_activation activation, int64
                       const float* input, float* output) {
   using namespace lw;
   LW_TRY(resolve(context));
+  const FloatMode mode(false);
   LW_TRY(check_activation(activation));
   LW_TRY(check_range("count", count, 0));
   LW_TRY(

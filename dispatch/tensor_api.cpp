@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dispatch/checks.h"
+#include "dispatch/float_mode.h"
 #include "dispatch/tensor.h"
 #include "dispatch/watch/watch.h"
 #include "kernels/ops/tensor_jobs.h"
@@ -16,6 +17,9 @@ struct Operands {
   Tensor input{"input"};
   Tensor other{""};
   Tensor output{"output"};
+  Tensor sum{"sum"};
+  bool is_other_a_mask = false;
+  FloatMode mode{false};
 
   template <class Desc>
   lw_status read(const lw_context*& context, const Desc* desc) {
@@ -38,6 +42,8 @@ struct Operands {
     return execute_call(context, job, {}, [&] {
       Call call = describe_call(operation, input.view(), output.view());
       call.inputs[1] = other.view();
+      call.inputs[1].is_examined = !is_other_a_mask;
+      call.by_product = sum.view();
       return call;
     });
   }
@@ -111,9 +117,11 @@ lw_status lw_binary(const lw_context* context, const lw_binary_desc* desc) {
   LW_TRY(check_descriptor("desc", desc));
   LW_TRY(resolve(context));
   LW_TRY(check_choice("kind", desc->kind, LW_BINARY_DIVIDE, "LW_BINARY_"));
-  LW_TRY(check_activation(desc->activation));
   Operands operands{Tensor("a"), Tensor("b")};
-  auto& [a, b, output] = operands;
+  LW_TRY(check_activation(desc->activation));
+  Tensor& a = operands.input;
+  Tensor& b = operands.other;
+  Tensor& output = operands.output;
   LW_TRY(a.read(desc->a));
   LW_TRY(b.read(desc->b));
   const lw_tensor shape = common_shape(a, b);
@@ -139,20 +147,20 @@ lw_status lw_scale_shift(const lw_context* context, const lw_scale_shift_desc* d
 
 lw_status lw_softmax(const lw_context* context, const lw_softmax_desc* desc) {
   using namespace lw;
-  Operands operands{.other = Tensor("mask")};
+  Operands operands{.other = Tensor("mask"), .is_other_a_mask = true};
   LW_TRY(operands.read_rows(context, desc));
   LW_TRY(operands.other.read_rows_of(desc->mask, operands.input));
   LW_REQUIRE(std::isfinite(desc->scale), "scale is %g; it must be finite", double{desc->scale});
   LW_TRY(check_memory(operands.output, {&operands.input}, {&operands.other}));
-  const SoftmaxJob job(context->machine, operands.nest(), *desc);
-  operands.other.is_present = false;  // A finite check would object to a mask's infinities.
-  return operands.run(*context, "softmax", job);
+  return operands.run(*context, "softmax", SoftmaxJob(context->machine, operands.nest(), *desc));
 }
 
 lw_status lw_norm(const lw_context* context, const lw_norm_desc* desc) {
   using namespace lw;
   Operands operands{.other = Tensor("residual")};
-  auto& [input, residual, output] = operands;
+  const Tensor& input = operands.input;
+  Tensor& residual = operands.other;
+  const Tensor& output = operands.output;
   LW_TRY(operands.read_rows(context, desc));
   LW_TRY(residual.read_rows_of(desc->residual, input));
   LW_TRY(check_choice("kind", desc->kind, LW_NORM_RMS, "LW_NORM_"));
@@ -163,9 +171,8 @@ lw_status lw_norm(const lw_context* context, const lw_norm_desc* desc) {
   LW_TRY(check_memory(output, {&input, &residual}, {&scale, &bias}));
   if (desc->sum != nullptr) {
     LW_REQUIRE(residual.is_present, "sum is set, but there is no residual");
-    Tensor sum = output;
-    sum.name = "sum";
-    sum.data = desc->sum;
+    Tensor& sum = operands.sum;
+    LW_TRY(sum.read_output(input, desc->sum, desc->output_stride));
     LW_TRY(check_memory(sum, {&input, &residual}, {&scale, &bias, &output}));
   }
   return operands.run(*context, desc->kind == LW_NORM_RMS ? "rms_norm" : "layer_norm",

@@ -56,7 +56,7 @@ struct RowKernels {
   BinaryFn multiply;
   BinaryFn divide;
   // input * scale + bias, each by column. Either may be null.
-  void (*scale_shift)(const RowOperand& input, const float* scale, const float* bias,
+  void (*scale_shift)(const float* input, Index stride, const float* scale, const float* bias,
                       const RowOutputs& outputs);
   // Writes e^(score - peak) for each score, and returns the factor by which earlier weights must
   // shrink under the new peak. `weights` may be the scores' values.

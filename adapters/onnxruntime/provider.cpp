@@ -22,12 +22,11 @@ std::string name_of(Ort::ConstGraph graph) {
 }
 
 // Any other node with a subgraph is a function, which the engine cannot expand around our parts.
-bool is_within_a_function(Ort::ConstGraph graph) {
+bool is_a_functions_body(Ort::ConstGraph graph) {
   const Ort::ConstNode parent = graph.GetParentNode();
   if (parent == nullptr) return false;
   const std::string type = parent.GetOperatorType();
-  return (type != "If" && type != "Loop" && type != "Scan") ||
-         is_within_a_function(parent.GetGraph());
+  return type != "If" && type != "Loop" && type != "Scan";
 }
 
 }  // namespace
@@ -60,7 +59,7 @@ Provider::Provider(Options options, bool takes_subgraphs)
 }
 
 void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
-  if (is_within_a_function(source)) return;
+  if (is_a_functions_body(source)) return;
   const Graph graph = read_graph(source);
   const std::vector<Ort::ConstNode> nodes = source.GetNodes();
   Matches matches =

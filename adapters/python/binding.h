@@ -34,6 +34,8 @@ lw_encoding encoding_of(nb::handle triple);
 // Text that the library passes on from users, which need not be UTF-8.
 nb::str to_text(const char* bytes);
 
+void bind_diagnostics(nb::module_& module);
+void bind_elementwise(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_layer(nb::module_& module);
 void bind_tensors(nb::module_& module);

@@ -22,7 +22,8 @@ nanobind = static_library(
 
 # The library is linked in, and hidden, so that it cannot meet another copy in the process.
 python.extension_module(
-  '_core', 'arrays.cpp', 'layer.cpp', 'matmul.cpp', 'module.cpp', 'tensors.cpp',
+  '_core', 'arrays.cpp', 'diagnostics.cpp', 'elementwise.cpp',
+  'layer.cpp', 'matmul.cpp', 'module.cpp', 'tensors.cpp',
   include_directories: [public_include, root_include],
   link_with: [nanobind, lanewise_static],
   link_args: ['-Wl,--exclude-libs,ALL', '-Wl,--gc-sections'],

@@ -1,4 +1,4 @@
-// lanewise._core: errors, contexts, diagnostics and element-wise calls.
+// lanewise._core: the module itself, with the errors and contexts that all its calls share.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -58,79 +58,6 @@ Threads start when a call first needs them.)")
       .def("__repr__", [](const Context& self) {
         return "Context(isa='" + self.isa() + "', threads=" + std::to_string(self.threads()) + ")";
       });
-}
-
-void bind_diagnostics(nb::module_& module) {
-  nb::class_<Profile>(module, "Profile")
-      .def(nb::init())
-      .def("stop", &Profile::stop)
-      .def("table", &Profile::table)
-      .def("write_trace",
-           [](Profile& self, const nb::bytes& path) { self.write_trace(path.c_str()); })
-      .def("entries", [](Profile& self) {
-        nb::list rows;
-        for (const lw_profile_entry& each : self.entries()) {
-          rows.append(nb::make_tuple(
-              each.operation, to_text(each.name), each.shape, each.isa, each.kernel, each.calls,
-              static_cast<double>(each.nanoseconds) / 1e9, each.flops, each.bytes));
-        }
-        return rows;
-      });
-  using Check = std::optional<FiniteCheck>;
-  struct Stoppable {
-    Check check;
-  };
-  nb::class_<Stoppable>(module, "FiniteCheck")
-      .def("__init__",
-           [](Stoppable* self, const nb::bytes& folder) {
-             new (self) Stoppable{Check(std::in_place, folder.c_str())};
-           })
-      .def("stop", [](Stoppable& self) { self.check.reset(); });
-}
-
-// call(context, count, input, output) fills an array of x's shape.
-template <class Call>
-nb::object map_elements(nb::handle x, int32_t input_type, int32_t output_type, nb::handle context,
-                        Call call) {
-  Array input("x", x);
-  input.require_type(input_type);
-  if (!input.is_plain() || !input.is_contiguous()) input.make_contiguous();
-  const Array output(input.shape(), output_type);
-  int64_t count = 1;
-  for (const Py_ssize_t size : input.shape()) count *= size;
-  call_unlocked([&, where = context_of(context), from = input.data(), to = output.data()] {
-    return call(where, count, from, to);
-  });
-  return output.object();
-}
-
-void bind_elementwise(nb::module_& module) {
-  const auto def = [&](const char* name, auto function) {
-    module.def(name, function, nb::arg("x"), nb::arg("how"), nb::arg("context").none());
-  };
-  def("activate", [](nb::handle x, nb::handle how, nb::handle context) {
-    return map_elements(x, LW_TYPE_F32, LW_TYPE_F32, context,
-                        [activation = activation_of(how)](const lw_context* where, int64_t count,
-                                                          void* from, void* to) {
-                          return lw_activate(where, activation, count, static_cast<float*>(from),
-                                             static_cast<float*>(to));
-                        });
-  });
-  def("quantize", [](nb::handle x, nb::handle how, nb::handle context) {
-    const lw_encoding encoding = encoding_of(how);
-    return map_elements(x, LW_TYPE_F32, encoding.type, context,
-                        [&](const lw_context* where, int64_t count, void* from, void* to) {
-                          return lw_quantize(where, encoding, count, static_cast<float*>(from), to);
-                        });
-  });
-  def("dequantize", [](nb::handle x, nb::handle how, nb::handle context) {
-    const lw_encoding encoding = encoding_of(how);
-    return map_elements(x, encoding.type, LW_TYPE_F32, context,
-                        [&](const lw_context* where, int64_t count, void* from, void* to) {
-                          return lw_dequantize(where, encoding, count, from,
-                                               static_cast<float*>(to));
-                        });
-  });
 }
 
 }  // namespace

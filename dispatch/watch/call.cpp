@@ -51,7 +51,8 @@ Index TensorView::row_offset(Index row) const {
 
 double Call::bytes() const {
   double total = layer == nullptr ? 0 : real(layer->size);
-  for (const TensorView* tensor : {&inputs[0], &inputs[1], &inputs[2], &output}) {
+  for (const TensorView* tensor :
+       {&inputs[0], &inputs[1], &inputs[2], &inputs[3], &output, &by_product}) {
     if (tensor->name == nullptr) continue;
     double bytes = real(tensor->element_size());
     for (int i = 0; i < tensor->rank; ++i) {

@@ -15,6 +15,7 @@ struct TensorView {
   const char* name = nullptr;  // Null for a place that the call does not use.
   const void* data = nullptr;
   int32_t type = LW_TYPE_F32;
+  bool is_examined = true;  // By a finite check. Masks and padding may hold anything.
   int rank = 0;
   std::array<Index, kMaxRank> sizes = {};
   std::array<Index, kMaxRank> strides = {};
@@ -38,8 +39,9 @@ struct Call {
   const Layer* layer = nullptr;
   char shape[320] = "";
   double flops = 0;
-  std::array<TensorView, 3> inputs = {};
+  std::array<TensorView, 4> inputs = {};
   TensorView output = {};
+  TensorView by_product = {};  // Also written.
 
   const char* name() const { return layer == nullptr ? "" : layer->name(); }
   // Of the operands and packed weights, each counted once.

@@ -70,9 +70,11 @@ lw_status dump(const Call& call, bool has_run, const char* parent, std::span<cha
   LW_TRY(make_new_folder(parent, folder));
   char path[512];
   for (const TensorView* tensor :
-       {&call.inputs[0], &call.inputs[1], &call.inputs[2], &call.output}) {
+       {&call.inputs[0], &call.inputs[1], &call.inputs[2], &call.inputs[3], &call.output}) {
     const bool is_output = tensor == &call.output;
-    const bool is_overwritten = has_run && !is_output && tensor->data == call.output.data;
+    const bool is_overwritten =
+        has_run && !is_output &&
+        (tensor->data == call.output.data || tensor->data == call.by_product.data);
     if (tensor->name == nullptr || (is_output && !has_run) || is_overwritten) continue;
     LW_TRY(write_npy(*tensor, Text(path).add("%s/%s.npy", folder.data(), tensor->name).data()));
   }
@@ -103,7 +105,7 @@ lw_status lw_finite_check::inspect(const lw::Call& call, const lw::TensorView& t
   using namespace lw;
   char message[kLineRoom];
   Text text(message);
-  if (!find_bad_value(tensor, text)) return LW_OK;
+  if (!tensor.is_examined || !find_bad_value(tensor, text)) return LW_OK;
   text.add(" in %s", call.operation);
   if (*call.name() != '\0') text.add(" ").add_quoted(call.name());
   text.add(" [%s]", call.shape);

@@ -11,7 +11,8 @@ enum {
   LW_CAUSAL_NONE = 0,
   /* The last query sees the last key before any padding, as when decoding from a cache. */
   LW_CAUSAL_LAST = 1,
-  /* Query i sees keys 0 to i, as in PyTorch. With as many queries as keys, the two agree. */
+  /* Query i sees keys 0 to i, as in PyTorch. With as many queries as keys, and no key_counts, the
+     two agree. */
   LW_CAUSAL_FIRST = 2
 };
 
@@ -24,8 +25,8 @@ typedef struct lw_attention_desc {
   /* [batch, key heads, keys, depth]. Each key head serves heads / key heads neighbouring heads. */
   lw_tensor key;
   lw_tensor value; /* [batch, key heads, keys, value depth] */
-  /* Optional, and added to the scores, so -infinity hides a key. It broadcasts to [batch, heads,
-   * queries, keys] along every axis but the last. */
+  /* Optional, and added to the scores, so -infinity gives a key no weight. It broadcasts to [batch,
+   * heads, queries, keys] along every axis but the last. */
   lw_tensor mask;
   const int64_t* key_counts; /* Optional: [batch], how many of the keys come before the padding. */
   int32_t causal;            /* LW_CAUSAL_* */
@@ -37,7 +38,8 @@ typedef struct lw_attention_desc {
   size_t workspace_size; /* Bytes. */
 } lw_attention_desc;
 
-/* A query's bits depend only on the keys that it sees: one at a time or all at once, they agree. */
+/* A query's bits depend neither on other queries nor on keys that `causal` or `key_counts` hides,
+ * so decoding from a cache agrees with taking all the queries at once. */
 LW_API lw_status lw_attention(const lw_context* context, const lw_attention_desc* desc);
 
 /* Checks the sizes in `desc`, reading no pointer's target, and says how it would run. */

@@ -102,11 +102,11 @@ struct Shifted {
   const Affine& affine;
 };
 
-void scale_shift(const RowOperand& input, const float* scale, const float* bias,
+void scale_shift(const float* input, Index stride, const float* scale, const float* bias,
                  const RowOutputs& outputs) {
   const Affine affine(scale, bias);
   for (Index row = 0; row < outputs.rows; ++row)
-    write_output(Shifted{input.start + row * input.stride, affine}, outputs, row);
+    write_output(Shifted{input + row * stride, affine}, outputs, row);
 }
 
 LW_TIER_END

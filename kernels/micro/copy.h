@@ -9,7 +9,7 @@ void pack(const float* source, Index source_stride, Index rows, Index columns, f
           Index panel_stride) {
   const Index whole = columns & -kPanel;
   // Hardware would not follow short rows from page to page.
-  const Index ahead = (512 / (whole + 1) + 1) * source_stride * Index{sizeof(float)};
+  const uintptr_t ahead = (512 / (whole + 1) + 1) * sizeof(float) * source_stride;
   for (Index row = 0; row < rows; ++row, source += source_stride, target += kPanel) {
     float* panel = target;
     for (Index column = 0; column < whole; column += kPanel, panel += panel_stride) {

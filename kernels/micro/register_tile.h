@@ -1,5 +1,6 @@
-// The register tile of every number format: kRows rows of A times kVectors vectors of B's columns,
-// summed down K. A format says only how to load and multiply, through a `Terms` type:
+// The register tile that f32, 8-bit and block products share: kRows rows of A times kVectors
+// vectors of B's columns, summed down K. A format says only how to load and multiply, through a
+// `Terms` type:
 //
 //   weights<kStep>(j)          vector j of B, for step kStep of a group of four
 //   add<kStep>(sum, a, b)      adds that step of a row's inputs, times such a vector

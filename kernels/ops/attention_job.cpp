@@ -136,8 +136,8 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
   std::array<float, kBandRows> shrink;
   for (Index i = 0; i < band.count; ++i) {
     float* scores = scores_.in(scratch) + i * score_stride_;
-    const float* mask = floats_of(desc_.mask);
-    if (mask != nullptr) mask += rows[i].mask_offset + block.keys.first;
+    const float* mask =
+        offset_or_null(floats_of(desc_.mask), rows[i].mask_offset + block.keys.first);
     shrink[i] = rowwise_.weigh({scores, mask, scale, seen_by(i)}, rows[i].softmax, scores);
   }
   if (block.keys.first > 0) {

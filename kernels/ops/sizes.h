@@ -37,6 +37,11 @@ constexpr Index product(Index a, Index b, Rest... rest) {
   return product(product(a, b), rest...);
 }
 
+template <class T>
+constexpr T* offset_or_null(T* start, Index offset) {
+  return start == nullptr ? nullptr : start + offset;
+}
+
 // [first, first + count).
 struct Range {
   Index first = 0;

@@ -39,20 +39,15 @@ const char* name_of(const Kernels& kernels, const StripProduct& product, const B
   return bulk == nullptr ? "int8" : bulk == kernels.bulk ? "int8-bulk" : "int8-dot";
 }
 
-template <class T>
-const T* moved(const T* array, Index count) {
-  return array == nullptr ? nullptr : array + count;
-}
-
 }  // namespace
 
 Columns columns_of(const Layer& layer, const IntegerKernels& kernels, Index channel, Index offset) {
   const Index form = kernels.takes_signed_inputs ? layer.padded_channels() : 0;
   return {layer.at<uint8_t>(layer.weights_offset) + offset,
-          moved(layer.at<int32_t>(layer.initial_sums_offset), form + channel),
-          moved(layer.at<int32_t>(layer.zero_points_offset), channel),
-          moved(layer.at<float>(layer.scale_offset), channel),
-          moved(layer.at<float>(layer.bias_offset), channel)};
+          offset_or_null(layer.at<int32_t>(layer.initial_sums_offset), form + channel),
+          offset_or_null(layer.at<int32_t>(layer.zero_points_offset), channel),
+          offset_or_null(layer.at<float>(layer.scale_offset), channel),
+          offset_or_null(layer.at<float>(layer.bias_offset), channel)};
 }
 
 StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_packed)
@@ -182,7 +177,7 @@ void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
     strip.a = a + row * strip.a_stride;
     strip.sums = sums;
     if (resumes) strip.initial = sums;
-    strip.row_terms = resumes ? nullptr : moved(pass.staged.terms, row);
+    strip.row_terms = resumes ? nullptr : offset_or_null(pass.staged.terms, row);
     route_.multiply(strip);
     strip.upcoming.address += strip_passes * strip.upcoming.bytes;
     strip.upcoming.passes -= strip_passes;
@@ -203,7 +198,7 @@ void StripJob::finish(const Pass& pass, Range rows, int32_t* sums, std::byte* sc
                  .columns = {pass.place.offsets.c + pass.columns.first, pass.columns.count},
                  .scale = pass.arrays.scale,
                  .bias = pass.arrays.bias,
-                 .row_scales = moved(pass.staged.scales, rows.first)},
+                 .row_scales = offset_or_null(pass.staged.scales, rows.first)},
                 spare_.in(scratch));
 }
 

@@ -7,6 +7,7 @@ namespace {
 
 // Rough cycles for each element.
 constexpr double kStreamingCost = 0.25;
+constexpr double kStridedCost = 2;
 constexpr double kNormCost = 1;
 constexpr double kExponentialCost = 2;
 
@@ -31,11 +32,6 @@ void write_activated(const Epilogue& epilogue, RowOutputs outputs, Write write) 
     float* start = outputs.start + row * outputs.stride;
     epilogue.activate(start, start, rows_at_once * outputs.columns, alpha, beta);
   }
-}
-
-template <class T>
-T* offset_or_null(T* start, Index offset) {
-  return start == nullptr ? nullptr : start + offset;
 }
 
 }  // namespace
@@ -76,7 +72,7 @@ BinaryJob::BinaryJob(const Machine& machine, const Nest& nest, const lw_binary_d
   const bool is_strided = columns.count > 1 && (columns.c != 1 || columns.a > 1 || columns.b > 1);
   if (is_strided) nest_.add({});
   kernel_ = is_strided ? "binary-strided" : "binary";
-  cut(machine, Cut::kAnywhere, is_strided ? kExponentialCost : cost_with(epilogue_));
+  cut(machine, Cut::kAnywhere, is_strided ? kStridedCost : cost_with(epilogue_));
 }
 
 void BinaryJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
@@ -103,7 +99,7 @@ void ScaleShiftJob::run_rectangle(const Offsets& start, Index rows, Range column
   const BatchAxis& down = nest_.rows();
   write_activated(epilogue_, {rows, columns.count, desc_.output + start.c, down.c},
                   [&](const RowOutputs& outputs) {
-                    kernels_.scale_shift({floats_of(desc_.input) + start.a, down.a},
+                    kernels_.scale_shift(floats_of(desc_.input) + start.a, down.a,
                                          offset_or_null(desc_.scale, columns.first),
                                          offset_or_null(desc_.bias, columns.first), outputs);
                   });

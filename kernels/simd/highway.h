@@ -5,6 +5,8 @@
 // With AES demanded, a tier's flags would silently resolve to a lower target.
 #define HWY_DISABLE_PCLMUL_AES
 #define HWY_COMPILE_ONLY_STATIC
+// Under a sanitizer it would turn on assertions, which need its library.
+#define HWY_IS_DEBUG_BUILD 0
 
 #include <hwy/highway.h>
 

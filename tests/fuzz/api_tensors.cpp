@@ -1,5 +1,5 @@
 // The calls over strided tensors, with any ranks, sizes and strides.
-#include <cstring>
+#include <optional>
 
 #include "reference/tensor_problem.h"
 #include "tests/fuzz/fields.h"

@@ -161,7 +161,10 @@ TEST_P(Hosts, TheCallersFloatModeNeitherMattersNorChanges) {
   {
     const lw::FloatMode flushing(true);
     std::fesetround(FE_UPWARD);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    feenableexcept(FE_ALL_EXCEPT);  // Most ARM cores have no traps, and ignore this.
     results = {unpacked->compute({}), unpacked->compute(four)};
+    fedisableexcept(FE_ALL_EXCEPT);
     doubled = tiny * 2;
     sum = 1 + small;
     std::fesetround(FE_TONEAREST);

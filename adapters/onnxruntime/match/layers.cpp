@@ -76,10 +76,9 @@ std::vector<float> constant_bias(const Site& site, size_t input, int64_t channel
 void refuse_if_thin(const Sizes& image) {
   constexpr int64_t kFewestChannels = 4;
   constexpr int64_t kLargeImage = 40'000;
+  if (image.size() <= 2 || *std::min_element(image.begin() + 1, image.end()) <= 0) return;
   const bool is_thin =
-      image.size() > 2 && image[1] > 0 &&
-      image[1]<kFewestChannels&& * std::min_element(image.begin() + 2, image.end())> 0 &&
-      element_count(std::span(image).subspan(2)) > kLargeImage;
+      (image[1] < kFewestChannels) && (element_count(std::span(image).subspan(2)) > kLargeImage);
   refuse_unless(!is_thin, "the engine is faster on a large image with so few channels");
 }
 

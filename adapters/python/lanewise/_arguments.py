@@ -80,7 +80,7 @@ def encoding_from(fields: tuple[int, int, float]) -> Encoding:
 
 
 def choose(name: str, value: object, choices: Mapping[Any, T]) -> T:
-    if isinstance(value, str | None) and value in choices:
+    if isinstance(value, str | bool | None) and value in choices:
         return choices[value]
     raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, choices))}")
 
