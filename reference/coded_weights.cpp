@@ -14,7 +14,13 @@ int64_t blocks_in(int64_t depth, const Precision& precision) {
 
 // Of the unit that starts with a 16-bit float, or 0 if there is none.
 int64_t bytes_for_each_half(int32_t format) {
-  return std::array{0, 2, 2, 0, 0, 34, 18, 0}.at(format);
+  switch (format) {
+    case LW_WEIGHTS_F16:
+    case LW_WEIGHTS_BF16: return 2;
+    case LW_WEIGHTS_Q8_0: return 34;
+    case LW_WEIGHTS_Q4_0: return 18;
+    default: return 0;
+  }
 }
 
 }  // namespace

@@ -296,7 +296,7 @@ void WindowJob::run_slice(Index index, Index region_count, std::byte* scratch) c
       block.rows = region->pixels.count;
       block.a_rows = input_pixels_.in(scratch) + region->pixels.first;
       block.c_rows = output_pixels_.in(scratch) + region->pixels.first;
-      block.b_next = region == largest ? next_weights : nullptr;
+      block.b_next = region == largest && block.segment_count > 0 ? next_weights : nullptr;
       if (term_blocks_ > 1) {
         block.partial = partial_.in(scratch) + region->pixels.first * slice_columns_;
       }
