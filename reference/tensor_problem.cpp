@@ -67,7 +67,11 @@ StridedTensor::StridedTensor(const Sizes& sizes, bool keeps_rows, Random& random
   }
   storage.assign(span, NAN);
   const Tensor values = random_tensor(count(), random);
-  for (int64_t i = 0; i < count(); ++i) storage[offset(index_of(i))] = 4 * values[i];
+  for (int64_t i = 0; i < count(); i += columns()) {
+    const int64_t row = offset(index_of(i));
+    for (int64_t j = 0; j < columns(); ++j)
+      storage[j == 0 ? row : row + j * strides.back()] = 4 * values[i + j];
+  }
 }
 
 int64_t StridedTensor::offset(const Sizes& index) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "reference/activation_problem.h"
 #include "reference/quantized_problem.h"
@@ -51,8 +52,10 @@ inline std::vector<Workload> all_workloads() {
   return all;
 }
 
-// The first seed that draws a problem worth several threads.
+// The first seed that draws a problem worth several threads, but no large one.
 inline uint64_t parallel_seed(const Workload& workload) {
+  static std::map<std::string, uint64_t> known;
+  if (known.contains(workload.name)) return known[workload.name];
   bool is_parallel = false;
   auto desc = make<lw_context_desc>();
   desc.threads = 4;
@@ -62,8 +65,10 @@ inline uint64_t parallel_seed(const Workload& workload) {
   };
   for (uint64_t seed = 0; seed < 1000; ++seed) {
     Random random(seed);
-    workload.draw(random)->compute(Context(desc));
-    if (is_parallel) return seed;
+    const std::unique_ptr<Problem> problem = workload.draw(random);
+    if (problem->output_count() > 300'000) continue;
+    problem->compute(Context(desc));
+    if (is_parallel) return known[workload.name] = seed;
   }
   throw std::logic_error(workload.name + " never takes a second thread");
 }

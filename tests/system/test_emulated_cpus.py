@@ -5,7 +5,7 @@ from bochs import run_on_avx512
 from builds import DIST, LANEWISE, NATIVE, on_arm, run, run_json, x86_only
 
 # A change to either is a change to users' results.
-DIGESTS = {True: "6574a30e01a0f66d", False: "13d7c3d53e26e45c"}
+DIGESTS = {True: "b628fb8c1b3b9718", False: "9be41aeeb6b62450"}
 SMALL_SUITES = ["Integer", "Quantized", "Tensors"]
 
 

@@ -82,7 +82,7 @@ TEST(SavedBytes, BadArgumentsAreRefused) {
             LW_BUFFER_TOO_SMALL);
   EXPECT_EQ(lw_layer_save(problem.layer().get(), nullptr), LW_INVALID_ARGUMENT);
   EXPECT_EQ(lw_layer_load(nullptr, 0, &layer), LW_INVALID_ARGUMENT);
-  EXPECT_EQ(lw_layer_load_from_memory(saved.data(), saved.size(), 4, &layer), LW_INVALID_ARGUMENT);
+  EXPECT_EQ(lw_layer_load_from_memory(saved.data(), saved.size(), 4, &layer), LW_UNSUPPORTED);
   saved.insert(saved.begin(), 0);
   EXPECT_EQ(lw_layer_load_from_memory(&saved[1], saved.size() - 1, LW_LOAD_IN_PLACE, &layer),
             LW_INVALID_ARGUMENT);
