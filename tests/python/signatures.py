@@ -3,7 +3,6 @@ that would break it."""
 
 import dataclasses
 import inspect
-import runpy
 import sys
 from pathlib import Path
 
@@ -13,7 +12,12 @@ from lanewise._weights import Options
 
 RECORD = Path(__file__).resolve().parents[1] / "interface/python.txt"
 # The extension's functions show their signatures only in its stub.
-STUB = runpy.run_path(str(Path(lanewise.__file__).with_name("_core.pyi")))
+STUB = {}
+exec(
+    "from __future__ import annotations\n"
+    + Path(lanewise.__file__).with_name("_core.pyi").read_text(),
+    STUB,
+)
 
 
 def facts_of_function(name, function):
@@ -39,7 +43,10 @@ def facts_of(name, thing):
     if not inspect.isclass(thing):
         yield from facts_of_function(name, thing) if inspect.isfunction(thing) else [name]
         return
-    yield from (f"{name} is a {base.__name__}" for base in thing.__mro__ if base.__name__[0] != "_")
+    yield name
+    yield from (
+        f"{name} is a {base.__name__}" for base in thing.__mro__[1:-1] if base.__name__[0] != "_"
+    )
     if dataclasses.is_dataclass(thing):
         yield from (f"{name}.{field.name}" for field in dataclasses.fields(thing))
     members = vars(STUB["Layer"]) | vars(thing) if name == "Layer" else vars(thing)

@@ -90,7 +90,9 @@ def _norm(
     array = arguments.to_numpy(x)
     out = np.empty(array.shape, np.float32)
     scale, bias = _by_column("scale", scale, array), _by_column("bias", bias, array)
-    _core.norm(kind, array, residual, scale, bias, _non_zero("epsilon", epsilon), out, context)
+    # The library's own default, since rounding ours to float32 would follow the caller's mode.
+    epsilon = 0 if epsilon == 1e-5 else _non_zero("epsilon", epsilon)
+    _core.norm(kind, array, residual, scale, bias, epsilon, out, context)
     return out
 
 
