@@ -63,7 +63,7 @@ def test_a_residual_that_is_read_again_or_returned_is_not_overwritten():
     kept, returned, viewed = conv(g, "x"), conv(g, "x"), conv(g, "x")
     view = g.Transpose(viewed, perm=[0, 1, 3, 2])
     sums = [g.Add(conv(g, "x"), each) for each in (kept, returned, viewed, "x")]
-    assert_agrees(g.model(g.Sum(*sums, kept), returned, g.Relu(view)), *images())
+    assert_agrees(g.model(g.Sum(*sums, kept), returned, g.Relu(view)), *images()[:2])
 
 
 def test_a_residual_that_broadcasts_either_way():

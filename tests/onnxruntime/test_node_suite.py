@@ -14,7 +14,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
-    CASES = collect_testcases()
+    CASES = collect_testcases(None)
 
 CLAIMED = """Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Div Gelu Gemm
     GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish LayerNormalization LeakyRelu MatMul MaxPool
