@@ -190,7 +190,7 @@ def test_an_empty_cache_of_any_shape_joins():
     "node, words",
     [
         (
-            lambda g: g.MaxPool("x", kernel_shape=[3, 3], dilations=[2, 2], auto_pad="SAME_UPPER"),
+            lambda g: g.MaxPool("x", kernel_shape=[2, 2], strides=[4, 4], auto_pad="SAME_UPPER"),
             "disagree",
         ),
         (

@@ -82,12 +82,11 @@ void refuse_if_thin(const Sizes& image) {
   refuse_unless(!is_thin, "the engine is faster on a large image with so few channels");
 }
 
-// Where the engine departs from ONNX's definition, a model's results must stay the engine's.
-void refuse_if_engine_differs(const lw_window& window, bool is_pool) {
+// With a stride longer than the window, the engine's SAME pads are negative, and ONNX's are 0.
+void refuse_if_engine_differs(const lw_window& window) {
   for (int i = 0; window.padding != LW_PADDING_EXPLICIT && i < window.rank; ++i) {
     const int64_t reach = (window.kernel[i] - 1) * window.dilation[i] + 1;
-    refuse_unless(reach >= window.stride[i] && !(is_pool && window.dilation[i] > 1),
-                  "ONNX and the engine disagree on its SAME padding");
+    refuse_unless(reach >= window.stride[i], "ONNX and the engine disagree on its SAME padding");
   }
 }
 
@@ -128,7 +127,7 @@ Operation match_conv(const Site& site) {
     std::ranges::copy(per_axis(node, "output_padding", rank, 0), desc.output_padding);
     const Sizes output = node.attribute<Sizes>("output_shape", {});
     if (!output.empty()) crop_to_output_shape(output, desc);
-    refuse_if_engine_differs(desc.window, false);
+    refuse_if_engine_differs(desc.window);
     // Such as an inverse Fourier transform: each phase of the stride has too little work.
     refuse_unless(weights[1] >= 4 || std::ranges::max(desc.window.stride) < 16,
                   "the engine is faster with so long a stride and so few outputs");
@@ -159,7 +158,7 @@ Operation match_pool(const Site& site) {
     desc.global = 1;
     desc.window.rank = window_rank(std::ssize(image) - 2);
   }
-  refuse_if_engine_differs(desc.window, true);
+  refuse_if_engine_differs(desc.window);
   refuse_if_thin(image);
   desc.channels = 1;
   require_support(lw_pool_packed_size, desc);
