@@ -16,9 +16,12 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     CASES = collect_testcases(None)
 
-CLAIMED = """Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Div Gelu Gemm
-    GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish LayerNormalization LeakyRelu MatMul MaxPool
-    Mul RMSNormalization Relu Sigmoid Softmax Sub Sum Tanh Transpose""".split()
+CLAIMED = re.findall(
+    r"\w+",
+    """Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Div Gelu Gemm
+    GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish LayerNormalization LeakyRelu MatMul
+    MaxPool Mul RMSNormalization Relu Sigmoid Softmax Sub Sum Tanh Transpose""",
+)
 # Forms of those operators that the plugin leaves to the engine.
 UNCLAIMED = re.compile("training_mode|with_argmax|_expanded|dilations.*pad_is_1_ceil_mode_is_True")
 NEWEST_OPSET = 25

@@ -161,7 +161,8 @@ assert np.array_equal(session.run(None, feed)[0], expected) and libm.fegetround(
 """,
     "no memory": """
 import resource
-session, large = lanewise.onnxruntime.session(sys.argv[1], threads=1), np.ones((1, 32, 2000, 1000), np.float32)
+session = lanewise.onnxruntime.session(sys.argv[1], threads=1)
+large = np.ones((1, 32, 2000, 1000), np.float32)
 used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGESIZE")
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**26, -1))
 try:

@@ -19,11 +19,13 @@ calls = [lambda layer=layer, x=x.repeat(100, 0): layer(x) for _, layer, x in one
 def compute():
     return b"".join(call().tobytes() for call in calls)
 def workers():
-    stats = [open(f"/proc/self/task/{id}/stat").read().split() for id in os.listdir("/proc/self/task")]
+    tasks = os.listdir("/proc/self/task")
+    stats = [open(f"/proc/self/task/{task}/stat").read().split() for task in tasks]
     return "".join(state for _, name, state, *_ in stats if name == "(lanewise)")
 def in_threads(count):
     results = []
-    threads = [threading.Thread(target=lambda: results.append(compute() == expected)) for _ in range(count)]
+    def work(): results.append(compute() == expected)
+    threads = [threading.Thread(target=work) for _ in range(count)]
     for thread in threads: thread.start()
     for thread in threads: thread.join()
     return results == [True] * count
@@ -83,5 +85,8 @@ def test_the_process_around_it(host):
 
 
 def test_the_default_threads_follow_the_affinity():
-    program = "import os, lanewise; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(lanewise.Context().threads)"
+    program = (
+        "import os, lanewise; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
+        "print(lanewise.Context().threads)"
+    )
     assert python("-c", program, env={"LANEWISE_THREADS": ""}).stdout == b"1\n"

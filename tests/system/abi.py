@@ -1,4 +1,4 @@
-"""The C ABI, as abidw records it. Run as a script, this records it again unless that would break it."""
+"""The C ABI, as abidw records it. Run as a script, this records it again, but not a break."""
 
 import re
 import sys
@@ -36,7 +36,7 @@ def constants(abi):
 
 
 def without_growth(recorded, current):
-    """Cuts each struct that has a struct_size back to its recorded size, as an old caller sees it."""
+    """Cuts each struct with a struct_size back to its recorded size, as old callers see it."""
     struct = r"<class-decl name='(lw_\w+)' size-in-bits='(\d+)'(.*?)</class-decl>"
     sizes = {name: int(size) for name, size, _ in re.findall(struct, recorded, re.DOTALL)}
 

@@ -48,12 +48,12 @@ class Dense(Layer):
         weight: [outputs, inputs] in float32, which is converted to `weight_format`; or already in
             that format: float16; bfloat16 or its bits as uint16; int8 or uint8; GGUF's bytes,
             [outputs, bytes]; or MatMulNBits's, [outputs, blocks, block_size / 2].
-        bias: [outputs]. With an 8-bit `input_encoding` it may be int32, and is then added to the sums.
+        bias: [outputs]. With `input_encoding` it may be int32, and is then added to the sums.
         activation: "relu", "relu6", "leaky_relu", "hardsigmoid", "hardswish", "sigmoid", "tanh",
             "silu", "gelu" or "gelu_tanh"; or ("leaky_relu", slope), ("hardsigmoid", slope, offset)
             or ("clamp", low, high).
-        weight_format: "f32", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4". Unless `input_encoding` is
-            given, "int8" quantises each row of x as it comes.
+        weight_format: "f32", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4". Unless
+            `input_encoding` is given, "int8" quantises each row of x as it comes.
         compute: "f32" or "int8", for blocks. The default is "int8", but "f32" for "nbits4".
         block_size: 32, 64, 128 or 256, for "nbits4".
         input_channels: For weights given as blocks, if the last block is not full.

@@ -137,7 +137,8 @@ def attention(
 
     Keys and values may have fewer heads. `key_counts` says how many of each batch's keys are not
     padding. With `causal="first"`, query i sees keys 0 to i; with "last", the last query sees the
-    last key. True serves where there are as many queries as keys. `scale` defaults to 1 / sqrt(depth).
+    last key. True serves where there are as many queries as keys. `scale` defaults to
+    1 / sqrt(depth).
     """
     query, value = arguments.to_numpy(query), arguments.to_numpy(value)
     counts = [] if key_counts is None else [arguments.whole("key_counts", n, 0) for n in key_counts]

@@ -74,7 +74,7 @@ def session(
     algorithm: str = "auto",
     options: onnxruntime.SessionOptions | None = None,
 ) -> onnxruntime.InferenceSession:
-    """Opens a model, given as a path or as bytes. What Lanewise cannot run stays on the CPU provider.
+    """Opens a model, from a path or bytes. What Lanewise cannot run stays on the CPU provider.
 
     `threads` sizes ONNX Runtime's pool, which both use. `algorithm` is "auto", or "direct" to keep
     convolutions from Winograd's. `options` gains the provider, so it serves one session only.
