@@ -46,7 +46,9 @@ Factory make_factory(const char* engine_version) {
                         const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
                         const OrtLogger*, OrtEp** provider) noexcept {
     return guarded([&] {
-      *provider = new Provider(read_options(session), static_cast<Factory*>(self)->takes_subgraphs);
+      *provider = std::make_unique<Provider>(read_options(session),
+                                             static_cast<Factory*>(self)->takes_subgraphs)
+                      .release();
     });
   };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
@@ -82,7 +84,7 @@ extern "C" LW_API OrtStatus* CreateEpFactories(const char* /*name*/, const OrtAp
   Ort::InitApi(api);
   return guarded([&] {
     require(room > 0, "the engine left no room for Lanewise's factory");
-    factories[0] = new Factory(make_factory(engine->GetVersionString()));
+    factories[0] = std::make_unique<Factory>(make_factory(engine->GetVersionString())).release();
     *count = 1;
   });
 }

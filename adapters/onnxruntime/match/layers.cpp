@@ -13,7 +13,7 @@ void require_support(lw_status (*packed_size)(const Desc*, size_t*), const Desc&
 }
 
 Sizes static_shape(const Value& weights) {
-  const Sizes shape = weights.shape.value_or(Sizes{kDynamic});
+  Sizes shape = weights.shape.value_or(Sizes{kDynamic});
   refuse_unless(std::ranges::all_of(shape, [](int64_t size) { return size > 0; }),
                 "its weights are empty, or of unknown shape");
   return shape;
