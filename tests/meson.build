@@ -1,9 +1,14 @@
+# ThreadSanitizer needs only those with threads.
+unit_sources = files('support/faults.cpp', 'unit/diagnostics_test.cpp', 'unit/hosts_test.cpp', 'unit/threads_test.cpp')
+if get_option('b_sanitize') != 'thread'
+  unit_sources += files(
+    'unit/activation_test.cpp', 'unit/arguments_test.cpp', 'unit/detection_test.cpp', 'unit/integer_test.cpp',
+    'unit/layer_test.cpp', 'unit/matmul_test.cpp', 'unit/quantized_layer_test.cpp', 'unit/saved_test.cpp',
+    'unit/system_files_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp',
+  )
+endif
 unit_objects = static_library(
-  'unit', 'support/faults.cpp', 'unit/activation_test.cpp', 'unit/arguments_test.cpp',
-  'unit/detection_test.cpp', 'unit/diagnostics_test.cpp', 'unit/saved_test.cpp',
-  'unit/integer_test.cpp', 'unit/layer_test.cpp', 'unit/matmul_test.cpp',
-  'unit/quantized_layer_test.cpp', 'unit/system_files_test.cpp', 'unit/threads_test.cpp',
-  'unit/hosts_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp',
+  'unit', unit_sources,
   cpp_args: exact_args,
   dependencies: [reference_dep, gtest],
   override_options: tool_options,
