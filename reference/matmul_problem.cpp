@@ -47,13 +47,17 @@ MatmulProblem::MatmulProblem(const MatmulCase& shape, Random& random) : shape(sh
   if (desc.batch_rank > 0) std::ranges::copy(shape.batch, desc.batch);
 }
 
-void MatmulProblem::run(const Context& context, float* output,
-                        std::span<std::byte> workspace) const {
+lw_matmul_desc MatmulProblem::desc_for(float* output, std::span<std::byte> workspace) const {
   lw_matmul_desc call = desc;
   call.c = output;
   call.workspace = workspace.data();
   call.workspace_size = workspace.size();
-  matmul(call, context);
+  return call;
+}
+
+void MatmulProblem::run(const Context& context, float* output,
+                        std::span<std::byte> workspace) const {
+  matmul(desc_for(output, workspace), context);
 }
 
 Expected MatmulProblem::expected(int64_t index) const {

@@ -32,6 +32,8 @@ class MatmulProblem final : public Problem {
   void run(const Context& context, float* output, std::span<std::byte> workspace) const override;
   Expected expected(int64_t index) const override;
 
+  lw_matmul_desc desc_for(float* output, std::span<std::byte> workspace) const;
+
   const MatmulCase shape;
   Tensor a, b, c;
   lw_matmul_desc desc = make<lw_matmul_desc>();  // All but the output and the workspace.
