@@ -1,5 +1,6 @@
 """Options, errors, reports, and the process around a session."""
 
+import ctypes
 import gc
 import os
 import subprocess
@@ -104,6 +105,7 @@ def test_the_report_keeps_any_name():
 
 def resident_megabytes():
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or memory that is free would count.
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
 
