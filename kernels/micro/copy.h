@@ -72,6 +72,7 @@ LW_INLINE void transpose_few_rows(const float* source, Index source_stride, Inde
 
 void transpose(const float* source, Index source_stride, Index rows, Index columns, float* target,
                Index target_stride) {
+  // NOLINTNEXTLINE(misc-redundant-expression): only with four lanes is it never true.
   if (rows >= 4 && rows < kLanes && columns >= kLanes)
     return transpose_few_rows(source, source_stride, rows, columns, target, target_stride);
   if (rows < kLanes || columns < 4) {
