@@ -26,7 +26,7 @@ struct Stage {
             const Image* residual = nullptr) const {
     auto desc = lanewise::make<lw_run_desc>();
     desc.batch = 1;
-    desc.input_size[0] = desc.input_size[1] = input.side;
+    std::fill_n(desc.input_size, layer.info().rank, input.side);
     desc.input_channels = std::ssize(input.values) / input.side / input.side;
     const int64_t side = std::max<int64_t>(layer.plan(desc).output_size[0], 1);
     Image output{side, std::vector<float>(side * side * channels)};

@@ -79,7 +79,7 @@ python_environment() {
 
 build_wheel() {
   unpack_benchmark
-  python_environment python pip
+  python_environment python 'pip>=23.1' # Earlier ones keep only the last of a repeated setting.
   rm -f "$root"/dist/lanewise-*.whl
   echo "Building the wheel" >&2
   "$builds/python/bin/pip" wheel --quiet --disable-pip-version-check --no-deps \
