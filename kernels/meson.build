@@ -120,5 +120,5 @@ ops_sources = files(
   'ops/layer.cpp', 'ops/output_stage.cpp', 'ops/pack.cpp', 'ops/pack_coded.cpp', 'ops/pack_floats.cpp',
   'ops/pack_integers.cpp', 'ops/slide_job.cpp', 'ops/streaming_jobs.cpp', 'ops/strip_job.cpp',
   'ops/attention_job.cpp', 'ops/nest.cpp', 'ops/tensor_jobs.cpp',
-  'ops/tiled_gemm.cpp', 'ops/window_job.cpp', 'ops/winograd_job.cpp',
+  'ops/int8_conv_job.cpp', 'ops/region_job.cpp', 'ops/tiled_gemm.cpp', 'ops/window_job.cpp', 'ops/winograd_job.cpp',
 )

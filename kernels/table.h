@@ -40,6 +40,20 @@ struct Segment {
   Index depth;
 };
 
+// Row i starts at start + stride * (table ? table[i] : i). A convolution's table lists pixels.
+template <class T>
+struct StridedRows {
+  T* start;
+  Index stride;
+  const Index* table = nullptr;
+};
+
+// Where finished sums go. The table applies to the residual too.
+struct Output {
+  StridedRows<float> rows;
+  Epilogue epilogue;
+};
+
 struct Matrix {
   const float* start = nullptr;
   Index rows = 0;

@@ -15,10 +15,11 @@ class BlockHeader {
 
   LW_INLINE Index bytes() const { return bytes_; }
 
+  LW_INLINE bool has_zero_points() const { return opaque(has_zero_points_); }
+
   // The header is `offset` bytes from the tile's place.
   template <class Tile, int kVectors>
-  LW_INLINE void read_into(const Tile& tile, Index offset, float usual_zero_point,
-                           F32 (&scales)[kVectors], F32 (&zero_points)[kVectors]) const {
+  LW_INLINE void read_scales(const Tile& tile, Index offset, F32 (&scales)[kVectors]) const {
     if (opaque(has_half_scales_)) {
       LW_UNROLL
       for (int j = 0; j < kVectors; ++j) scales[j] = load_f16(tile.b(j, offset, 2));
@@ -26,12 +27,11 @@ class BlockHeader {
       LW_UNROLL
       for (int j = 0; j < kVectors; ++j) scales[j] = view<F32>(read<U32>(tile.b(j, offset)));
     }
-    LW_UNROLL
-    for (F32& zero_point : zero_points) zero_point = splat(usual_zero_point);
-    if (__builtin_expect(!opaque(has_zero_points_), 1)) return;
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j)
-      zero_points[j] = to_float(load_bytes(tile.b(j, offset + zero_points_, 1)));
+  }
+
+  template <class Tile>
+  LW_INLINE U32 zero_points(const Tile& tile, Index offset, int j) const {
+    return load_bytes(tile.b(j, offset + zero_points_, 1));
   }
 
  private:

@@ -1,7 +1,7 @@
 // Blocks of 4-bit or 8-bit weights times blocks of 8-bit inputs.
 //
-// The integer sums of one block are in registers. The float sums stay in memory, since they are
-// touched only once a block.
+// The integer sums of one block are in registers. The float sums are too where there is room, and
+// otherwise stay in memory, since they are touched only once a block.
 #include "kernels/micro/block_header.h"
 #include "kernels/micro/strip.h"
 
@@ -11,13 +11,15 @@ template <int kBits>
 struct Blocks {
   static constexpr Index kTermsPerFetch = kBlockDepth;
   static constexpr Index kCodeBytes = kBlockDepth * kPanel * kBits / 8;
-  static constexpr int kHeight = kHasDots ? (kLanes == kPanel ? 8 : 4) : kLanes == 4 ? 2 : 4;
+  static constexpr int kHeight = kHasDots ? (kLanes == kPanel ? 5 : 4) : kLanes == 4 ? 2 : 4;
   static constexpr uint8_t kFlip = kBits == 8 ? kByteCodeFlip : 0;
+  static constexpr uint32_t kUsualZeroPoint = (1 << (kBits - 1)) ^ kFlip;
 
   static constexpr bool has_tile(int rows, int panels) {
-    if (rows > 4 ? rows != kHeight : rows > kHeight) return false;
-    const int widest = kLanes == kPanel ? (rows == 1 ? 4 : 2) : rows == 1 ? kLanes / 4 : 1;
-    return panels == 1 || panels == widest;
+    const int widest = kLanes == kPanel ? (rows == 1 || (kHasDots && rows <= 3) ? 4 : 2)
+                       : rows == 1      ? kLanes / 4
+                                        : 1;
+    return rows <= kHeight && (panels == 1 || panels == widest);
   }
 
   template <class Tile>
@@ -47,36 +49,73 @@ struct Blocks {
     int shift;
   };
 
-  template <int kRows, int kVectors, class Tile>
-  static LW_INLINE void sum_codes(U32 (&totals)[kRows][kVectors], const Tile& tile, Index input) {
-    LW_FOR_TILE(i, j) totals[i][j] = U32{};
-    int shift = kBits > kCodeBits ? opaque(4) : 0;
-    do {
-      CodeSum sums[kRows][kVectors];
-      LW_FOR_TILE(i, j) sums[i][j] = CodeSum{};
-      Index k = input;
-      Terms<Tile> terms{tile, shift};
-      do {
+  template <class Sum, int kRows, int kVectors, class Tile>
+  static LW_INLINE void add_block(Sum (&sums)[kRows][kVectors], const Tile& tile, Index input,
+                                  int shift) {
+    Terms<Tile> terms{tile, shift};
+    // Only a large tile gains from having the whole block unrolled.
+    constexpr Index kUnrolledDepth =
+        kHasDots && kLanes == kPanel && kRows > 1 ? kBlockDepth : 4 * kQuad;
+    for (Index k = input; k != input + kBlockDepth; k = opaque(k + kUnrolledDepth)) {
+      LW_UNROLL
+      for (Index done = 0; done < kUnrolledDepth; done += 4 * kQuad) {
         BlockQuads a[kRows];
         LW_UNROLL
-        for (int i = 0; i < kRows; ++i) a[i] = load_block_quads(tile.a[i] + k);
+        for (int i = 0; i < kRows; ++i) a[i] = load_block_quads(tile.a[i] + k + done);
         add_steps<4>(sums, a, terms);
-        k = opaque(k + 4 * kQuad);
-      } while (k != input + kBlockDepth);
-      LW_FOR_TILE(i, j) totals[i][j] = (totals[i][j] << 4) + end_codes(sums[i][j]);
-    } while ((shift -= 4) >= 0);
+      }
+      if (kUnrolledDepth == kBlockDepth) break;
+    }
+  }
+
+  static LW_INLINE const InputBlock& block_at(const uint8_t* place) {
+    return *reinterpret_cast<const InputBlock*>(place);
+  }
+  static LW_INLINE U32 negated_sum_at(const uint8_t* place) {
+    return pinned(splat_bits(static_cast<uint32_t>(block_at(place).negated_sum)));
+  }
+
+  // The sums of inputs times codes less the usual zero point, whose share they start from.
+  template <int kRows, int kVectors, class Tile, class Sum = CodeSum>
+  static LW_INLINE void sum_codes(U32 (&totals)[kRows][kVectors], const Tile& tile, Index input) {
+    Sum sums[kRows][kVectors];
+    if constexpr (kHasDots) {
+      LW_UNROLL
+      for (int i = 0; i < kRows; ++i) {
+        const U32 initial = negated_sum_at(tile.a[i] + input) * kUsualZeroPoint;
+        LW_UNROLL
+        for (Sum& sum : sums[i]) sum = start_dots(initial);
+      }
+      add_block(sums, tile, input, 0);
+      LW_FOR_TILE(i, j) totals[i][j] = end_codes(sums[i][j]);
+    } else {
+      LW_FOR_TILE(i, j) totals[i][j] = U32{};
+      int shift = kBits > kCodeBits ? opaque(4) : 0;
+      do {
+        LW_FOR_TILE(i, j) sums[i][j] = Sum{};
+        add_block(sums, tile, input, shift);
+        LW_FOR_TILE(i, j) totals[i][j] = (totals[i][j] << 4) + end_codes(sums[i][j]);
+      } while ((shift -= 4) >= 0);
+      LW_UNROLL
+      for (int i = 0; i < kRows; ++i) {
+        const U32 share = negated_sum_at(tile.a[i] + input) * kUsualZeroPoint;
+        LW_UNROLL
+        for (U32& total : totals[i]) total += share;
+      }
+    }
   }
 
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
-    constexpr float kUsualZeroPoint = (1 << (kBits - 1)) ^ kFlip;
     const BlockHeader header(tile.strip.coding);
     const Index block_mask = tile.strip.coding.block_size - 1;
     const Index depth = tile.strip.depth;
     const Index sums_stride = tile.strip.sums_stride;
+    constexpr bool kHoldsFloats = kHasDots && 2 * kRows * kVectors + 8 <= kRegisters;
     U32 totals[kRows][kVectors];
-    tile.start(totals);
-    tile.end(totals);
+    U32 floats[kRows][kVectors];
+    tile.start(floats);
+    if (!kHoldsFloats) tile.end(floats);
     uint32_t* sums[kRows];
     tile.find_sums(sums);
 
@@ -88,25 +127,29 @@ struct Blocks {
       }
       tile.look_ahead();
       sum_codes(totals, tile, input);
+      if (kBits == 4 && __builtin_expect(header.has_zero_points(), 0)) {
+        LW_FOR_TILE(i, j) {
+          totals[i][j] += (header.zero_points(tile, to_header, j) - kUsualZeroPoint) *
+                          negated_sum_at(tile.a[i] + input);
+        }
+      }
       F32 scales[kVectors];
-      F32 zero_points[kVectors];
-      header.read_into(tile, to_header, kUsualZeroPoint, scales, zero_points);
+      header.read_scales(tile, to_header, scales);
       auto* sum = reinterpret_cast<float*>(sums[0]);
       LW_UNROLL
       for (int i = 0; i < kRows; ++i, sum = opaque(sum + sums_stride)) {
-        const auto& block = *reinterpret_cast<const InputBlock*>(tile.a[i] + input);
-        const F32 negated_sum = splat(block.negated_sum);
-        const F32 scale = splat(block.scale);
+        const F32 scale = splat(block_at(tile.a[i] + input).scale);
         LW_UNROLL
         for (int j = 0; j < kVectors; ++j) {
-          // Exact, with or without FMA: these are whole numbers below 2^24.
-          const F32 dot = mul_add(zero_points[j], negated_sum, to_float(totals[i][j]));
-          store(mul_add(dot * scale, scales[j], load(sum + j * kLanes)), sum + j * kLanes);
+          const F32 before = kHoldsFloats ? view<F32>(floats[i][j]) : load(sum + j * kLanes);
+          const F32 after = mul_add(to_float(totals[i][j]) * scale, scales[j], before);
+          kHoldsFloats ? void(floats[i][j] = view<U32>(after)) : store(after, sum + j * kLanes);
         }
       }
       tile.skip(kCodeBytes);
       to_header -= kCodeBytes;
     }
+    if (kHoldsFloats) tile.end(floats);
   }
 };
 

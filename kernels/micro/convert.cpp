@@ -6,7 +6,7 @@ namespace lw {
 extern constinit const ConvertKernels LW_TIER_SYMBOL(convert) = {
     .quantize = quantize,
     .dequantize = dequantize,
-    .quantize_row = quantize_row,
+    .quantize_rows = quantize_rows,
     .quantize_blocks = quantize_blocks,
     .copy_bytes = copy_bytes,
     .interleave = interleave,

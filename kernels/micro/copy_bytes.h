@@ -21,7 +21,8 @@ LW_INLINE void copy_in_steps(ByteRows work, uint8_t flip) {
   __builtin_memset(&flips, flip, sizeof flips);
   const Index last = work.columns - Index{sizeof(T)};
   for (; work.rows > 0; --work.rows) {
-    for (Index j = 0; j < last; j += sizeof(T))
+    write<T>(read<T>(work.source) ^ flips, work.target);
+    for (Index j = sizeof(T); j < last; j += sizeof(T))
       write<T>(read<T>(work.source + j) ^ flips, work.target + j);
     write<T>(read<T>(work.source + last) ^ flips, work.target + last);
     work.source += work.source_stride;
@@ -48,18 +49,22 @@ LW_INLINE void interleave_vector(const uint8_t* const (&rows)[kQuad], Index colu
     x[i] = rows[i] == nullptr ? fillers : load_first_bytes(rows[i] + column, count) ^ flips;
   interleave_bytes(x);
   LW_UNROLL
-  for (int i = 0; i < kQuad; ++i) write(x[i], target + column * kQuad + i * kVectorBytes);
+  for (int i = 0; i < kQuad; ++i) write(x[i], target + i * kVectorBytes);
 }
 
-void interleave(const uint8_t* const* sources, Index columns, uint8_t flip, uint8_t filler,
-                uint8_t* target) {
+void interleave(const uint8_t* const* sources, Index count, Index stride, Index columns,
+                uint8_t flip, uint8_t filler, uint8_t* target) {
   const uint8_t* const rows[] = {sources[0], sources[1], sources[2], sources[3]};
   const U32 flips = splat_bytes(flip);
   const U32 fillers = splat_bytes(filler);
-  Index column = 0;
-  for (; column + kVectorBytes <= columns; column += kVectorBytes)
-    interleave_vector(rows, column, kVectorBytes, flips, fillers, target);
-  if (column < columns) interleave_vector(rows, column, columns - column, flips, fillers, target);
+  for (Index run = 0; run < count; ++run) {
+    const Index end = run * stride + columns;
+    Index column = run * stride;
+    for (; column + kVectorBytes <= end; column += kVectorBytes, target += kVectorBytes * kQuad)
+      interleave_vector(rows, column, kVectorBytes, flips, fillers, target);
+    if (column < end) interleave_vector(rows, column, end - column, flips, fillers, target);
+    target += (end - column) * kQuad;
+  }
 }
 
 LW_TIER_END

@@ -42,7 +42,13 @@ class Decoder {
 
   template <class Tile>
   LW_INLINE void start_block(const BlockHeader& header, Tile& tile) {
-    header.read_into(tile, 0, kCode == Code::kNibbles ? 8 : 128, scales_, zero_points_);
+    header.read_scales(tile, 0, scales_);
+    LW_UNROLL
+    for (F32& zero_point : zero_points_) zero_point = splat(kCode == Code::kNibbles ? 8 : 128);
+    if (__builtin_expect(header.has_zero_points(), 0)) {
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) zero_points_[j] = to_float(header.zero_points(tile, 0, j));
+    }
     tile.skip(header.bytes());
   }
 

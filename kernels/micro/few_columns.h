@@ -18,9 +18,9 @@ template <int kRows>
 LW_INLINE void dot_two_columns(const Strip& strip, Index row, Index column) {
   constexpr int kVectors = 2;
   const uint8_t* a[kRows];
-  space_out(a, strip.a + row * strip.a_stride, strip.a_stride);
+  find_rows(a, strip.a, row);
   const Index depth = strip.depth;
-  const Index odd = strip.a_stride >> 1;
+  const Index odd = strip.a.stride >> 1;
   const uint8_t* b = strip.b + column * depth;
   DotSum sums[kRows][kVectors];
   LW_FOR_TILE(i, j) sums[i][j] = start_dots(U32{});

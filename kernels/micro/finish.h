@@ -7,36 +7,39 @@
 LW_TIER_BEGIN
 
 template <bool kAreIntegers, int kVectors>
-LW_INLINE void finish_vectors(const Block& block, Index row, Index column, Index last, F32 scale) {
-  const float* from = block.partial + row * block.partial_stride + column;
-  Sums<1, kVectors> sums;
+LW_INLINE void finish_vectors(const SumRows& sums, const OutputRows& rows, Index column, Index last,
+                              F32 scale) {
+  const float* from = static_cast<const float*>(sums.start) + rows.first * sums.stride + column;
+  Sums<1, kVectors> values;
   LW_UNROLL
   for (int j = 0; j < kVectors; ++j) {
     const U32 bits = read<U32>(from + j * kLanes);
-    sums.at[0][j] = kAreIntegers ? to_float(bits) * scale : view<F32>(bits);
+    values.at[0][j] = kAreIntegers ? to_float(bits) * scale : view<F32>(bits);
   }
-  sums.finish(block.epilogue, Rows(block, row), column, last);
+  values.finish(rows.output.epilogue, rows, column, last);
 }
 
 template <bool kAreIntegers>
-LW_INLINE void finish(const Block& block, const float* row_scales) {
+LW_INLINE void finish(const SumRows& sums, const float* row_scales, const Output& output) {
   constexpr int kVectors = kLanes == kPanel ? 4 : 8;
-  for (Index row = 0; row < block.rows; ++row) {
+  for (Index row = 0; row < sums.rows; ++row) {
     const F32 scale = splat(row_scales == nullptr ? 1 : row_scales[row]);
     Index column = 0;
-    for (; column + kVectors * kLanes <= block.columns; column += kVectors * kLanes)
-      finish_vectors<kAreIntegers, kVectors>(block, row, column, kLanes, scale);
-    for (; column < block.columns; column += kLanes) {
-      const Index last = smaller(kLanes, block.columns - column);
-      finish_vectors<kAreIntegers, 1>(block, row, column, last, scale);
+    for (; column + kVectors * kLanes <= sums.columns; column += kVectors * kLanes)
+      finish_vectors<kAreIntegers, kVectors>(sums, {output, row}, column, kLanes, scale);
+    for (; column < sums.columns; column += kLanes) {
+      const Index last = smaller(kLanes, sums.columns - column);
+      finish_vectors<kAreIntegers, 1>(sums, {output, row}, column, last, scale);
     }
   }
-  activate_rows(block, 0, block.rows);
+  activate_rows(output, 0, sums.rows, sums.columns);
 }
 
-void finish_floats(const Block& block) { finish<false>(block, nullptr); }
-void finish_integers(const Block& block, const float* row_scales) {
-  finish<true>(block, row_scales);
+void finish_floats(const SumRows& sums, const Output& output) {
+  finish<false>(sums, nullptr, output);
+}
+void finish_integers(const SumRows& sums, const float* row_scales, const Output& output) {
+  finish<true>(sums, row_scales, output);
 }
 
 // Not fused, so that tiers with and without FMA agree.
@@ -46,22 +49,23 @@ struct ScaledSums {
     return round_to_integer(clamp(x, low, high));
   }
 
-  const float* sums;
+  const int32_t* sums;
   const float* scale;
   const float* bias;
   F32 low, high;
 };
 
-void requantize(const Block& block, const Rounding& rounding, uint8_t* output) {
-  ScaledSums source{block.partial, block.epilogue.scale, block.epilogue.bias, splat(rounding.low),
-                    splat(rounding.high)};
-  const int16_t offset = offset_of(rounding);
-  const uint8_t flip = flip_of(rounding);
-  const Index columns = block.columns;
-  for (Index left = block.rows; left > 0; --left) {
-    write_bytes(source, columns, offset, flip, output);
-    source.sums += block.partial_stride;
-    output += block.c_stride;
+void requantize(const SumRows& sums, const ByteOutput& output) {
+  const uint8_t offset = output.offset;
+  const uint8_t flip = output.flip;
+  const Index columns = sums.columns;
+  ScaledSums source{static_cast<const int32_t*>(sums.start), output.scale, output.bias,
+                    splat(static_cast<float>(output.low - offset)),
+                    splat(static_cast<float>(output.high - offset))};
+  for (Index i = 0; i < sums.rows; ++i, source.sums += sums.stride) {
+    uint8_t* row[1];
+    find_rows(row, output.rows, i);
+    write_bytes(source, columns, offset, flip, row[0]);
   }
 }
 

@@ -1,4 +1,5 @@
 // Exact 8-bit products that read the packed weights where they lie.
+#include "kernels/micro/depthwise_int8.h"
 #include "kernels/micro/few_columns.h"
 #include "kernels/micro/quads.h"
 
@@ -18,8 +19,7 @@ struct DotTerms : QuadTerms<Tile, kLineBytes> {
   LW_INLINE DotOperand weights(int j) {
     if constexpr (kLoadsAhead) {
       const U32 current = next;
-      next =
-          loaded_now(this->tile.line((j + 1) % Tile::kVectors, kStep + (j + 1) / Tile::kVectors));
+      next = pinned(this->tile.line((j + 1) % Tile::kVectors, kStep + (j + 1) / Tile::kVectors));
       return dot_weights(current);
     } else {
       return dot_weights(this->tile.line(j, kStep));
@@ -34,9 +34,19 @@ struct DotTerms : QuadTerms<Tile, kLineBytes> {
   U32 next;
 };
 
+template <class Format, bool kWritesFloats, class Tile>
+LW_INLINE void run_dot_tile(Tile& tile) {
+  U32 sums[Tile::kRows][Tile::kVectors];
+  tile.start(sums);
+  add_dot_sums<Format>(tile, sums);
+  tile.template finish<kWritesFloats>(sums);
+}
+
 struct Quads {
   static constexpr Index kTermsPerFetch = 4 * kQuad;
   static constexpr int kHeight = kHasDots ? 6 : kLanes == 4 ? 2 : 4;
+  // An epilogue can cut short only a tile's last vector, and a narrower tier's panel has several.
+  static constexpr bool kWritesFloats = kHasDots && kLanes == kPanel;
 
   static constexpr bool has_tile(int rows, int panels) {
     if (kLanes == kPanel && kHasDots) return rows <= kHeight || (rows == 8 && panels <= 2);
@@ -44,14 +54,66 @@ struct Quads {
     return rows <= kHeight && (panels == 1 || rows * panels * kPanelVectors == 8);
   }
 
+  template <class Tile, class TileSums>
+  static LW_INLINE void add(Tile& tile, TileSums& sums) {
+    const Segment* const end = tile.strip.segments + tile.strip.segment_count;
+    for (const Segment* segment = tile.strip.segments; segment != end; ++segment) {
+      tile.seek(segment->b_row);
+      DotTerms<Tile> terms(tile);
+      sum_down_k(sums, terms, segment->a_offset, opaque(segment->a_offset + segment->depth));
+    }
+  }
+
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
-    U32 sums[kRows][kVectors];
-    tile.start(sums);
-    add_quads(DotTerms<Tile>(tile), sums);
-    tile.end(sums);
+    run_dot_tile<Quads, kWritesFloats>(tile);
   }
 };
+
+// A vector is a panel here, so nothing that a row broadcasts is used twice.
+struct GroupedQuads {
+  static constexpr Index kTermsPerFetch = kQuad;
+  static constexpr int kHeight = 6;
+
+  static constexpr bool has_tile(int rows, int panels) {
+    return rows <= kHeight && (panels == 1 || panels == 4);
+  }
+
+  template <class Tile, int kRows, int kVectors>
+  static LW_INLINE void add(Tile& tile, DotSum (&sums)[kRows][kVectors]) {
+    const Strip& strip = tile.strip;
+    const Index step = strip.a_panel_stride;
+    const Segment* const end = strip.segments + strip.segment_count;
+    for (const Segment* segment = strip.segments; segment != end; ++segment) {
+      tile.seek(segment->b_row);
+      Index k = segment->a_offset + (tile.first_column >> 4) * step;
+      for (const Index last = k + segment->depth; k != last; k += kQuad, tile.skip(kLineBytes)) {
+        Index at = k;
+        LW_UNROLL
+        for (int j = 0; j < kVectors; ++j, at = opaque(at + step)) {
+          const DotOperand weights = dot_weights(tile.line(j, 0));
+          LW_UNROLL
+          for (int i = 0; i < kRows; ++i)
+            add_lane_dots<0>(sums[i][j], load_row_quad(tile.a[i] + at, 0), weights);
+        }
+      }
+    }
+  }
+
+  template <int kRows, int kVectors, class Tile>
+  static LW_INLINE void run(Tile& tile) {
+    run_dot_tile<GroupedQuads, false>(tile);
+  }
+};
+
+template <class Format = GroupedQuads>
+constexpr Route grouped_if_needed() {
+  if constexpr (kHasDots && kLanes == kPanel) {
+    return route_of<Format>(kQuad, true);
+  } else {
+    return {};
+  }
+}
 
 // A row's term is the sum of its even terms times its odd ones, which paired.cpp needs.
 template <class Sum>
@@ -81,53 +143,25 @@ constexpr decltype(IntegerKernels::widen) widen_if_needed() {
   }
 }
 
-// One vector of channels along all the pixels. Up to kHeld lines keep their weights in registers.
-template <int kHeld>
-LW_INLINE void sweep_vector(const Strip& strip, const Index* offsets, Index column) {
-  const Index lines = kHeld > 0 ? kHeld : strip.depth / kQuad;
-  const uint8_t* b = strip.b + (column >> 4) * strip.b_stride + (column & (kPanel - 1)) * kQuad;
-  const U32 initial = read<U32>(static_cast<const uint32_t*>(strip.initial) + column);
-  DotOperand weights[kHeld + 1];
-  Index places[kHeld + 1];
-  LW_UNROLL
-  for (int line = 0; line < kHeld; ++line) {
-    weights[line] = dot_weights(read<U32>(b + line * kLineBytes));
-    places[line] = offsets[line];
-  }
-  const Index a_stride = strip.a_stride;
-  const Index sums_stride = strip.sums_stride;
-  const uint8_t* a = strip.a + column * kQuad;
-  uint32_t* sums = static_cast<uint32_t*>(strip.sums) + column;
-  for (Index left = strip.rows; left > 0; --left, a += a_stride, sums += sums_stride) {
-    DotSum sum = start_dots(initial);
-    LW_UNROLL
-    for (int line = 0; line < kHeld; ++line)
-      add_dots(sum, dot_inputs(read<U32>(a + places[line])), weights[line]);
-    for (Index line = kHeld; line < lines; ++line) {
-      add_dots(sum, dot_inputs(read<U32>(a + offsets[line])),
-               dot_weights(read<U32>(b + line * kLineBytes)));
-    }
-    write(end_dots(sum), sums);
-  }
-}
-
-void sweep(const Strip& strip, const Index* offsets) {
-  for (Index column = 0; column < strip.panels * kPanel; column += kLanes) {
-    if (strip.depth == 3 * kQuad) {
-      sweep_vector<3>(strip, offsets, column);
-    } else {
-      sweep_vector<0>(strip, offsets, column);
-    }
-  }
-}
-
 void sum_columns(const uint8_t* panel, Index depth, int32_t* sums) {
+  constexpr int kChains = 4;
   const DotOperand ones = dot_inputs(splat_bytes(1));
   for (Index column = 0; column < kPanel; column += kLanes) {
-    DotSum sum = start_dots(U32{});
-    for (Index k = 0; k < depth; k += kQuad)
-      add_dots(sum, ones, dot_weights(read<U32>(panel + k * kPanel + column * kQuad)));
-    write(end_dots(sum), sums + column);
+    const uint8_t* line = panel + column * kQuad;
+    DotSum chains[kChains];
+    LW_UNROLL
+    for (DotSum& chain : chains) chain = start_dots(U32{});
+    for (Index k = 0; k < depth; k += kChains * kQuad, line += kChains * kLineBytes) {
+      LW_UNROLL
+      for (int i = 0; i < kChains; ++i) {
+        if (k + i * kQuad < depth)
+          add_dots(chains[i], ones, dot_weights(read<U32>(line + i * kLineBytes)));
+      }
+    }
+    U32 total{};
+    LW_UNROLL
+    for (const DotSum& chain : chains) total += end_dots(chain);
+    write(total, sums + column);
   }
 }
 
@@ -136,11 +170,13 @@ LW_TIER_END
 namespace lw {
 
 extern constinit const IntegerKernels LW_TIER_SYMBOL(integer) = {
-    .route = route_of<Quads>(kQuad),
+    .route = route_of<Quads>(kQuad, true, Quads::kWritesFloats),
     .few_columns = {{multiply_few_columns, 4, kLineBytes}, 8, 1, separate_columns},
     .takes_signed_inputs = kDotsSignedInputs,
     .widen = widen_if_needed(),
-    .sweep = sweep,
+    .grouped = grouped_if_needed(),
+    .depthwise = depthwise,
+    .depthwise_writes_bytes = kDepthwiseWritesBytes,
     .sum_columns = sum_columns,
 };
 

@@ -53,6 +53,12 @@ struct Paired {
     return rows <= kHeight && (panels == 1 || (kLanes == kPanel && rows * panels >= 12));
   }
 
+  template <class Tile, class TileSums>
+  static LW_INLINE void add(Tile& tile, TileSums& sums) {
+    PairedTerms<Tile> terms(tile);
+    sum_down_k(sums, terms, 0, opaque(tile.strip.depth));
+  }
+
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
     U32 sums[kRows][kVectors];
@@ -60,9 +66,9 @@ struct Paired {
     if (const int32_t* terms = tile.strip.row_terms; terms != nullptr) {
       LW_FOR_TILE(i, j) sums[i][j] -= static_cast<uint32_t>(terms[tile.first_row + i]);
     }
-    add_quads(PairedTerms<Tile>(tile), sums);
+    add_dot_sums<Paired>(tile, sums);
     LW_FOR_TILE(i, j) sums[i][j] -= tile.line(j, 0);
-    tile.end(sums);
+    tile.template finish<false>(sums);
   }
 };
 
@@ -71,7 +77,7 @@ LW_TIER_END
 namespace lw {
 
 extern constinit const BulkKernels LW_TIER_SYMBOL(bulk) = {
-    .route = route_of<Paired>(kQuad),
+    .route = route_of<Paired>(kQuad, true),
     .fewest_rows = 9,
     .growth = 2,
     .rewrite = rewrite,

@@ -11,7 +11,7 @@ struct QuadTerms {
   using Inputs = RowQuads;
   static constexpr Index kDepth = kQuad;
 
-  LW_INLINE explicit QuadTerms(Tile& place) : tile(place), odd(place.strip.a_stride >> 1) {}
+  LW_INLINE explicit QuadTerms(Tile& place) : tile(place), odd(place.strip.a.stride >> 1) {}
 
   LW_INLINE RowQuads one(int i, Index k) const { return load_row_quad(tile.a[i] + k, odd); }
   LW_INLINE RowQuads four(int i, Index k) const { return load_row_quads(tile.a[i] + k, odd); }
@@ -26,11 +26,12 @@ struct QuadTerms {
   Index odd;  // Where a widened row's odd terms start.
 };
 
-template <class Terms, int kRows, int kVectors>
-LW_INLINE void add_quads(Terms terms, U32 (&totals)[kRows][kVectors]) {
+// Runs Format::add between opening and closing a tile's sums, which some CPUs hold in two halves.
+template <class Format, class Tile, int kRows, int kVectors>
+LW_INLINE void add_dot_sums(Tile& tile, U32 (&totals)[kRows][kVectors]) {
   DotSum sums[kRows][kVectors];
   LW_FOR_TILE(i, j) sums[i][j] = start_dots(totals[i][j]);
-  sum_down_k(sums, terms, 0, opaque(terms.tile.strip.depth));
+  Format::add(tile, sums);
   LW_FOR_TILE(i, j) totals[i][j] = end_dots(sums[i][j]);
 }
 

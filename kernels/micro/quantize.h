@@ -24,7 +24,7 @@ LW_INLINE void write_bytes(const Source& source, Index count, int16_t offset, ui
     const Index start = i + j * kLanes;
     values[j] = start < count ? source.at(start, smaller(kLanes, count - start)) : U32{};
   }
-  store_first_bytes(narrow_to_bytes(values, offset) ^ flips, output + i, count - i);
+  store_bytes(narrow_to_bytes(values, offset) ^ flips, output + i, count - i);
 }
 
 // s8 is written as u8 with its top bit flipped.
@@ -69,10 +69,13 @@ struct Fractions {
     // As integers, NaN is above infinity. The floor keeps the factor finite.
     U32 largest[2] = {view<U32>(splat(0x1p-119F)), U32{}};
     Index i = 0;
-    for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
       LW_UNROLL
-      for (int j = 0; j < 2; ++j)
-        largest[j] = larger(largest[j], view<U32>(magnitude(load(input + i + j * kLanes))));
+      for (int j = 0; j < 2; ++j) {
+        const float* pair = input + i + 2 * j * kLanes;
+        largest[j] = larger(largest[j], larger(view<U32>(magnitude(load(pair))),
+                                               view<U32>(magnitude(load(pair + kLanes)))));
+      }
     }
     for (; i < count; i += kLanes) {
       const F32 x = load_first(input + i, smaller(kLanes, count - i));
@@ -92,10 +95,16 @@ struct Fractions {
   F32 factor;
 };
 
-float quantize_row(const float* input, Index count, uint8_t flip, uint8_t* output) {
-  const Fractions fractions(input, count);
-  write_bytes(fractions, count, 128, flip ^ 0x80, output);
-  return fractions.scale;
+// Each row's scale is found a row early, so that nothing waits for its fold and its division.
+void quantize_rows(const float* input, Index input_stride, Index rows, Index columns, uint8_t flip,
+                   uint8_t* output, Index output_stride, float* scales) {
+  Fractions next(input, columns);
+  for (Index i = 0; i < rows; ++i) {
+    const Fractions current = next;
+    if (i + 1 < rows) next = Fractions(input + (i + 1) * input_stride, columns);
+    write_bytes(current, columns, 128, flip ^ 0x80, output + i * output_stride);
+    scales[i] = current.scale;
+  }
 }
 
 LW_INLINE void quantize_block(const float* input, InputBlock& block) {
@@ -105,7 +114,7 @@ LW_INLINE void quantize_block(const float* input, InputBlock& block) {
   LW_UNROLL
   for (Index i = 0; i < kBlockDepth; i += kLanes) sum -= fractions.at(i, kLanes);
   block.scale = fractions.scale;
-  block.negated_sum = first_lane(to_float(spread_sum(sum)));
+  block.negated_sum = static_cast<int32_t>(spread_sum(sum)[0]);
 }
 
 void quantize_blocks(const float* input, Index count, InputBlock* output) {

@@ -32,6 +32,33 @@ LW_INLINE void space_out(Pointer (&rows)[kRows], Start first, Index stride) {
   for (int i = 1; i < kRows; ++i) rows[i] = opaque(rows[i - 1] + stride);
 }
 
+// The starts of rows from `first` on, `offset` elements in.
+template <class T, int kRows>
+LW_INLINE void find_rows(T* (&found)[kRows], const StridedRows<T>& rows, Index first,
+                         Index offset = 0) {
+  T* const start = rows.start + offset;
+  if (rows.table == nullptr) return space_out(found, start + first * rows.stride, rows.stride);
+  LW_UNROLL
+  for (int i = 0; i < kRows; ++i) found[i] = opaque(start + rows.table[first + i] * rows.stride);
+}
+
+// An output's rows from `first` on.
+struct OutputRows {
+  template <int kRows>
+  LW_INLINE void find_c(float* (&rows)[kRows], Index column) const {
+    find_rows(rows, output.rows, first, column);
+  }
+  template <int kRows>
+  LW_INLINE void find_residuals(const float* (&rows)[kRows], Index column) const {
+    const Epilogue& epilogue = output.epilogue;
+    find_rows(rows, {epilogue.residual, epilogue.residual_stride, output.rows.table}, first,
+              column);
+  }
+
+  const Output& output;
+  Index first;
+};
+
 // The rows of a block from `first` on.
 class Rows {
  public:
@@ -79,6 +106,15 @@ LW_INLINE void activate_rows(const Block& block, Index first, Index count) {
   if (__builtin_expect(block.epilogue.activate == nullptr || !block.finishes, 1)) return;
   for (Index i = 0; i < count; ++i)
     activate_row(block.epilogue, output_row(block, first + i), block.columns);
+}
+
+LW_INLINE void activate_rows(const Output& output, Index first, Index count, Index columns) {
+  if (__builtin_expect(output.epilogue.activate == nullptr, 1)) return;
+  for (Index i = 0; i < count; ++i) {
+    float* row[1];
+    find_rows(row, output.rows, first + i);
+    activate_row(output.epilogue, row[0], columns);
+  }
 }
 
 LW_TIER_END

@@ -4,8 +4,8 @@
 // often it looks ahead; and run(tile), which sums one tile.
 #pragma once
 
+#include "kernels/micro/requantize.h"
 #include "kernels/micro/sums.h"
-#include "kernels/simd/integers.h"
 
 LW_TIER_BEGIN
 
@@ -19,11 +19,11 @@ class StripTile {
   LW_INLINE StripTile(const Strip& whole, Index row, Index panel, Lookahead ahead)
       : strip(whole),
         first_row(row),
-        column_(panel * kPanel),
+        first_column(panel * kPanel),
         b_(whole.b + panel * whole.b_stride),
         b_stride_(whole.b_stride),
         ahead_{ahead.address + panel * whole.upcoming.stride, ahead.step} {
-    space_out(a, whole.a + row * whole.a_stride, whole.a_stride);
+    find_rows(a, whole.a, row);
   }
 
   // Where vector j's columns start, if each takes `width` bytes from `offset` on.
@@ -33,15 +33,20 @@ class StripTile {
   LW_INLINE U32 line(int j, int index) const { return read<U32>(b(j, index * kLineBytes)); }
   LW_INLINE void skip(Index bytes) { b_ = opaque(b_ + bytes); }
 
+  // To term k of 8-bit weights.
+  LW_INLINE void seek(Index k) {
+    b_ = opaque(strip.b + (first_column >> 4) * b_stride_ + k * kPanel);
+  }
+
   LW_INLINE void look_ahead() { ahead_.template fetch<kPanels>(strip.upcoming.stride); }
 
   LW_INLINE void find_initial(const uint32_t* (&rows)[kRows]) const {
     const auto* start = static_cast<const uint32_t*>(strip.initial);
-    space_out(rows, start + first_row * strip.initial_stride + column_, strip.initial_stride);
+    space_out(rows, start + first_row * strip.initial_stride + first_column, strip.initial_stride);
   }
   LW_INLINE void find_sums(uint32_t* (&rows)[kRows]) const {
     auto* start = static_cast<uint32_t*>(strip.sums);
-    space_out(rows, start + first_row * strip.sums_stride + column_, strip.sums_stride);
+    space_out(rows, start + first_row * strip.sums_stride + first_column, strip.sums_stride);
   }
 
   LW_INLINE void start(U32 (&sums)[kRows][kVectors]) const {
@@ -55,12 +60,28 @@ class StripTile {
     LW_FOR_TILE(i, j) write(sums[i][j], rows[i] + j * kLanes);
   }
 
+  // For int32 sums, which the strip may want as outputs.
+  template <bool kWritesFloats>
+  LW_INLINE void finish(U32 (&sums)[kRows][kVectors]) const {
+    const Index columns = strip.columns - first_column;
+    if (strip.bytes != nullptr)
+      return requantize_tile(sums, *strip.bytes, first_row, first_column, columns);
+    if (!kWritesFloats || strip.floats == nullptr) return end(sums);
+    Sums<kRows, kVectors> values;
+    LW_FOR_TILE(i, j) values.at[i][j] = to_float(sums[i][j]);
+    if (strip.row_scales != nullptr) {
+      LW_FOR_TILE(i, j) values.at[i][j] = values.at[i][j] * splat(strip.row_scales[first_row + i]);
+    }
+    values.finish(strip.floats->epilogue, OutputRows{*strip.floats, first_row}, first_column,
+                  smaller(kLanes, columns - (kVectors - 1) * kLanes));
+  }
+
   const Strip& strip;
   const Index first_row;
+  const Index first_column;
   const uint8_t* a[kRows];
 
  private:
-  Index column_;
   const uint8_t* b_;
   Index b_stride_;
   Lookahead ahead_;
@@ -114,13 +135,14 @@ void cover(const Strip& strip) {
       kShapes.at[count][width](strip, row, end, panel, ahead);
       panel += width;
     }
+    if (strip.floats != nullptr) activate_rows(*strip.floats, row, end - row, strip.columns);
     row = end;
   }
 }
 
 template <class Format>
-constexpr Route route_of(Index depth_step) {
-  return {cover<Format>, Format::kHeight, depth_step};
+constexpr Route route_of(Index depth_step, bool writes_bytes = false, bool writes_floats = false) {
+  return {cover<Format>, Format::kHeight, depth_step, writes_bytes, writes_floats};
 }
 
 LW_TIER_END

@@ -21,7 +21,7 @@ bool DepthwiseByteJob::applies(const Layer& layer) {
 DepthwiseByteJob::DepthwiseByteJob(const Machine& machine, const LayerRun& run)
     : kernels_(machine.kernels),
       run_(run),
-      outputs_(outputs_of(run)),
+      output_stage_(*kernels_.convert, outputs_of(run)),
       bands_(run.layer.window_bands()),
       rows_(run.batch * run.axes[0].output * run.axes[1].output) {
   const Axis& x = run.axes[2];
@@ -67,15 +67,16 @@ void DepthwiseByteJob::stage(const uint8_t* const* rows, Range inputs, Range cha
   const Index pixel_bytes = channels.count * kQuad;
   const Index first = std::clamp<Index>(0, inputs.first, inputs.end());
   const Index end = std::clamp(run_.axes[2].input, first, inputs.end());
-  const Index together = run_.input_stride == channels.count ? end - first : 1;
 
   std::memset(target, filler, (first - inputs.first) * pixel_bytes);
-  for (Index pixel = first; pixel < end; pixel += together) {
+  if (first < end) {
     const uint8_t* from[kQuad];
     for (Index t = 0; t < kQuad; ++t)
-      from[t] = rows[t] == nullptr ? nullptr : rows[t] + pixel * run_.input_stride + channels.first;
-    kernels_.convert->interleave(from, together * channels.count, flip, filler,
-                                 target + (pixel - inputs.first) * pixel_bytes);
+      from[t] = offset_or_null(rows[t], first * run_.input_stride + channels.first);
+    const Index runs = run_.input_stride == channels.count ? 1 : end - first;
+    const Index run_bytes = runs == 1 ? (end - first) * channels.count : channels.count;
+    kernels_.convert->interleave(from, runs, run_.input_stride, run_bytes, flip, filler,
+                                 target + (first - inputs.first) * pixel_bytes);
   }
   std::memset(target + (end - inputs.first) * pixel_bytes, filler,
               (inputs.end() - end) * pixel_bytes);
@@ -95,30 +96,25 @@ void DepthwiseByteJob::run_piece(Index row, Range pixels, Range channels,
     for (Index tap = 0; tap < x.kernel; ++tap) *offsets++ = start + tap * x.dilation * pixel_bytes;
   }
 
-  Strip strip{};
-  strip.rows = pixels.count;
-  strip.panels = divide_up(channels.count, kPanel);
-  strip.depth = bands_ * x.kernel * kQuad;
-  strip.a = quads_.in(scratch);
-  strip.a_stride = x.stride * pixel_bytes;
-  strip.b_stride = layer.panel_stride();
-  const Columns arrays = columns_of(layer, *kernels_.integer, channels.first,
-                                    channels.first / kPanel * strip.b_stride);
-  strip.b = arrays.weights;
-  strip.initial = arrays.initial_sums;
-  strip.sums = sums_.in(scratch);
-  strip.sums_stride = strip.panels * kPanel;
-  kernels_.integer->sweep(strip, offsets_.in(scratch));
-  write_outputs(*kernels_.convert, outputs_,
-                {strip.sums,
-                 strip.sums_stride,
-                 true,
-                 {row * x.output + pixels.first, pixels.count},
-                 channels,
-                 arrays.scale,
-                 arrays.bias,
-                 nullptr},
-                spare_.in(scratch));
+  const Index panel_stride = layer.panel_stride();
+  const Columns arrays =
+      columns_of(layer, *kernels_.integer, channels.first, channels.first / kPanel * panel_stride);
+  const OutputPlace place{
+      row * x.output + pixels.first, nullptr, channels.first, arrays.scale, arrays.bias, nullptr};
+  const bool is_fused = kernels_.integer->depthwise_writes_bytes && output_stage_.requantizes();
+  const ByteOutput bytes = is_fused ? output_stage_.bytes_at(place) : ByteOutput{};
+  const SumRows sums{pixels.count, channels.count, sums_.in(scratch),
+                     round_up(channels.count, kPanel)};
+  kernels_.integer->depthwise({.sums = sums,
+                               .bytes = is_fused ? &bytes : nullptr,
+                               .inputs = quads_.in(scratch),
+                               .input_stride = x.stride * pixel_bytes,
+                               .offsets = offsets_.in(scratch),
+                               .lines = bands_ * x.kernel,
+                               .b = arrays.weights,
+                               .b_stride = panel_stride,
+                               .initial = arrays.initial_sums});
+  if (!is_fused) output_stage_.write_integers(sums, place, spare_.in(scratch));
 }
 
 void DepthwiseByteJob::run(Index unit, std::byte* scratch) const {

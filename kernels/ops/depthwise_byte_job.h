@@ -25,7 +25,7 @@ class DepthwiseByteJob final : public Job {
 
   const Kernels& kernels_;
   const LayerRun& run_;
-  Outputs outputs_;
+  OutputStage output_stage_;
   Index bands_;  // Of four rows of the window.
   Index rows_;   // Over the whole batch.
   Index unit_rows_;

@@ -15,6 +15,12 @@ constexpr bool is_byte(const lw_encoding& encoding) {
 
 constexpr Index element_bytes(const lw_encoding& encoding) { return is_byte(encoding) ? 1 : 4; }
 
+// For sizes below 2^22. The baseline has no instruction for it.
+constexpr float round_to_even(float x) {
+  constexpr float kRounder = 0x1.8p23F;
+  return x + kRounder - kRounder;
+}
+
 // Onto the type's whole range.
 constexpr Rounding rounding_of(const lw_encoding& encoding) {
   const bool is_signed = encoding.type == LW_TYPE_S8;

@@ -21,6 +21,8 @@ InputStage::InputStage(const Kernels& kernels, const Inputs& inputs, Algorithm a
                  flip_ == 0 && depth_ == k && integer_.widen == nullptr;
   // An odd number of lines keeps a tile's rows in different cache sets.
   stride_ = (divide_up(depth_, kLineBytes) | 1) * kLineBytes * (integer_.widen == nullptr ? 1 : 2);
+  // Short rows share their lines.
+  if (integer_.widen == nullptr && depth_ < kLineBytes) stride_ = round_up(depth_, 8);
   for (int axis = 0; inputs.windows != nullptr && axis < kAxes; ++axis)
     steps_[axis] = steps_of(inputs.windows->axes[axis], inputs.windows->layer.is_transposed);
 }
@@ -56,8 +58,9 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
     return staged;
   }
   // The padding meets weights of zero, but should not be left undefined.
-  for (Index i = 0; depth_ > k_ && i < rows.count; ++i) {
-    for (Index k = k_ & -8; k < depth_; k += 8) std::memset(target + i * stride_ + k, 0, 8);
+  for (Index k = k_ & -8; depth_ > k_ && k < depth_; k += 8) {
+    for (Index at = k, end = rows.count * stride_, step = stride_; at < end; at += step)
+      std::memset(target + at, 0, 8);
   }
   if (is_in_place_) {
     staged.a = source(0);
@@ -66,10 +69,8 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
     copy_rows(offset, rows, target, spans);
   } else {
     staged.scales = scales;
-    for (Index i = 0; i < rows.count; ++i) {
-      scales[i] = convert_.quantize_row(reinterpret_cast<const float*>(source(i)), k_, flip_,
-                                        target + i * stride_);
-    }
+    convert_.quantize_rows(reinterpret_cast<const float*>(source(0)), inputs_.stride, rows.count,
+                           k_, flip_, target, stride_, scales);
   }
 
   for (Index i = 0; inputs_.needs_sums && i < rows.count; ++i) {

@@ -23,7 +23,7 @@ void IntegerMatmulJob::pack_rows(const uint8_t* b, Index columns, std::byte* scr
     const uint8_t* rows[kQuad];
     for (Index t = 0; t < kQuad; ++t)
       rows[t] = k + t < product_.k ? b + (k + t) * b_.stride : nullptr;
-    kernels_.convert->interleave(rows, columns, flip_, 0, quads_.in(scratch));
+    kernels_.convert->interleave(rows, 1, 0, columns, flip_, 0, quads_.in(scratch));
     kernels_.convert->copy_bytes(quads_.in(scratch), kLineBytes, divide_up(columns, kPanel),
                                  kLineBytes, 0, panels_.in(scratch) + k * kPanel, panel_stride_);
   }

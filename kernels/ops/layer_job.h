@@ -3,6 +3,7 @@
 
 #include "kernels/ops/depthwise_byte_job.h"
 #include "kernels/ops/gemm.h"
+#include "kernels/ops/int8_conv_job.h"
 #include "kernels/ops/slide_job.h"
 #include "kernels/ops/strip_job.h"
 #include "kernels/ops/window_job.h"
@@ -45,6 +46,8 @@ auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
     const Gemm gemm = gemm_of(run, BLayout::kCoded, layer.panel_stride() / kFloatBytes);
     return visit(TiledGemmJob(machine, gemm));
   }
+  if (!is_pointwise(run) && Int8ConvJob::applies(machine, run))
+    return visit(Int8ConvJob(machine, run));
   if (layer.is_coded()) {
     const StripProduct product = LayerStripJob::product_of(run, is_pointwise(run));
     return visit(LayerStripJob(machine, product, layer));

@@ -2,45 +2,9 @@
 
 #include <cstring>
 
+#include "kernels/ops/epilogue.h"
+
 namespace lw {
-namespace {
-
-// Works in units of the output's scale if that has been folded, and in real numbers otherwise.
-void write_bytes(const ConvertKernels& kernels, const Outputs& outputs, const FinishedSums& sums,
-                 Block& block, float* spare) {
-  uint8_t* output =
-      static_cast<uint8_t*>(outputs.data) + sums.rows.first * outputs.stride + sums.columns.first;
-  const float unit = outputs.is_folded ? outputs.encoding.scale : 1;
-  Rounding rounding = rounding_of(outputs.encoding);
-  if (outputs.is_folded && block.epilogue.clamps) {
-    const auto bound = [&, whole = rounding](int side) {
-      return std::clamp(block.epilogue.parameters[side] / unit, whole.low, whole.high);
-    };
-    rounding.low = bound(0);
-    rounding.high = bound(1);
-    block.epilogue.clamps = false;
-  }
-  if (outputs.is_folded && outputs.residual == nullptr)
-    return kernels.requantize(block, rounding, output);
-
-  block.rows = 1;
-  block.epilogue.residual = outputs.residual == nullptr ? nullptr : spare;
-  for (Index row = sums.rows.first; row < sums.rows.end(); ++row) {
-    if (outputs.residual != nullptr) {
-      const uint8_t* residual = static_cast<const uint8_t*>(outputs.residual) +
-                                row * block.epilogue.residual_stride + sums.columns.first;
-      kernels.dequantize(residual, block.columns, outputs.residual_encoding.scale / unit,
-                         rounding_of(outputs.residual_encoding), spare);
-    }
-    block.c = block.partial;
-    kernels.finish_integers(block, nullptr);
-    kernels.quantize(block.c, block.columns, outputs.encoding.scale / unit, rounding, output);
-    block.partial += sums.stride;
-    output += outputs.stride;
-  }
-}
-
-}  // namespace
 
 Outputs outputs_of(const LayerRun& run) {
   const Layer& layer = run.layer;
@@ -53,33 +17,100 @@ Outputs outputs_of(const LayerRun& run) {
           folds_output_scale(layer.output, layer.activation)};
 }
 
-void write_outputs(const ConvertKernels& kernels, const Outputs& outputs, const FinishedSums& sums,
-                   float* spare) {
-  Block block;
-  block.rows = sums.rows.count;
-  block.columns = sums.columns.count;
-  block.partial = static_cast<float*>(sums.data);
-  block.partial_stride = sums.stride;
-  block.c_stride = outputs.stride;
-  block.epilogue = outputs.epilogue;
-  block.epilogue.scale = sums.scale;
-  block.epilogue.bias = sums.bias;
-  if (is_byte(outputs.encoding)) return write_bytes(kernels, outputs, sums, block, spare);
-
-  block.c =
-      static_cast<float*>(outputs.data) + sums.rows.first * outputs.stride + sums.columns.first;
-  if (outputs.encoding.type == LW_TYPE_S32) {
-    for (Index i = 0; i < block.rows; ++i) {
-      std::memcpy(block.c + i * block.c_stride, block.partial + i * sums.stride,
-                  block.columns * sizeof(int32_t));
-    }
-    return;
+OutputStage::OutputStage(const ConvertKernels& kernels, const Outputs& outputs)
+    : kernels_(kernels), outputs_(outputs) {
+  if (!is_byte(outputs.encoding)) return;
+  const Rounding whole = rounding_ = rounding_of(outputs.encoding);
+  if (!outputs.is_folded) return;
+  unit_ = outputs.encoding.scale;
+  if (outputs.epilogue.clamps) {
+    rounding_.low = std::clamp(outputs.epilogue.parameters[0] / unit_, whole.low, whole.high);
+    rounding_.high = std::clamp(outputs.epilogue.parameters[1] / unit_, whole.low, whole.high);
   }
-  if (block.epilogue.residual != nullptr)
-    block.epilogue.residual +=
-        sums.rows.first * block.epilogue.residual_stride + sums.columns.first;
-  sums.are_integers ? kernels.finish_integers(block, sums.row_scales)
-                    : kernels.finish_floats(block);
+  const auto to_byte = [&](float x) { return static_cast<uint8_t>(round_to_even(x) - whole.low); };
+  bytes_.offset = to_byte(0);
+  bytes_.low = to_byte(rounding_.low);
+  bytes_.high = to_byte(rounding_.high);
+  bytes_.flip = whole.is_signed ? 0x80 : 0;
+}
+
+Output OutputStage::floats_at(const OutputPlace& place) const {
+  Output output{{static_cast<float*>(outputs_.data) + place.row * outputs_.stride + place.column,
+                 outputs_.stride, place.row_table},
+                shifted(outputs_.epilogue, place.row, place.column)};
+  output.epilogue.scale = place.scale;
+  output.epilogue.bias = place.bias;
+  return output;
+}
+
+ByteOutput OutputStage::bytes_at(const OutputPlace& place) const {
+  ByteOutput output = bytes_;
+  output.rows = {static_cast<uint8_t*>(outputs_.data) + place.row * outputs_.stride + place.column,
+                 outputs_.stride, place.row_table};
+  output.scale = place.scale;
+  output.bias = place.bias;
+  return output;
+}
+
+bool OutputStage::is_fused_into(const Route& route) const {
+  return outputs_.encoding.type == LW_TYPE_F32 ? route.writes_floats
+                                               : route.writes_bytes && requantizes();
+}
+
+void OutputStage::run_fused(const Route& route, Strip& strip, const OutputPlace& place) const {
+  if (requantizes()) {
+    const ByteOutput bytes = bytes_at(place);
+    strip.bytes = &bytes;
+    route.multiply(strip);
+  } else {
+    const Output floats = floats_at(place);
+    strip.floats = &floats;
+    strip.row_scales = place.row_scales;
+    route.multiply(strip);
+  }
+  strip.bytes = nullptr;
+  strip.floats = nullptr;
+}
+
+void OutputStage::write_floats(const SumRows& sums, const OutputPlace& place) const {
+  kernels_.finish_floats(sums, floats_at(place));
+}
+
+void OutputStage::write_integers(const SumRows& sums, const OutputPlace& place,
+                                 float* spare) const {
+  if (requantizes()) return kernels_.requantize(sums, bytes_at(place));
+  if (outputs_.encoding.type == LW_TYPE_F32)
+    return kernels_.finish_integers(sums, place.row_scales, floats_at(place));
+  for (Index i = 0; i < sums.rows; ++i) {
+    const Index row = place.row_table == nullptr ? place.row + i : place.row_table[i];
+    const SumRows one{1, sums.columns, static_cast<int32_t*>(sums.start) + i * sums.stride, 0};
+    if (is_byte(outputs_.encoding)) {
+      quantize_row(one, row, place, spare);
+    } else {
+      std::memcpy(static_cast<int32_t*>(outputs_.data) + row * outputs_.stride + place.column,
+                  one.start, sums.columns * sizeof(int32_t));
+    }
+  }
+}
+
+// By way of floats, for a residual or an activation other than a clamp.
+void OutputStage::quantize_row(const SumRows& sums, Index row, const OutputPlace& place,
+                               float* spare) const {
+  Output floats{{static_cast<float*>(sums.start), 0}, outputs_.epilogue};
+  Epilogue& epilogue = floats.epilogue;
+  epilogue.scale = place.scale;
+  epilogue.bias = place.bias;
+  epilogue.clamps = epilogue.clamps && !outputs_.is_folded;
+  if (outputs_.residual != nullptr) {
+    const uint8_t* residual = static_cast<const uint8_t*>(outputs_.residual) +
+                              row * epilogue.residual_stride + place.column;
+    kernels_.dequantize(residual, sums.columns, outputs_.residual_encoding.scale / unit_,
+                        rounding_of(outputs_.residual_encoding), spare);
+    epilogue.residual = spare;
+  }
+  kernels_.finish_integers(sums, nullptr, floats);
+  kernels_.quantize(floats.rows.start, sums.columns, outputs_.encoding.scale / unit_, rounding_,
+                    static_cast<uint8_t*>(outputs_.data) + row * outputs_.stride + place.column);
 }
 
 }  // namespace lw

@@ -18,19 +18,43 @@ struct Outputs {
 
 Outputs outputs_of(const LayerRun& run);
 
-struct FinishedSums {
-  void* data;  // It is overwritten.
-  Index stride;
-  bool are_integers;
-  Range rows;
-  Range columns;  // `first` includes the matrix's offset in its batch.
+// The outputs of one strip.
+struct OutputPlace {
+  Index row;
+  const Index* row_table;  // If set, it lists the rows, and `row` is 0.
+  Index column;            // It includes the matrix's offset in its batch.
   const float* scale;
   const float* bias;
   const float* row_scales;
 };
 
-// `spare` has room for one row of floats.
-void write_outputs(const ConvertKernels& kernels, const Outputs& outputs, const FinishedSums& sums,
-                   float* spare);
+class OutputStage {
+ public:
+  OutputStage(const ConvertKernels& kernels, const Outputs& outputs);
+
+  // Whether the outputs are bytes that need nothing but `bytes_at`.
+  bool requantizes() const { return outputs_.is_folded && outputs_.residual == nullptr; }
+  ByteOutput bytes_at(const OutputPlace& place) const;
+
+  // Whether the route's tiles write these outputs themselves, and need no room for sums.
+  bool is_fused_into(const Route& route) const;
+  // Multiplies a strip along such a route.
+  void run_fused(const Route& route, Strip& strip, const OutputPlace& place) const;
+
+  // These overwrite the sums. `spare` has room for one row of floats.
+  void write_floats(const SumRows& sums, const OutputPlace& place) const;
+  void write_integers(const SumRows& sums, const OutputPlace& place, float* spare) const;
+
+ private:
+  Output floats_at(const OutputPlace& place) const;
+  void quantize_row(const SumRows& sums, Index row, const OutputPlace& place, float* spare) const;
+
+  const ConvertKernels& kernels_;
+  const Outputs outputs_;
+  // Byte outputs are worked out in this unit: the output's scale if that has been folded, else 1.
+  float unit_ = 1;
+  Rounding rounding_ = {};  // With a folded clamp in its bounds.
+  ByteOutput bytes_ = {};
+};
 
 }  // namespace lw

@@ -46,8 +46,7 @@ PackedColumn pack_column(const Layer& layer, const LayerSource& source, Index ou
   });
   column.scale = largest / 127;
   index.for_each_weight(output, [&](Index tap, Index input, Index element) {
-    constexpr float kRounder = 0x1.8p23F;
-    put(tap, input, static_cast<int8_t>(floats[element] / column.scale + kRounder - kRounder));
+    put(tap, input, static_cast<int8_t>(round_to_even(floats[element] / column.scale)));
   });
   return column;
 }

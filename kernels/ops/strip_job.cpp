@@ -16,9 +16,7 @@ constinit const int32_t kZeros[kMaxBlockColumns] = {};
 
 const BulkKernels* choose_bulk(const Kernels& kernels, const StripProduct& product) {
   if (product.algorithm != Algorithm::kQuads) return nullptr;
-  // Each column ends in a sum across lanes, which its depth must repay.
-  const bool is_narrow =
-      product.n <= 10 && product.k >= 16 * product.n * product.n && product.k >= kLineBytes;
+  const bool is_narrow = few_columns_suit_byte_dots(product.n, product.k);
   const BulkKernels* bulk = is_narrow ? &kernels.integer->few_columns : kernels.bulk;
   return bulk != nullptr && product.m >= bulk->fewest_rows ? bulk : nullptr;
 }
@@ -57,6 +55,7 @@ StripJob::StripJob(const Machine& machine, const StripProduct& product, bool is_
       bulk_(choose_bulk(kernels_, product)),
       route_(bulk_ != nullptr ? bulk_->route : choose_route(kernels_, product)),
       input_stage_(kernels_, product.inputs, product.algorithm, product.k, route_.depth_step),
+      output_stage_(*kernels_.convert, product.outputs),
       grid_(product) {
   kernel_ = name_of(kernels_, product, bulk_);
   if (product.is_empty()) return;
@@ -149,7 +148,9 @@ void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
   strip.columns = pass.columns.count;
   strip.panels = divide_up(pass.columns.count, kPanel);
   strip.depth = round_up(pass.depth.count, route_.depth_step);
-  strip.a_stride = pass.staged.stride;
+  const Segment segment{0, 0, strip.depth};
+  strip.segments = &segment;
+  strip.segment_count = 1;
   strip.b = pass.arrays.weights + panel_bytes(product_.coding, pass.depth.first);
   strip.b_stride = panel_stride_;
   strip.coding = product_.coding;
@@ -169,20 +170,32 @@ void StripJob::run_pass(const Pass& pass, std::byte* scratch) const {
 
   const uint8_t* a = pass.staged.a + input_stage_.offset_of(pass.depth.first);
   const Index count = pass.place.rows.count;
-  const Index strip_rows = even_piece(count, most_strip_rows(), strip_step());
+  const bool finishes = pass.depth.end() == product_.k;
+  const bool is_fused =
+      finishes && pass.arrays.zero_points == nullptr && output_stage_.is_fused_into(route_);
+  const Index strip_rows = is_fused ? count : even_piece(count, most_strip_rows(), strip_step());
   const Index strip_passes = strip_rows / route_.tile_rows;
   for (Index row = 0; row < count; row += strip_rows) {
     int32_t* sums = sums_.in(scratch) + (keeps_sums ? row * block_columns_ : 0);
     strip.rows = std::min(strip_rows, count - row);
-    strip.a = a + row * strip.a_stride;
+    strip.a = {a + row * pass.staged.stride, pass.staged.stride};
     strip.sums = sums;
     if (resumes) strip.initial = sums;
     strip.row_terms = resumes ? nullptr : offset_or_null(pass.staged.terms, row);
+    if (is_fused) return output_stage_.run_fused(route_, strip, place_of(pass, row));
     route_.multiply(strip);
-    strip.upcoming.address += strip_passes * strip.upcoming.bytes;
-    strip.upcoming.passes -= strip_passes;
-    if (pass.depth.end() == product_.k) finish(pass, {row, strip.rows}, sums, scratch);
+    strip.upcoming.advance(strip_passes);
+    if (finishes) finish(pass, {row, strip.rows}, sums, scratch);
   }
+}
+
+OutputPlace StripJob::place_of(const Pass& pass, Index row) {
+  return {.row = pass.place.rows.first + row,
+          .row_table = nullptr,
+          .column = pass.place.offsets.c + pass.columns.first,
+          .scale = pass.arrays.scale,
+          .bias = pass.arrays.bias,
+          .row_scales = offset_or_null(pass.staged.scales, row)};
 }
 
 void StripJob::finish(const Pass& pass, Range rows, int32_t* sums, std::byte* scratch) const {
@@ -190,16 +203,12 @@ void StripJob::finish(const Pass& pass, Range rows, int32_t* sums, std::byte* sc
     kernels_.convert->correct(sums + i * block_columns_, pass.columns.count,
                               pass.staged.sums[rows.first + i], pass.arrays.zero_points);
   }
-  write_outputs(*kernels_.convert, product_.outputs,
-                {.data = sums,
-                 .stride = block_columns_,
-                 .are_integers = product_.algorithm == Algorithm::kQuads,
-                 .rows = {pass.place.rows.first + rows.first, rows.count},
-                 .columns = {pass.place.offsets.c + pass.columns.first, pass.columns.count},
-                 .scale = pass.arrays.scale,
-                 .bias = pass.arrays.bias,
-                 .row_scales = offset_or_null(pass.staged.scales, rows.first)},
-                spare_.in(scratch));
+  const SumRows finished{rows.count, pass.columns.count, sums, block_columns_};
+  if (product_.algorithm == Algorithm::kQuads) {
+    output_stage_.write_integers(finished, place_of(pass, rows.first), spare_.in(scratch));
+  } else {
+    output_stage_.write_floats(finished, place_of(pass, rows.first));
+  }
 }
 
 StripProduct LayerStripJob::product_of(const LayerRun& run, bool is_pointwise) {

@@ -1,7 +1,7 @@
 // Products whose weights have fewer bits than f32.
 //
 // A unit stages its rows of A once. Then, for each block of B, it runs strips of a few rows, and
-// finishes each strip's sums while they are in L1.
+// finishes each strip's sums while they are in L1, unless the tiles write the outputs themselves.
 #pragma once
 
 #include "kernels/ops/grid.h"
@@ -29,6 +29,11 @@ struct Columns {
 
 // The arrays of a layer from output `channel` on, and its weights from `offset` bytes on.
 Columns columns_of(const Layer& layer, const IntegerKernels& kernels, Index channel, Index offset);
+
+// Each column ends in a sum across lanes, which its depth must repay.
+constexpr bool few_columns_suit_byte_dots(Index n, Index k) {
+  return n <= 10 && k >= 16 * n * n && k >= kLineBytes;
+}
 
 class StripJob : public Job {
  public:
@@ -61,11 +66,13 @@ class StripJob : public Job {
   void choose_blocks(const Machine& machine, bool is_packed);
   Upcoming plan_prefetch(const Pass& pass, const Strip& strip) const;
   void run_pass(const Pass& pass, std::byte* scratch) const;
+  static OutputPlace place_of(const Pass& pass, Index row);
   void finish(const Pass& pass, Range rows, int32_t* sums, std::byte* scratch) const;
 
   const BulkKernels* bulk_;
   const Route& route_;
   InputStage input_stage_;
+  OutputStage output_stage_;
   Grid grid_;
   Index block_depth_ = 0;
   Index rewritten_stride_ = 0;

@@ -18,6 +18,7 @@ using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));
 using I32 = int32_t __attribute__((vector_size(kVectorBytes)));
 using U16 = uint16_t __attribute__((vector_size(kVectorBytes)));
 using I16 = int16_t __attribute__((vector_size(kVectorBytes)));
+using U8 = uint8_t __attribute__((vector_size(kVectorBytes)));
 
 template <class To, class From>
 LW_INLINE To view(From x) {
@@ -115,16 +116,17 @@ LW_INLINE Vector load_first_bytes(const uint8_t* from, Index count) {
   }
 }
 
-template <class Vector>
-LW_INLINE void store_first_bytes(Vector x, uint8_t* to, Index count) {
-  if constexpr (kHasMasks) {
-    store_masked_bytes(x, to, count);
-  } else if (count == kVectorBytes) {
-    write(x, to);
+// Stores `count` bytes from byte kFirst of the vector on, at most kMost.
+template <Index kFirst = 0, Index kMost = kVectorBytes, class Vector>
+LW_INLINE void store_bytes(Vector x, uint8_t* to, Index count) {
+  uint8_t bytes[kVectorBytes];
+  write(x, bytes);
+  if (__builtin_expect(count == kMost, 1)) {
+    __builtin_memcpy(to, bytes + kFirst, kMost);
+  } else if constexpr (kHasMasks) {
+    store_masked_bytes(x, kFirst, count, to);
   } else {
-    uint8_t bytes[kVectorBytes];
-    write(x, bytes);
-    copy_few(bytes, count, to);
+    copy_few(bytes + kFirst, count, to);
   }
 }
 

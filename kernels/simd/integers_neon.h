@@ -3,8 +3,7 @@
 
 LW_TIER_BEGIN
 
-// Stops GCC from moving the load of `x` down to its first use.
-LW_INLINE U32 loaded_now(U32 x) {
+LW_INLINE U32 pinned(U32 x) {
   __asm__ volatile("" : "+w"(x));
   return x;
 }
@@ -123,11 +122,16 @@ LW_INLINE U32 join_high_halves(U32 a, U32 b) {
 
 LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(vcvtnq_s32_f32(x.raw)); }
 
+LW_INLINE U32 round_saturating(F32 x) { return round_to_integer(x); }
+
+LW_INLINE int16x8_t narrow_to_halves(U32 low, U32 high, int16_t offset) {
+  return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(view<int32x4_t>(low)), view<int32x4_t>(high)),
+                    vdupq_n_s16(offset));
+}
+
 LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
-  const uint16x8_t low = vuzp1q_u16(view<uint16x8_t>(x[0]), view<uint16x8_t>(x[1]));
-  const uint16x8_t high = vuzp1q_u16(view<uint16x8_t>(x[2]), view<uint16x8_t>(x[3]));
-  const uint8x16_t bytes = vuzp1q_u8(view<uint8x16_t>(low), view<uint8x16_t>(high));
-  return view<U32>(vaddq_u8(bytes, vdupq_n_u8(static_cast<uint8_t>(offset))));
+  return view<U32>(vqmovun_high_s16(vqmovun_s16(narrow_to_halves(x[0], x[1], offset)),
+                                    narrow_to_halves(x[2], x[3], offset)));
 }
 
 LW_INLINE void interleave_bytes(U32 (&x)[4]) {

@@ -12,6 +12,7 @@ LW_INLINE U32 add_halves(U16 x) {
   return view<U32>((view<I32>(view<U32>(x) << 16) >> 16) + (view<I32>(x) >> 16));
 }
 
+LW_INLINE U32 pinned(U32 x) { return x; }
 LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
 
 using DotSum = U32;
@@ -41,13 +42,19 @@ LW_INLINE U32 round_to_integer(F32 x) {
   return view<U32>(x + rounder) - view<U32>(rounder);
 }
 
-using U8 = uint8_t __attribute__((vector_size(kVectorBytes)));
+LW_INLINE U32 round_saturating(F32 x) {
+  return round_to_integer(clamp(x, splat(-512), splat(512)));
+}
 
 LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
   U8 bytes;
   LW_UNROLL
-  for (int i = 0; i < kVectorBytes; ++i)
-    bytes[i] = static_cast<uint8_t>(x[i / kLanes][i % kLanes] + offset);
+  for (int j = 0; j < 4; ++j) {
+    I32 values = view<I32>(x[j] + static_cast<uint32_t>(offset));
+    values = values < 0 ? 0 : values > 255 ? 255 : values;
+    LW_UNROLL
+    for (int i = 0; i < kLanes; ++i) bytes[j * kLanes + i] = static_cast<uint8_t>(values[i]);
+  }
   return view<U32>(bytes);
 }
 

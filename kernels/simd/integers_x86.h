@@ -22,6 +22,12 @@ LW_TIER_BEGIN
 using Raw = decltype(LW_MM(set1_epi32)(0));
 LW_INLINE Raw raw(U32 x) { return view<Raw>(x); }
 
+// Has `x` worked out here, where GCC would put that off until its first use.
+LW_INLINE U32 pinned(U32 x) {
+  __asm__ volatile("" : "+v"(x));
+  return x;
+}
+
 // As a shuffle, since the shifters are busy.
 LW_INLINE U32 raise_even_bytes(U32 x) { return view<U32>(LW_MM(alignr_epi8)(raw(x), raw(x), 15)); }
 
@@ -65,10 +71,8 @@ template <int kLane>
 LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
   add_dots(sum, codes, splat_bits(read<uint32_t>(a + kLane * kQuad)));
 }
-LW_INLINE U32 end_codes(CodeSum sum) {
-  __asm__ volatile("" : "+v"(sum));  // Or GCC copies every sum in each turn of the loop before.
-  return sum;
-}
+// Or GCC copies every sum in each turn of the loop before.
+LW_INLINE U32 end_codes(CodeSum sum) { return pinned(sum); }
 
 #else
 
@@ -107,6 +111,14 @@ LW_INLINE U32 end_codes(CodeSum sum) {
 // To the nearest, with ties to even. The result is unspecified beyond 2^22, and for NaN.
 LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(LW_MM(cvtps_epi32)(x.raw)); }
 
+// The same, but anything beyond 512 either way stays beyond it. Too large a float would convert to
+// the most negative integer, so it is capped first: by its bits, since the float units are busy.
+LW_INLINE U32 round_saturating(F32 x) {
+  const auto bits = view<I32>(x);
+  const auto cap = view<I32>(splat(512));
+  return round_to_integer(view<F32>(bits < cap ? bits : cap));
+}
+
 // Packs and unpacks stay within 128 bits. This moves every kStep-th lane next to each other.
 template <int kStep>
 LW_INLINE U32 gather_every(U32 x) {
@@ -121,11 +133,11 @@ LW_INLINE U32 gather_every(U32 x) {
   }
 }
 
-// The lanes of four vectors, plus `offset`, as bytes in order. Each must come to 0 to 255.
+// The lanes of four vectors, plus `offset`, as bytes in order. They saturate to 0 and 255.
 LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
   const Raw shift = LW_MM(set1_epi16)(offset);
-  const Raw low = LW_MM(add_epi16)(LW_MM(packs_epi32)(raw(x[0]), raw(x[1])), shift);
-  const Raw high = LW_MM(add_epi16)(LW_MM(packs_epi32)(raw(x[2]), raw(x[3])), shift);
+  const Raw low = LW_MM(adds_epi16)(LW_MM(packs_epi32)(raw(x[0]), raw(x[1])), shift);
+  const Raw high = LW_MM(adds_epi16)(LW_MM(packs_epi32)(raw(x[2]), raw(x[3])), shift);
   return gather_every<4>(view<U32>(LW_MM(packus_epi16)(low, high)));
 }
 
@@ -164,8 +176,10 @@ LW_INLINE __mmask64 first_bytes(Index count) { return _bzhi_u64(~0ULL, count); }
 LW_INLINE U32 load_masked_bytes(U32 others, const uint8_t* from, Index count) {
   return view<U32>(_mm512_mask_loadu_epi8(raw(others), first_bytes(count), from));
 }
-LW_INLINE void store_masked_bytes(U32 x, uint8_t* to, Index count) {
-  _mm512_mask_storeu_epi8(to, first_bytes(count), raw(x));
+LW_INLINE void store_masked_bytes(U32 x, Index first, Index count, uint8_t* to) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the bytes that are skipped may lie before a buffer.
+  void* start = reinterpret_cast<void*>(address_of(to) - first);
+  _mm512_mask_storeu_epi8(start, first_bytes(count) << first, raw(x));
 }
 #endif
 

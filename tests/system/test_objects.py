@@ -89,7 +89,7 @@ def test_the_library_is_small_and_exports_only_its_headers(tmp_path, library, is
     assert all(re.match(r"lib(c|m|stdc\+\+|gcc_s)$|ld-linux", name) for name in needed), needed
 
     run(tool("strip", is_arm), library, "-o", tmp_path / "stripped.so")
-    assert (tmp_path / "stripped.so").stat().st_size <= 2_000_000
+    assert (tmp_path / "stripped.so").stat().st_size <= 3_500_000
 
 
 @pytest.mark.parametrize(
