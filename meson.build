@@ -26,6 +26,8 @@ header_libraries = {
   'highway': ['libhwy', 'hwy/highway.h', true],
   'cli11': ['CLI11', 'CLI/CLI.hpp', cli_option.enabled()],
   'nlohmann_json': ['nlohmann_json', 'nlohmann/json.hpp', cli_option.enabled() or wants['examples'].enabled()],
+  'fmt': ['fmt', 'fmt/format.h', cli_option.enabled()],
+  'utfcpp': ['utf8cpp', 'utf8.h', cli_option.enabled()],
   'xsimd': ['xsimd', 'xsimd/xsimd.hpp', get_option('peers').enabled() and get_option('peers_prefix') == ''],
 }
 headers = {}
@@ -43,6 +45,7 @@ foreach wrap, library : header_libraries
 endforeach
 highway = headers['highway']
 json = headers['nlohmann_json']
+text_libraries = declare_dependency(compile_args: '-DFMT_HEADER_ONLY', dependencies: [headers['fmt'], headers['utfcpp']])
 
 # These follow the user's flags, and so overrule a -march or -ffast-math among them.
 baseline_args = {'x86_64': ['-march=x86-64'], 'aarch64': ['-march=armv8-a', '-mno-outline-atomics']}
@@ -56,6 +59,7 @@ endif
 
 subdir('kernels')
 subdir('dispatch')
+subdir('api')
 subdir('packaging')
 
 has_blas = wants['blas'].allowed()
@@ -76,6 +80,7 @@ if not google_benchmark.found() and (cli_option.enabled() or (cli_option.auto() 
   google_benchmark = subproject(benchmark_wrap).get_variable('dep')
 endif
 has_cli = google_benchmark.found() and headers['cli11'].found() and json.found()
+has_cli = has_cli and headers['fmt'].found() and headers['utfcpp'].found()
 
 gtest = dependency('', required: false)
 if wants['tests'].allowed()
@@ -117,10 +122,19 @@ if get_option('fuzzers')
   subdir('tests/fuzz')
 endif
 
+# What `meson install` needs, without the tests and examples.
+installed = [lanewise.get_shared_lib(), lanewise_static]
+installed += has_blas ? [lanewise_blas] : []
+installed += has_cli ? [lanewise_cli] : []
+installed += has_plugin ? [lanewise_plugin] : []
+if not meson.is_subproject()
+  alias_target('installed', installed)
+endif
+
 summary('Tiers', built_tiers.keys(), list_sep: ', ')
 summary(
   {
-    'Command (needs CLI11, nlohmann-json, Google Benchmark)': has_cli,
+    'Command (needs CLI11, fmt, utfcpp, nlohmann-json, Google Benchmark)': has_cli,
     'Peers (need oneDNN, xsimd)': has_peers,
     'BLAS adapter': has_blas,
     'ONNX Runtime plugin (needs its headers: -Donnxruntime_include)': has_plugin,

@@ -64,10 +64,10 @@ bench_dep = declare_dependency(
     'files.cpp', 'probes.cpp', 'runner.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
     'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
     cpp_args: exact_args,
-    dependencies: [reference_dep, bench_tables['probes'], google_benchmark, json],
+    dependencies: [reference_dep, bench_tables['probes'], google_benchmark, json, text_libraries],
     override_options: tool_options,
   ),
-  dependencies: reference_dep,
+  dependencies: [reference_dep, text_libraries],
 )
 
 if has_peers
@@ -85,7 +85,7 @@ if has_peers
     link_with: static_library(
       'peers', peer_sources,
       cpp_args: '-DLW_PEERS_PREFIX="@0@"'.format(prefix),
-      dependencies: [reference_dep, bench_tables['xsimd'], peer_libraries],
+      dependencies: [reference_dep, bench_tables['xsimd'], peer_libraries, text_libraries],
       implicit_include_directories: false,
       override_options: tool_options,
     ),

@@ -24,8 +24,8 @@ TIERS = {
         4,
         {"cortex-a53": 1, "cortex-a55": 1, "cortex-a72": 1, "neoverse-n1": 2},
     ),
-    "neondot": Tier(r"Quads, (\d), (\d)>", 16, {"cortex-a55": 1, "neoverse-n1": 2}),
-    "neoni8mm": Tier(r"Matrices, (\d), (\d)>", 16, {"neoverse-v2": 4}),
+    "neondot": Tier(r"Int8Tile, (\d), (\d)>", 16, {"cortex-a55": 1, "neoverse-n1": 2}),
+    "neoni8mm": Tier(r"MmlaTile, (\d), (\d)>", 16, {"neoverse-v2": 4}),
 }
 MULTIPLIES = ("fmla", "sdot", "smmla")
 INSTRUCTION = re.compile(r"^\s+([0-9a-f]+):\t([^\n</]*)", re.MULTILINE)

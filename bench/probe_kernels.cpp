@@ -28,12 +28,12 @@ Index compute(Index steps, float* result) {
 
 Index compute_bytes(Index steps, float* result) {
   constexpr int kChains = kLanes == kPanel ? 24 : 10;
-  const U32 quads = view<U32>(splat(*result));
-  const DotOperand inputs = dot_inputs(quads);
-  const DotOperand weights = dot_weights(quads);
+  const U32 dwords = view<U32>(splat(*result));
+  const DotOperand inputs = dot_inputs(dwords);
+  const DotOperand weights = dot_weights(dwords);
   DotSum chains[kChains];
   LW_UNROLL
-  for (int i = 0; i < kChains; ++i) chains[i] = start_dots(quads + i);
+  for (int i = 0; i < kChains; ++i) chains[i] = start_dots(dwords + i);
   for (Index step = 0; step < steps; ++step) {
     LW_UNROLL
     for (DotSum& chain : chains) add_dots(chain, inputs, weights);
@@ -42,7 +42,7 @@ Index compute_bytes(Index steps, float* result) {
   LW_UNROLL
   for (const DotSum& chain : chains) total ^= end_dots(chain);
   *result = first_lane(to_float(total));
-  return steps * kChains * kLanes * kQuad * 2;
+  return steps * kChains * kLanes * kDotDepth * 2;
 }
 
 void read_streams(const float* data, Index count, Index streams, float* result) {

@@ -1,7 +1,7 @@
 // The two ceilings of a roofline, each compiled for every tier.
 #pragma once
 
-#include "kernels/table.h"
+#include "kernels/tables/common.h"
 
 namespace lw {
 

@@ -126,9 +126,8 @@ class Match {
     for (const Contender& way : ways) {
       const std::string error = find_error(way);
       if (error.empty() || way.may_be_wrong) continue;
-      throw std::runtime_error(format("%s (%s) is wrong for %s on %s: %s", name.c_str(),
-                                      way.kernel.c_str(), workload_.shape.describe().c_str(),
-                                      isa_.c_str(), error.c_str()));
+      throw std::runtime_error(fmt::format("{} ({}) is wrong for {} on {}: {}", name, way.kernel,
+                                           workload_.shape.describe(), isa_, error));
     }
     if (ways.empty()) return;
     const Contender* fastest = ways.data();
@@ -164,9 +163,9 @@ class Stage {
   Match& match(const Shape& shape, const std::string& isa) {
     const bool has_shape = workload_ && &workload_->shape == &shape;
     if (has_shape && isa_ == &isa) return *match_;
-    show_progress(format("[%zu/%zu] %s %s on %s", ++started_,
-                         settings_.shapes.size() * settings_.isas.size(), shape.operation().c_str(),
-                         shape.describe().c_str(), isa.c_str()));
+    show_progress(fmt::format("[{}/{}] {} {} on {}", ++started_,
+                              settings_.shapes.size() * settings_.isas.size(), shape.operation(),
+                              shape.describe(), isa));
     match_.reset();
     if (!has_shape) workload_.emplace(shape, settings_.threads);
     isa_ = &isa;
@@ -222,7 +221,8 @@ std::string run_benchmarks(const Settings& settings, const Peers& peers) {
         Match& match = stage.match(shape, isa);
         while (state.KeepRunning()) match.play_round(state);
       };
-      const std::string name = join({shape.operation(), shape.suite, shape.describe(), isa}, "/");
+      const std::string name =
+          fmt::format("{}/{}/{}/{}", shape.operation(), shape.suite, shape.describe(), isa);
       benchmark::RegisterBenchmark(name.c_str(), round)
           ->Iterations(1)
           ->Repetitions(settings.rounds)

@@ -1,73 +1,40 @@
 #include "bench/text.h"
 
+#include <utf8.h>
+
 #include <algorithm>
-#include <cstdarg>
-#include <cstring>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 namespace lanewise::bench {
 namespace {
 
-// iconv would do this, but a static binary cannot load its converters.
-void append_utf8(char32_t code, std::string& text) {
-  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr unsigned kLead[] = {0, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLead[extra] | code >> (6 * extra));
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool is_big_endian) {
-  const auto unit = [&](size_t i) -> char32_t {
-    if (i + 1 >= bytes.size()) return 0;
-    const auto first = static_cast<unsigned char>(bytes[i]);
-    const auto second = static_cast<unsigned char>(bytes[i + 1]);
-    return is_big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t i = unit(0) == 0xFEFF ? 2 : 0; i + 1 < bytes.size(); i += 2) {
-    char32_t code = unit(i);
-    if (code >> 10 == 0x36 && unit(i + 2) >> 10 == 0x37) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(i) & 0x3FF));
-    }
-    append_utf8(code >> 11 == 0x1B ? U'\uFFFD' : code, text);
+// The library converts, but has no table of encodings. iconv has, but a static command cannot load
+// its converters.
+std::string from_utf16(std::string_view bytes, size_t high_byte) {
+  std::u16string units;
+  for (size_t i = 0; i + 1 < bytes.size(); i += 2)
+    units += static_cast<char16_t>(uint8_t(bytes[i + high_byte]) << 8 |
+                                   uint8_t(bytes[i + 1 - high_byte]));
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::invalid_utf16&) {  // A spreadsheet has cut a cell in mid-character.
+    std::ranges::replace_if(
+        units, [](char16_t unit) { return unit >> 11 == 0x1B; }, u'\uFFFD');
+    return utf8::utf16to8(units);
   }
-  return text;
 }
 
 std::string from_windows_1252(std::string_view bytes) {
   constexpr std::u32string_view kAbove127 = U"€ ‚ƒ„…†‡ˆ‰Š‹Œ Ž  ‘’“”•–—˜™š›œ žŸ";
-  std::string text;
-  for (const unsigned char byte : bytes) {
-    append_utf8(byte >= 0x80 && byte < 0xA0 ? kAbove127[byte - 0x80] : byte, text);
-  }
-  return text;
-}
-
-bool is_utf8(std::string_view bytes) {
-  try {
-    return !nlohmann::json(bytes).dump().empty();
-  } catch (const nlohmann::json::type_error&) {
-    return false;
-  }
+  std::u32string codes;
+  for (const uint8_t byte : bytes) codes += byte >> 5 == 4 ? kAbove127[byte - 0x80] : byte;
+  return utf8::utf32to8(codes);
 }
 
 }  // namespace
 
-std::string format(const char* pattern, ...) {
-  va_list arguments;
-  va_start(arguments, pattern);
-  char* characters = nullptr;
-  const int length = vasprintf(&characters, pattern, arguments);
-  va_end(arguments);
-  if (length < 0) throw std::bad_alloc();
-  const std::unique_ptr<char, void (*)(void*)> owner(characters, std::free);
-  return characters;
-}
-
 std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
   return text;
 }
 
@@ -83,41 +50,29 @@ std::string trimmed(std::string_view text) {
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char c : text) {
-    if (c == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += c;
-    }
-  }
+  std::vector<std::string> parts;
+  std::istringstream stream(std::string(text) + separator);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
   return parts;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < parts.size(); ++i) text.append(i == 0 ? "" : separator).append(parts[i]);
-  return text;
-}
-
 std::string printable(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const bool is_c1 = byte == 0xC2 && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
-    result += byte < 0x20 || byte == 0x7F || is_c1 ? ' ' : text[i];
-    if (is_c1) ++i;
-  }
-  return result;
+  std::u32string codes = utf8::utf8to32(utf8::replace_invalid(text));
+  std::ranges::replace_if(
+      codes, [](char32_t c) { return c < 0x20 || (c >= 0x7F && c < 0xA0); }, ' ');
+  return utf8::utf32to8(codes);
 }
 
 std::string to_utf8(std::string_view bytes) {
-  const bool is_wide = bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0');
-  if (bytes.starts_with("\xFF\xFE") || (is_wide && bytes[1] == '\0'))
-    return from_utf16(bytes, false);
-  if (bytes.starts_with("\xFE\xFF") || is_wide) return from_utf16(bytes, true);
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  return is_utf8(bytes) ? std::string(bytes) : from_windows_1252(bytes);
+  // UTF-16 starts with its mark, or with a letter of which one byte is zero.
+  const size_t zero = bytes.substr(0, 2).find('\0');
+  const bool is_wide = bytes.size() >= 2 && zero != bytes.npos && bytes[0] != bytes[1];
+  std::string text = bytes.starts_with("\xFF\xFE")   ? from_utf16(bytes, 1)
+                     : bytes.starts_with("\xFE\xFF") ? from_utf16(bytes, 0)
+                     : is_wide                       ? from_utf16(bytes, zero)
+                                                     : std::string(bytes);
+  if (utf8::starts_with_bom(text)) text.erase(0, 3);
+  return utf8::is_valid(text) ? text : from_windows_1252(text);
 }
 
 }  // namespace lanewise::bench

@@ -1,5 +1,8 @@
-// Small helpers for text.
+// Text that comes from users' files and arguments.
 #pragma once
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string>
 #include <string_view>
@@ -7,17 +10,16 @@
 
 namespace lanewise::bench {
 
-[[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
-
 std::string lower_case(std::string text);
+// Of spaces, tabs and no-break spaces.
 std::string trimmed(std::string_view text);
+// Empty text is one empty part.
 std::vector<std::string> split(std::string_view text, char separator);
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 // Control characters become spaces, so that a name cannot break a line or drive a terminal.
 std::string printable(std::string_view text);
 
-// UTF-8, from UTF-8 or UTF-16 with or without a byte-order mark, or else from Windows-1252.
+// From what spreadsheets save: UTF-8, UTF-16 or Windows-1252.
 std::string to_utf8(std::string_view bytes);
 
 }  // namespace lanewise::bench

@@ -24,12 +24,13 @@ std::vector<Shape> read_list(const std::string& name) {
   std::vector<std::string> ignored;
   std::vector<Shape> shapes = bench::read_shape_csv(bench::read_file(name), name, &ignored);
   if (!ignored.empty())
-    std::cerr << name << ": ignoring the columns " << bench::join(ignored, ", ") << '\n';
+    std::cerr << name << ": ignoring the columns " << fmt::to_string(fmt::join(ignored, ", "))
+              << '\n';
   return shapes;
 }
 
 std::string full_name(const Shape& shape) {
-  return bench::join({shape.operation(), shape.suite, shape.describe()}, "/");
+  return fmt::format("{}/{}/{}", shape.operation(), shape.suite, shape.describe());
 }
 
 void apply_filter(const std::string& pattern, std::vector<Shape>& shapes) {
@@ -47,7 +48,7 @@ void apply_filter(const std::string& pattern, std::vector<Shape>& shapes) {
 
 std::vector<std::string> format_names() {
   std::vector<std::string> names;
-  for (const reference::NamedPrecision& each : reference::kPrecisions)
+  for (const reference::NamedPrecision& each : reference::all_precisions())
     names.emplace_back(each.name);
   return names;
 }
@@ -55,7 +56,7 @@ std::vector<std::string> format_names() {
 std::vector<Shape> in_formats(const std::vector<Shape>& shapes,
                               const std::vector<std::string>& names) {
   std::vector<Shape> converted;
-  for (const auto& [name, precision] : reference::kPrecisions) {
+  for (const auto& [name, precision] : reference::all_precisions()) {
     if (std::ranges::find(names, name) == names.end()) continue;
     const size_t before = converted.size();
     for (const Shape& shape : shapes) {

@@ -21,6 +21,10 @@ struct lw_context {
 
 namespace lw {
 
+// `desc` has been checked.
+lw_status create_context(const lw_context_desc& desc, lw_context*& context);
+void destroy_context(lw_context* context);
+
 // Null until the first call that needs it has set it up.
 extern std::atomic<const lw_context*> null_context;
 lw_status set_up_null_context(const lw_context*& context);

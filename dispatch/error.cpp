@@ -19,8 +19,6 @@ lw_status fail(lw_status status, const char* format, ...) {
   return status;
 }
 
+const char* last_error() { return message; }
+
 }  // namespace lw
-
-const char* lw_last_error() { return lw::message; }
-
-const char* lw_version() { return LW_VERSION; }

@@ -10,6 +10,8 @@ namespace lw {
 // Sets this thread's message and returns `status`.
 [[gnu::cold, gnu::format(printf, 2, 3)]] lw_status fail(lw_status status, const char* format, ...);
 
+const char* last_error();
+
 }  // namespace lw
 
 #define LW_TRY(call)                                                     \

@@ -5,10 +5,6 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
-
-#include "dispatch/system_files.h"
 #endif
 
 namespace lw {
@@ -50,13 +46,11 @@ void describe(std::span<char> name) {
 
 #elif defined(__aarch64__)
 
-FeatureSet detect() { return decode_hwcaps(getauxval(AT_HWCAP), getauxval(AT_HWCAP2)); }
+FeatureSet detect() { return reported_features(); }
 
 // An ARM core has no name to read, but a board has.
 void describe(std::span<char> name) {
-  if (read_file("", "/proc/device-tree/model", name).empty()) {
-    std::snprintf(name.data(), name.size(), "AArch64");
-  }
+  if (!read_board_name(name)) std::snprintf(name.data(), name.size(), "AArch64");
 }
 
 #else
@@ -77,6 +71,15 @@ FeatureSet host_features() {
 void read_cpu_name(std::span<char> name) {
   describe(name);
   for (size_t end = std::strlen(name.data()); end > 0 && name[end - 1] == ' ';) name[--end] = '\0';
+}
+
+Caches plausible_caches(const ReportedCaches& reported) {
+  constexpr Index kKiB = 1024;
+  const auto within = [](Index size, Index low, Index high, Index usual) {
+    return size < low * kKiB ? usual * kKiB : std::min(size, high * kKiB);
+  };
+  // A larger L2 is shared by a cluster of cores.
+  return {within(reported.l1, 16, 128, 32), within(reported.l2, 128, 2048, 512)};
 }
 
 }  // namespace lw

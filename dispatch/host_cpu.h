@@ -4,6 +4,8 @@
 #include <span>
 
 #include "dispatch/features.h"
+#include "dispatch/os/cpu.h"
+#include "kernels/ops/job.h"
 
 namespace lw {
 
@@ -11,5 +13,8 @@ FeatureSet host_features();
 
 // Writes a name for people, and its terminator.
 void read_cpu_name(std::span<char> name);
+
+// Sizes that are safe to block for, whatever was reported.
+Caches plausible_caches(const ReportedCaches& reported);
 
 }  // namespace lw

@@ -1,16 +1,14 @@
 #include "dispatch/thread_pool.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <chrono>
-#include <csignal>
+
+#include "dispatch/os/process.h"
+#include "kernels/ops/tuning.h"
 
 namespace lw {
 namespace {
 
-// Long enough to bridge the gap between two layers, short enough to cost an idle process nothing.
-constexpr std::chrono::microseconds kSpinTime{200};
+constexpr std::chrono::microseconds kSpinTime{kSpinMicroseconds};
 constexpr int kSpinsPerCheck = 64;
 
 void relax() {
@@ -24,38 +22,28 @@ void relax() {
 }  // namespace
 
 ThreadPool::~ThreadPool() {
-  if (workers_ == 0 || started_in_ != getpid()) return;
+  if (workers_ == 0 || started_in_ != process_id()) return;
   is_stopping_ = true;
   wake(workers_);
-  const auto* handles = reinterpret_cast<const pthread_t*>(handles_.get());
-  for (Index i = 0; i < workers_; ++i) pthread_join(handles[i], nullptr);
+  const auto* handles = reinterpret_cast<const ThreadHandle*>(handles_.get());
+  for (Index i = 0; i < workers_; ++i) join_thread(handles[i]);
 }
 
 void ThreadPool::start() {
   // After a fork, all of this describes threads that no longer exist.
-  started_in_ = getpid();
-  mutex_ = PTHREAD_MUTEX_INITIALIZER;
-  work_arrived_ = PTHREAD_COND_INITIALIZER;
+  started_in_ = process_id();
+  work_arrived_.reset();
   sleepers_ = untaken_ = workers_ = 0;
 
-  if (!handles_) handles_ = allocate(wanted_workers_ * Index{sizeof(pthread_t)});
+  if (!handles_) handles_ = allocate(wanted_workers_ * Index{sizeof(ThreadHandle)});
   if (!handles_) return;
-  auto* handles = reinterpret_cast<pthread_t*>(handles_.get());
-  // Workers inherit a mask that leaves the program's signals to the program's threads.
-  sigset_t blocked;
-  sigset_t original;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_SETMASK, &blocked, &original);
-  while (workers_ < wanted_workers_ &&
-         pthread_create(&handles[workers_], nullptr, worker_main, this) == 0) {
-    pthread_setname_np(handles[workers_++], "lanewise");
-  }
-  pthread_sigmask(SIG_SETMASK, &original, nullptr);
+  auto* handles = reinterpret_cast<ThreadHandle*>(handles_.get());
+  while (workers_ < wanted_workers_ && start_thread(worker_main, this, handles[workers_]))
+    ++workers_;
 }
 
 void ThreadPool::run(Index count, lw_task_fn task, void* data) {
-  const pid_t process = getpid();
+  const int32_t process = process_id();
   if (in_use_by_.exchange(process) == process) {
     for (Index i = 0; i < count; ++i) task(data, i);
     return;
@@ -74,7 +62,7 @@ void ThreadPool::run(Index count, lw_task_fn task, void* data) {
     if (spins_ && spins < 16 * kSpinsPerCheck) {
       relax();
     } else {
-      sched_yield();
+      yield_cpu();
     }
   }
   in_use_by_.store(0, std::memory_order_release);
@@ -106,29 +94,29 @@ bool ThreadPool::spin_for_work() const {
       relax();
     }
     // The kernel may have woken this worker on the caller's own CPU.
-    sched_yield();
+    yield_cpu();
   } while (!is_stopping_ && std::chrono::steady_clock::now() < deadline);
   return false;
 }
 
 bool ThreadPool::sleep_until_work() {
-  pthread_mutex_lock(&mutex_);
+  work_arrived_.lock();
   ++sleepers_;
   // A worker that wakes too late for this call goes back to spinning, ready for the next.
-  if (untaken_ == 0 && !is_stopping_) pthread_cond_wait(&work_arrived_, &mutex_);
+  if (untaken_ == 0 && !is_stopping_) work_arrived_.wait();
   --sleepers_;
-  pthread_mutex_unlock(&mutex_);
+  work_arrived_.unlock();
   return !is_stopping_;
 }
 
 void ThreadPool::wake(Index count) {
   // Passing through the lock waits out a worker that is between its last look and its sleep.
-  pthread_mutex_lock(&mutex_);
-  pthread_mutex_unlock(&mutex_);
+  work_arrived_.lock();
+  work_arrived_.unlock();
   if (count >= workers_) {
-    pthread_cond_broadcast(&work_arrived_);
+    work_arrived_.wake_all();
   } else {
-    for (Index i = 0; i < count; ++i) pthread_cond_signal(&work_arrived_);
+    for (Index i = 0; i < count; ++i) work_arrived_.wake_one();
   }
 }
 

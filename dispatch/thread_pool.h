@@ -5,12 +5,11 @@
 #pragma once
 
 #include <lanewise/context.h>
-#include <pthread.h>
-#include <sys/types.h>
 
 #include <atomic>
 
-#include "dispatch/memory.h"
+#include "dispatch/os/memory.h"
+#include "dispatch/os/threads.h"
 
 namespace lw {
 
@@ -41,11 +40,10 @@ class ThreadPool {
   Index workers_ = 0;
 
   // Process ids rather than flags, so that the child of a fork sees that neither is its own.
-  pid_t started_in_ = 0;
-  std::atomic<pid_t> in_use_by_ = 0;
+  int32_t started_in_ = 0;
+  std::atomic<int32_t> in_use_by_ = 0;
 
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-  pthread_cond_t work_arrived_ = PTHREAD_COND_INITIALIZER;
+  Monitor work_arrived_;
   std::atomic<Index> sleepers_ = 0;
 
   alignas(64) std::atomic<Index> untaken_ = 0;

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "dispatch/features.h"
-#include "kernels/table.h"
+#include "kernels/tables/tier.h"
 
 namespace lw {
 
@@ -15,7 +15,7 @@ struct Tier {
   FeatureSet needs;
   Kernels kernels;  // Null if this build leaves the tier out.
 
-  bool is_built() const { return kernels.product != nullptr; }
+  bool is_built() const { return kernels.gemm != nullptr; }
   bool runs_on(FeatureSet cpu) const { return (needs & ~cpu) == 0; }
 };
 

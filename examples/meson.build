@@ -4,3 +4,6 @@ executable(
   dependencies: [lanewise_dep, json],
   override_options: tool_options,
 )
+foreach name : ['wrapper', 'parallel_for']
+  executable(name, name + '.cpp', dependencies: lanewise_dep, override_options: tool_options)
+endforeach

@@ -6,39 +6,57 @@ avx2 = sse42 + ['avx', 'avx2', 'fma', 'f16c', 'bmi', 'bmi2']
 avx512 = avx2 + ['avx512f', 'avx512vl', 'avx512dq', 'avx512bw', 'avx512cd']
 neon = ['fp', 'asimd']
 neondot = neon + ['crc32', 'atomics', 'asimdrdm', 'asimddp']
-paired = {'bulk': 'paired'}
-dots = {'integer': 'integer', 'blocks': 'blocks', 'bulk': ''}
+inner_product = {'repacked': 'quantized/int8_inner_product'}
+dots = {'int8': 'quantized/int8', 'blockwise': 'quantized/blockwise', 'repacked': ''}
 tiers = [
   {'name': 'portable', 'cpu': host_cpu, 'features': []},
-  {'name': 'sse42', 'cpu': 'x86_64', 'highway': 'HWY_SSE4', 'features': sse42, 'own': paired},
-  {'name': 'avx2', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2, 'own': paired},
+  {'name': 'sse42', 'cpu': 'x86_64', 'highway': 'HWY_SSE4', 'features': sse42, 'own': inner_product},
+  {'name': 'avx2', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2, 'own': inner_product},
   {'name': 'avx2vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2 + ['avxvnni'], 'base': 'avx2', 'own': dots},
-  {'name': 'avx512', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512, 'own': paired},
+  {'name': 'avx512', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512, 'own': inner_product},
   {'name': 'avx512vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512 + ['avx512vnni'], 'base': 'avx512', 'own': dots},
-  {'name': 'neon', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neon, 'own': paired},
+  {'name': 'neon', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neon, 'own': inner_product},
   {'name': 'neondot', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot, 'base': 'neon', 'own': dots},
-  {'name': 'neoni8mm', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot + ['i8mm'], 'base': 'neondot', 'own': {'bulk': 'matrices'}},
+  {'name': 'neoni8mm', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot + ['i8mm'], 'base': 'neondot', 'own': {'repacked': 'quantized/int8_mmla'}},
 ]
 
-# GCC offers dot products only with all of ARMv8.2, which is why `neondot` demands the rest of it.
-arm_flags = {'asimddp': '-march=armv8.2-a+dotprod', 'i8mm': '-march=armv8.2-a+dotprod+i8mm'}
+# On x86 a feature's flag is its name. On ARM it is an extension to -march, and the least version of
+# the architecture under which GCC offers its intrinsics: which is why `neondot` demands all of 8.2.
+arm_extensions = {
+  'fp': ['fp', '8'],
+  'asimd': ['simd', '8'],
+  'crc32': ['crc', '8'],
+  'atomics': ['lse', '8'],
+  'asimdrdm': ['', '8.1'],
+  'asimddp': ['dotprod', '8.2'],
+  'i8mm': ['i8mm', '8.2'],
+}
 
-# In the order of lw::Kernels. Each is one table, usually from the source of that name in micro/.
+# In the order of lw::Kernels: each table's type, and its usual source in micro/.
 families = {
-  'product': 'ProductKernels',
-  'window': 'WindowKernels',
-  'winograd': 'WinogradKernels',
-  'elementwise': 'ElementwiseKernels',
-  'rowwise': 'RowKernels',
-  'convert': 'ConvertKernels',
-  'decoding': 'DecodingKernels',
-  'integer': 'IntegerKernels',
-  'blocks': 'BlockKernels',
-  'bulk': 'BulkKernels',
+  'gemm': ['GemmKernels', 'gemm/gemm'],
+  'window': ['WindowKernels', 'conv/window'],
+  'winograd': ['WinogradKernels', 'conv/winograd'],
+  'activation': ['ActivationKernels', 'tensor/activation'],
+  'rowwise': ['RowKernels', 'tensor/rowwise'],
+  'convert': ['ConvertKernels', 'quantized/convert'],
+  'decoding': ['DecodingKernels', 'quantized/decoding'],
+  'int8': ['Int8Kernels', 'quantized/int8'],
+  'blockwise': ['BlockwiseKernels', 'quantized/blockwise'],
+  'repacked': ['RepackedKernels', ''],
 }
 usual_sources = {}
-foreach family, type : families
-  usual_sources += {family: family == 'bulk' ? '' : family}
+foreach family, table : families
+  usual_sources += {family: table[1]}
+endforeach
+
+tier_names = []
+foreach tier : tiers
+  tier_names += tier['name']
+endforeach
+wanted_tiers = 'all' in get_option('tiers') ? tier_names : ['portable'] + get_option('tiers')
+foreach name : wanted_tiers
+  assert(name in tier_names, '-Dtiers names @0@; the tiers are @1@'.format(name, ', '.join(tier_names)))
 endforeach
 
 # Tier code is optimised in every build type, and stays out of LTO, which would mix the tiers.
@@ -68,14 +86,25 @@ tier_rows = {}
 foreach tier : tiers
   name = tier['name']
   pointers = []
-  if tier['cpu'] == host_cpu and (name == 'portable' or name in get_option('tiers'))
+  if tier['cpu'] == host_cpu and name in wanted_tiers
     args = library_args + tuning_args + ['-fno-lto', '-fno-math-errno', '-DLW_TIER=' + name]
     if 'highway' in tier
       args += ['-DLW_HWY_TARGET=' + tier['highway']]
     endif
+    arm_version = '8'
+    arm_suffix = ''
     foreach feature : tier['features']
-      args += host_cpu == 'x86_64' ? '-m' + feature : arm_flags.get(feature, [])
+      if host_cpu == 'x86_64'
+        args += '-m' + feature
+      else
+        extension = arm_extensions[feature]
+        arm_suffix += extension[0] == '' ? '' : '+' + extension[0]
+        arm_version = extension[1].version_compare('>' + arm_version) ? extension[1] : arm_version
+      endif
     endforeach
+    if arm_suffix != ''
+      args += '-march=armv@0@-a@1@'.format(arm_version, arm_suffix)
+    endif
 
     tables = {}
     own = usual_sources + tier.get('own', {})
@@ -89,10 +118,10 @@ foreach tier : tiers
       tables += {family: source == '' ? 'nullptr' : '&@0@_@1@'.format(family, name)}
       if source != ''
         sources += files('micro' / source + '.cpp')
-        table_declarations += ['extern const @0@ @1@_@2@;'.format(families[family], family, name)]
+        table_declarations += ['extern const @0@ @1@_@2@;'.format(families[family][0], family, name)]
       endif
     endforeach
-    foreach family, type : families
+    foreach family, table : families
       pointers += tables[family]
     endforeach
 
@@ -115,10 +144,13 @@ foreach tier : tiers
 endforeach
 
 ops_sources = files(
-  'ops/algorithm.cpp', 'ops/depthwise_byte_job.cpp', 'ops/epilogue.cpp', 'ops/gemm.cpp',
-  'ops/geometry.cpp', 'ops/grid.cpp', 'ops/input_stage.cpp', 'ops/integer_matmul_job.cpp',
-  'ops/layer.cpp', 'ops/output_stage.cpp', 'ops/pack.cpp', 'ops/pack_coded.cpp', 'ops/pack_floats.cpp',
-  'ops/pack_integers.cpp', 'ops/slide_job.cpp', 'ops/streaming_jobs.cpp', 'ops/strip_job.cpp',
-  'ops/attention_job.cpp', 'ops/nest.cpp', 'ops/tensor_jobs.cpp',
-  'ops/int8_conv_job.cpp', 'ops/region_job.cpp', 'ops/tiled_gemm.cpp', 'ops/window_job.cpp', 'ops/winograd_job.cpp',
+  'ops/epilogue.cpp', 'ops/grid.cpp', 'ops/layer.cpp', 'ops/pack.cpp', 'ops/weight_formats.cpp',
+  'ops/gemm/gemm_job.cpp', 'ops/gemm/pack_floats.cpp', 'ops/gemm/tiled_gemm_job.cpp',
+  'ops/conv/algorithm.cpp', 'ops/conv/depthwise_row_job.cpp', 'ops/conv/geometry.cpp',
+  'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
+  'ops/quantized/input_stage.cpp', 'ops/quantized/int8_conv_job.cpp', 'ops/quantized/int8_depthwise_job.cpp',
+  'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/output_stage.cpp', 'ops/quantized/pack_blocks.cpp',
+  'ops/quantized/pack_halves.cpp', 'ops/quantized/pack_int8.cpp', 'ops/quantized/quantized_gemm_job.cpp',
+  'ops/tensor/attention_job.cpp', 'ops/tensor/streaming_jobs.cpp', 'ops/tensor/strided_job.cpp',
+  'ops/tensor/tensor_jobs.cpp',
 )

@@ -3,8 +3,8 @@
 
 #include <lanewise/quantize.h>
 
-#include <array>
 #include <string>
+#include <vector>
 
 namespace lanewise::reference {
 
@@ -20,50 +20,38 @@ struct Precision {
 
   bool operator==(const Precision&) const = default;
 
+  // The library's own row for the weights.
+  const lw_weight_format_info& format() const;
   bool is_f32() const { return weights == LW_WEIGHTS_F32; }
   bool is_static() const { return input != LW_TYPE_F32; }
-  bool has_byte_weights() const { return weights == LW_WEIGHTS_S8 || weights == LW_WEIGHTS_U8; }
-  bool has_blocks() const { return weights >= LW_WEIGHTS_Q8_0; }
+  bool has_byte_weights() const { return format().kept_as == LW_WEIGHTS_S8; }
+  bool has_blocks() const { return format().block_size > 0; }
   bool multiplies_integers() const {
-    if (compute != LW_COMPUTE_DEFAULT) return compute == LW_COMPUTE_INT8;
-    return has_byte_weights() || (has_blocks() && weights != LW_WEIGHTS_NBITS4);
+    return (compute == LW_COMPUTE_DEFAULT ? format().compute : compute) == LW_COMPUTE_INT8;
   }
-  int64_t block() const { return block_size == 0 ? 32 : block_size; }
+  // Weights in a block; 1 if there are no blocks.
+  int64_t block() const {
+    return !has_blocks() ? 1 : block_size == 0 ? format().block_size : block_size;
+  }
+  int64_t block_bytes() const {
+    return format().bytes * (has_blocks() ? block() / format().block_size : 1);
+  }
   // With the scales.
-  double weight_bits() const {
-    const double nbits = 4 + 32.0 / static_cast<double>(block());
-    return std::array{32.0, 8.0, 8.0, 16.0, 16.0, 8.5, 4.5, nbits}.at(weights);
-  }
+  double weight_bits() const;
   std::string describe() const;
 };
 
+constexpr Precision kStaticInt8{LW_WEIGHTS_S8, LW_COMPUTE_DEFAULT, LW_TYPE_U8, LW_TYPE_U8};
+
 struct NamedPrecision {
-  const char* name;
+  std::string name;
   Precision precision;
 };
 
-constexpr NamedPrecision kPrecisions[] = {
-    {"f32", {}},
-    {"f16", {LW_WEIGHTS_F16}},
-    {"bf16", {LW_WEIGHTS_BF16}},
-    {"int8", {LW_WEIGHTS_S8, LW_COMPUTE_DEFAULT, LW_TYPE_U8, LW_TYPE_U8}},
-    {"int8-dynamic", {LW_WEIGHTS_S8}},
-    {"q8_0", {LW_WEIGHTS_Q8_0}},
-    {"q8_0-f32", {LW_WEIGHTS_Q8_0, LW_COMPUTE_F32}},
-    {"q4_0", {LW_WEIGHTS_Q4_0}},
-    {"q4_0-f32", {LW_WEIGHTS_Q4_0, LW_COMPUTE_F32}},
-    {"nbits4", {LW_WEIGHTS_NBITS4, LW_COMPUTE_INT8}},
-    {"nbits4-f32", {LW_WEIGHTS_NBITS4}},
-};
+// Each way of running each of the library's formats, by the names that `--format` takes.
+const std::vector<NamedPrecision>& all_precisions();
 
-inline std::string Precision::describe() const {
-  for (const auto& [name, precision] : kPrecisions) {
-    if (precision == *this) return name;
-  }
-  std::string text = "weights";
-  for (const int32_t field : {weights, compute, input, output, block_size})
-    text += ' ' + std::to_string(field);
-  return text + (has_weight_zero_points ? " asymmetric" : "");
-}
+// Those that a dense layer on f32 inputs can keep, but for f32 itself.
+std::vector<int32_t> compressed_formats();
 
 }  // namespace lanewise::reference

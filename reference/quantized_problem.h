@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "reference/coded_weights.h"
+#include "reference/compressed_weights.h"
 #include "reference/layer_problem.h"
 
 namespace lanewise::reference {
@@ -32,7 +32,7 @@ class QuantizedProblem final : public Problem {
 
   const LayerCase shape;
   const Precision& precision = shape.precision;
-  CodedWeights weights;
+  CompressedWeights weights;
   lw_quantization quantization{};
   Octets input, residual;
   Tensor scale;

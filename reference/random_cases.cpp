@@ -1,6 +1,8 @@
 // Each draw is a statement of its own, since compilers order a call's arguments differently.
 #include "reference/random_cases.h"
 
+#include <bit>
+
 namespace lanewise::reference {
 namespace {
 
@@ -132,15 +134,19 @@ LayerCase random_integer_layer(Family family, int64_t size, Random& random) {
   return shape;
 }
 
-LayerCase random_coded_dense(int32_t format, int64_t size, Random& random) {
+LayerCase random_compressed_dense(int32_t format, int64_t size, Random& random) {
   LayerCase shape = random_layer(Family::kDense, size, random);
   Precision& precision = shape.precision;
   precision.weights = format;
   if (precision.has_blocks())
     precision.compute = random.one_in(2) ? LW_COMPUTE_F32 : LW_COMPUTE_INT8;
-  if (format == LW_WEIGHTS_NBITS4) precision.block_size = 32 << random.between(0, 3);
-  if (format == LW_WEIGHTS_NBITS4 || format == LW_WEIGHTS_S8)
-    precision.has_weight_zero_points = random.one_in(2);
+  const lw_weight_format_info& info = precision.format();
+  if (info.max_block_size > info.block_size) {
+    const int doublings =
+        std::countr_zero(static_cast<uint64_t>(info.max_block_size / info.block_size));
+    precision.block_size = static_cast<int32_t>(info.block_size << random.between(0, doublings));
+  }
+  if (info.has_scale_arrays != 0) precision.has_weight_zero_points = random.one_in(2);
   return shape;
 }
 

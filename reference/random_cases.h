@@ -28,9 +28,7 @@ constexpr Family kIntegerFamilies[] = {Family::kDense,     Family::kConv,
 LayerCase random_integer_layer(Family family, int64_t size, Random& random);
 
 // A dense layer on f32 inputs, with weights of any format but f32.
-constexpr int32_t kDenseFormats[] = {LW_WEIGHTS_F16,  LW_WEIGHTS_BF16, LW_WEIGHTS_S8,
-                                     LW_WEIGHTS_Q8_0, LW_WEIGHTS_Q4_0, LW_WEIGHTS_NBITS4};
-LayerCase random_coded_dense(int32_t format, int64_t size, Random& random);
+LayerCase random_compressed_dense(int32_t format, int64_t size, Random& random);
 
 MatmulCase random_matmul(int64_t size, Random& random);
 

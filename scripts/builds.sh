@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The build folders that ./dev keeps under build/.
+# The build folders that ./dev keeps under build/. They lie at one depth and use one Meson, so that
+# ccache compiles the library only once for all those that have the same flags.
 
 : "${root:?}"
 builds=$root/build
@@ -39,12 +40,18 @@ onnxruntime_headers() {
 
 build_native() { build native -Dcli=enabled -- "$@"; }
 
+# The tiers that this host can run, best last.
+host_tiers() {
+  "$builds/native/cli/lanewise" info --json |
+    /usr/bin/python3 -c 'import json, sys; print(*json.load(sys.stdin)["available"])'
+}
+
 build_sanitized() {
-  local headers targets=(tests/unit_tests)
-  headers=$(onnxruntime_headers)
-  [ -z "$headers" ] || targets+=(adapters/onnxruntime/liblanewise_onnxruntime.so)
+  local tiers
+  tiers=$(host_tiers)
   build sanitized -Db_sanitize=address,undefined -Doptimization=1 -Dcpp_args=-fno-sanitize-recover=all \
-    -Dcli=disabled -Dexamples=disabled "-Donnxruntime_include=$headers" -- "${targets[@]}"
+    "-Dtiers=${tiers// /,}" -Dcli=disabled -Dexamples=disabled "-Donnxruntime_include=$(onnxruntime_headers)" \
+    -- tests/unit_tests adapters/onnxruntime/liblanewise_onnxruntime.so
   build races -Db_sanitize=thread -Doptimization=1 -Dtiers=portable -Dcli=disabled -Dexamples=disabled -- tests/unit_tests
 }
 
@@ -54,7 +61,7 @@ build_sanitized() {
 sysroot_includes() {
   local folder
   mkdir -p "$builds/headers"
-  for folder in hwy CLI nlohmann; do ln -sfn "/usr/include/$folder" "$builds/headers/$folder"; done
+  for folder in hwy CLI fmt utf8 utf8.h nlohmann; do ln -sfn "/usr/include/$folder" "$builds/headers/$folder"; done
   printf "'-nostdinc',"
   {
     aarch64-linux-gnu-g++ -xc++ -E -v /dev/null 2>&1 | grep -E '^ /\S*(/c\+\+/\S*|/[0-9.]+/include)$'
@@ -79,12 +86,23 @@ python_environment() {
 
 build_wheel() {
   unpack_benchmark
-  python_environment python 'pip>=23.1' # Earlier ones keep only the last of a repeated setting.
+  # Earlier pips keep only the last of a repeated setting.
+  python_environment python 'pip>=23.1' tomli
+  local requirements
+  mapfile -t requirements < <("$builds/python/bin/python" -c \
+    'import sys, tomli; print(*tomli.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")' <"$root/pyproject.toml")
+  python_environment python "${requirements[@]}"
   rm -f "$root"/dist/lanewise-*.whl
   echo "Building the wheel" >&2
-  "$builds/python/bin/pip" wheel --quiet --disable-pip-version-check --no-deps \
-    --config-settings=setup-args=-Dstatic_cli=true \
+  MESON=$(command -v meson) "$builds/python/bin/pip" wheel --quiet --disable-pip-version-check --no-deps \
+    --no-build-isolation "--config-settings=build-dir=$builds/wheel" --config-settings=setup-args=-Dstatic_cli=true \
     "--config-settings=setup-args=-Donnxruntime_include=$(onnxruntime_headers)" --wheel-dir "$root/dist" "$root"
+}
+
+# usage: install_wheel ENVIRONMENT PACKAGE...
+install_wheel() {
+  python_environment "$@"
+  python_environment "$1" --force-reinstall --no-deps "$root"/dist/lanewise-*.whl
 }
 
 # Portable code and one tier over Highway stand for the rest, which would take long to compile.
@@ -96,6 +114,7 @@ build_fuzzers() {
 }
 
 # usage: build_aarch64 [SYSROOT]
+# Only what is installed. The tests and examples can be built in the same folder.
 build_aarch64() {
   local name=aarch64 options=()
   unpack_benchmark
@@ -105,7 +124,8 @@ build_aarch64() {
       "-Dcpp_link_args=['--sysroot=$1', '-B$1/usr/lib/aarch64-linux-gnu']")
   fi
   build "$name" --cross-file "$root/cross/aarch64-linux-gnu.ini" --prefix=/usr/local --libdir=lib \
-    -Dcli=enabled -Dstatic_cli=true -Dpeers=disabled -Dpkgconfig.relocatable=true "${options[@]}" --
+    -Dcli=enabled -Dstatic_cli=true -Dpeers=disabled -Dpkgconfig.relocatable=true "${options[@]}" \
+    -- installed
 
   local stage=$builds/$name/stage
   rm -rf "$stage" "$root/dist/aarch64"

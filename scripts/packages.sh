@@ -2,13 +2,14 @@
 # Which packages each job needs, by their Debian names.
 
 declare -A packages=(
-  [command]="g++ meson ninja-build pkg-config libhwy-dev libcli11-dev nlohmann-json3-dev libbenchmark-dev"
+  [command]="g++ meson ninja-build pkg-config libhwy-dev libcli11-dev libfmt-dev libutfcpp-dev nlohmann-json3-dev
+    libbenchmark-dev"
   [peers]="libopenblas-dev libdnnl-dev libxsimd-dev"
   [example]="libstb-dev curl ca-certificates"
   [cross]="g++-aarch64-linux-gnu"
   [model]="llvm-19"
   [tests]="libgtest-dev qemu-user libblas3 libblas-test libonnx-testdata python3-onnx python3-pytest python3-numpy python3-pil
-    git cmake clang ccache dataset-fashion-mnist abigail-tools"
+    git cmake ccache dataset-fashion-mnist abigail-tools"
   [python]="python3-dev python3-venv"
   [fuzz]="clang libclang-rt-dev ccache"
   [avx512]="bochs bochs-term bochsbios vgabios lz4"
@@ -16,6 +17,9 @@ declare -A packages=(
 )
 # On AArch64 the native compiler answers to the cross compiler's name.
 if [ "$(uname -m)" = aarch64 ]; then packages[cross]=g++; fi
+
+# Seconds to wait for another apt, such as the updates that a new machine starts with.
+apt_patience=900
 
 # usage: require JOB...
 require() {
@@ -34,9 +38,24 @@ require() {
   [ ${#missing[@]} != 0 ] || return 0
   echo "Installing: ${missing[*]}" >&2
   [ "$(id -u)" = 0 ] || sudo=(sudo)
-  "${sudo[@]}" apt-get -qq update >&2
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get -qq install -y --no-install-recommends "${missing[@]}" >/dev/null
+  update_package_lists "${sudo[@]}"
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=$apt_patience \
+    install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# usage: update_package_lists [sudo]
+# apt's own time-out covers dpkg's lock, but not the one on its lists.
+update_package_lists() {
+  local output deadline=$((SECONDS + apt_patience)) has_said=false
+  until output=$("$@" env LC_ALL=C apt-get -qq update 2>&1); do
+    if [[ $output != *"Could not get lock"* ]] || [ $SECONDS -ge $deadline ]; then
+      echo "$output" >&2
+      return 1
+    fi
+    $has_said || echo "Waiting for another apt to finish" >&2
+    has_said=true
+    sleep 2
+  done
 }
 
 # usage: unpack_source PACKAGE FOLDER

@@ -19,16 +19,14 @@ LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=avx512vnni"
 def commands(build: Path, engine_headers: str) -> list[list[str]]:
     root = Path(__file__).resolve().parent.parent
     found = [
-        ["clang-tidy", "--quiet", str(root / source), "--", f"-I{root}/include"]
-        for source in ("examples/dense.c", "tests/consumers/host.c")
+        ["clang-tidy", "--quiet", str(source), "--", f"-I{root}/include"]
+        for pattern in ("examples/*.c", "tests/consumers/*.c")
+        for source in root.glob(pattern)
     ]
     # These are in other builds than the native one.
     nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
-    folders = [nanobind, numpy.get_include(), sysconfig.get_path("include")]
-    patterns = ["adapters/python/*.cpp", "tests/fuzz/*.cpp"]
-    if engine_headers:
-        folders.append(engine_headers)
-        patterns.append("adapters/onnxruntime/**/*.cpp")
+    folders = [nanobind, numpy.get_include(), sysconfig.get_path("include"), engine_headers]
+    patterns = ["adapters/python/*.cpp", "adapters/onnxruntime/**/*.cpp", "tests/fuzz/*.cpp"]
     flags = ["-std=c++20", f"-I{root}", f"-I{root}/include", *(f"-isystem{at}" for at in folders)]
     for source in (source for pattern in patterns for source in root.glob(pattern)):
         found.append(["clang-tidy", "--quiet", str(source), "--", *flags])

@@ -2,7 +2,8 @@
 unit_sources = files('support/faults.cpp', 'unit/diagnostics_test.cpp', 'unit/hosts_test.cpp', 'unit/threads_test.cpp')
 if get_option('b_sanitize') != 'thread'
   unit_sources += files(
-    'unit/activation_test.cpp', 'unit/arguments_test.cpp', 'unit/detection_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
+    'unit/activation_test.cpp', 'unit/arguments_test.cpp', 'unit/detection_test.cpp',
+    'unit/growth_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
     'unit/layer_test.cpp', 'unit/matmul_test.cpp', 'unit/quantized_layer_test.cpp', 'unit/saved_test.cpp',
     'unit/system_files_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp',
   )
@@ -17,7 +18,7 @@ unit_objects = static_library(
 unit_dep = declare_dependency(
   link_whole: unit_objects,
   link_with: lanewise_static,
-  link_args: ['-Wl,--wrap=posix_memalign', '-Wl,--wrap=pthread_create'],
+  link_args: ['-Wl,--wrap=posix_memalign', '-Wl,--wrap=mmap64', '-Wl,--wrap=pthread_create'],
   dependencies: [reference_dep, threads],
 )
 test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest', timeout: 1800)
@@ -26,7 +27,7 @@ test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest'
 # come before the library's, and it needs nothing else, so an emulated machine can run it.
 if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
   evex_objects = static_library(
-    'evex', '../kernels/micro/integer.cpp', '../kernels/micro/blocks.cpp',
+    'evex', '../kernels/micro/quantized/int8.cpp', '../kernels/micro/quantized/blockwise.cpp',
     cpp_args: built_tiers['avx2vnni'] + ['-DLW_EVEX_VNNI'],
     include_directories: root_include,
     dependencies: highway,
@@ -42,7 +43,7 @@ if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
     'unit_tests_evex', evex_list,
     objects: evex_objects.extract_all_objects(recursive: false),
     dependencies: unit_dep,
-    link_args: '-static',
+    link_args: ['-static', '-Wl,--allow-multiple-definition'],  # faults.cpp has a malloc.
   )
 endif
 

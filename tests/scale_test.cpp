@@ -3,6 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "reference/quantized_problem.h"
+#include "reference/random_cases.h"
+#include "reference/tensor_problem.h"
 #include "tests/support/tier_test.h"
 #include "tests/support/workloads.h"
 
@@ -98,17 +101,15 @@ size_t bytes_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
 TEST(Memory, DoesNotGrowOverTenThousandSmallerShapes) {
   const Context context("", 2);
-  const std::vector<Workload> workloads = all_workloads();
-  for (const Workload& workload : workloads) {
-    Random random(parallel_seed(workload));
-    workload.draw(random)->compute(context);
-  }
+  for (const Workload& workload : all_workloads())
+    find_parallel_draw(workload).make()->compute(context);
+  const std::vector<int32_t> formats = compressed_formats();
   Random random(1);
   const auto run_some = [&](int count) {
     for (int i = 0; i < count; ++i) {
       LayerProblem(random_layer(static_cast<Family>(i % kFamilies), 1, random), random)
           .compute(context);
-      QuantizedProblem(random_coded_dense(kDenseFormats[i % 6], 1, random), random)
+      QuantizedProblem(random_compressed_dense(formats[i % formats.size()], 1, random), random)
           .compute(context);
       TensorProblem(static_cast<TensorCall>(i % kTensorCalls), 1, random).compute(context);
       MatmulProblem(random_matmul(1, random), random).compute(context);

@@ -35,4 +35,4 @@ jobs:
       - name: Test
         run: |
           git config --global --add safe.directory "$PWD"
-          ./dev test
+          ./dev test --full

@@ -1,6 +1,6 @@
 # The library is linked in and hidden, and nothing of ONNX Runtime is linked.
 plugin_exports = meson.current_source_dir() / 'exports.map'
-shared_library(
+lanewise_plugin = shared_library(
   'lanewise_onnxruntime',
   'execution.cpp', 'factory.cpp', 'options.cpp', 'program.cpp', 'provider.cpp', 'read_graph.cpp', 'report.cpp',
   'match/formula.cpp', 'match/fuse.cpp', 'match/layers.cpp', 'match/match.cpp', 'match/nodes.cpp',

@@ -38,6 +38,15 @@ Context make_context(const std::string& isa, int64_t threads, bool flushes_to_ze
   return Context(desc);
 }
 
+nb::list list_weight_formats() {
+  nb::list rows;
+  for (const lw_weight_format_info& row : weight_formats()) {
+    rows.append(nb::make_tuple(row.name, row.element_type, row.kept_as, row.block_size, row.bytes,
+                               row.has_scale_arrays != 0));
+  }
+  return rows;
+}
+
 void bind_context(nb::module_& module) {
   module.def("available_isas", available_isas, "The tiers that this host can run, the best last.");
   nb::class_<Context>(module, "Context", R"(Where calls run: on which tier, and on how many threads.
@@ -126,6 +135,7 @@ NB_MODULE(_core, module) {
   not_finite_error = add_error(module, "NotFiniteError", PyExc_FloatingPointError,
                                "A finite check met NaN or infinity.");
   nb::register_exception_translator(translate);
+  module.def("_weight_formats", list_weight_formats);
   bind_context(module);
   bind_diagnostics(module);
   bind_elementwise(module);

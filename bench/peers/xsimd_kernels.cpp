@@ -1,7 +1,7 @@
 #include <xsimd/xsimd.hpp>
 
 #include "bench/peers/xsimd_table.h"
-#include "kernels/simd/tier_symbol.h"
+#include "kernels/simd/macros.h"
 
 namespace lw {
 namespace {

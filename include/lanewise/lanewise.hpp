@@ -55,6 +55,15 @@ inline std::vector<std::string> available_isas() {
   return names;
 }
 
+// Every format of weights, by LW_WEIGHTS_*.
+inline std::vector<lw_weight_format_info> weight_formats() {
+  std::vector<lw_weight_format_info> all(static_cast<size_t>(lw_weight_format_count()),
+                                         make<lw_weight_format_info>());
+  for (size_t i = 0; i < all.size(); ++i)
+    check(lw_weight_format_query(static_cast<int64_t>(i), &all[i]));
+  return all;
+}
+
 class Context {
  public:
   // The null context: the default tier on the calling thread. For every CPU, write Context("", 0).

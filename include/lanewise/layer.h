@@ -55,7 +55,7 @@ typedef struct lw_layer_info {
   /* "dense", "conv", "conv_transpose", "max_pool", "average_pool", or a pool with "global_". */
   const char* operation;
   const char* name; /* Empty if it has none. It lasts as long as the layer. */
-  /* "f32", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4"; empty for a pool. */
+  /* As lw_weight_format_info names it, such as "f32" or "q4_0"; empty for a pool. */
   const char* weight_format;
   int64_t rank; /* Of its window; 0 for a dense layer. */
   int64_t input_channels, output_channels;

@@ -40,6 +40,26 @@ enum {
   LW_COMPUTE_INT8 = 2     /* Quantises each 32 inputs of a row, as accuracy level 4 does. */
 };
 
+/* What a format of weights is made of. Its strings are static. */
+typedef struct lw_weight_format_info {
+  size_t struct_size;
+  const char* name;         /* Such as "f16" or "q4_0". */
+  const char* element_type; /* Of a source in this format, by NumPy's name. Blocks are "uint8". */
+  int32_t kept_as;          /* LW_WEIGHTS_*: the format itself, unless it is only a source. */
+  int32_t compute;          /* LW_COMPUTE_F32 or LW_COMPUTE_INT8: how it multiplies by default. */
+  /* Weights in a block: the default, and the largest of the powers of two from there on that the
+   * format takes. Both are 0 if it has no blocks. */
+  int64_t block_size, max_block_size;
+  int64_t bytes; /* In a source, of a block of the default size, or else of one weight. */
+  int64_t has_scale_arrays; /* Non-zero if a source takes weight_scales and weight_zero_points. */
+} lw_weight_format_info;
+
+/* The number of LW_WEIGHTS_* constants that this library knows. They count from 0. */
+LW_API int64_t lw_weight_format_count(void);
+
+/* Fills `info`, whose struct_size the caller has set. */
+LW_API lw_status lw_weight_format_query(int64_t format, lw_weight_format_info* info);
+
 /* The number formats of a dense layer or convolution; all zeros means f32 throughout. S8 weights
  * take a u8 or s8 input (static) or, in a dense layer, an f32 one that is quantised row by row
  * (dynamic). All other weights take f32. Only a static layer may have an output other than f32.

@@ -14,24 +14,24 @@ struct Sums {
 
   LW_INLINE void fill(F32 value) { LW_FOR_TILE(i, j) at[i][j] = value; }
 
-  LW_INLINE void start(const Block& block, const Rows& rows, Index column, F32 initial) {
-    if (__builtin_expect(!block.resumes, 1)) return fill(initial);
-    const float* partial[kRows];
-    space_out(partial, block.partial + rows.first() * block.partial_stride + column,
-              block.partial_stride);
-    LW_FOR_TILE(i, j) at[i][j] = load(partial[i] + j * kLanes);
+  LW_INLINE void start(const PartialSums& partial, Index row, Index column, F32 initial) {
+    if (__builtin_expect(!partial.resumes, 1)) return fill(initial);
+    const float* rows[kRows];
+    space_out(rows, partial.start + row * partial.stride + column, partial.stride);
+    LW_FOR_TILE(i, j) at[i][j] = load(rows[i] + j * kLanes);
   }
 
-  template <class Places>
-  LW_INLINE void end(const Block& block, const Places& rows, Index column) {
-    if (__builtin_expect(block.finishes, 1)) {
+  // For a GemmBlock or a WindowBlock.
+  template <class Block>
+  LW_INLINE void end(const Block& block, Index row, Index column) {
+    const PartialSums& partial = block.partial;
+    if (__builtin_expect(partial.finishes, 1)) {
       const Index last = smaller(kLanes, block.columns - column - (kVectors - 1) * kLanes);
-      return finish(block.epilogue, rows, column, last);
+      return finish(block.c.epilogue, OutputRows{block.c, row}, column, last);
     }
-    float* partial[kRows];
-    space_out(partial, block.partial + rows.first() * block.partial_stride + column,
-              block.partial_stride);
-    LW_FOR_TILE(i, j) store(at[i][j], partial[i] + j * kLanes);
+    float* rows[kRows];
+    space_out(rows, partial.start + row * partial.stride + column, partial.stride);
+    LW_FOR_TILE(i, j) store(at[i][j], rows[i] + j * kLanes);
   }
 
   // `last` is the number of columns in the last vector.

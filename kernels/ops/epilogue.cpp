@@ -4,7 +4,7 @@
 
 namespace lw {
 
-void set_activation(const lw_activation& activation, const ElementwiseKernels& kernels,
+void set_activation(const lw_activation& activation, const ActivationKernels& kernels,
                     Epilogue& epilogue) {
   const auto use = [&](ActivateFn function, float alpha = 0, float beta = 0) {
     epilogue.activate = function;

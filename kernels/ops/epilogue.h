@@ -5,7 +5,7 @@
 
 #include <bit>
 
-#include "kernels/table.h"
+#include "kernels/tables/activation.h"
 
 namespace lw {
 
@@ -13,7 +13,7 @@ namespace lw {
 inline bool is_zero(float x) { return std::bit_cast<uint32_t>(x) << 1 == 0; }
 
 // Puts a valid activation, with its defaults filled in, into `epilogue`.
-void set_activation(const lw_activation& activation, const ElementwiseKernels& kernels,
+void set_activation(const lw_activation& activation, const ActivationKernels& kernels,
                     Epilogue& epilogue);
 
 // The epilogue of the outputs from (row, column) on.

@@ -7,9 +7,6 @@
 
 namespace lw {
 
-// A whole number of tiles on every tier.
-constexpr Index kColumnStep = 64;
-
 // How far each operand moves along one batch dimension.
 struct BatchAxis {
   Index count = 1;

@@ -1,10 +1,13 @@
-// An operation cut into independent units of work. Building a job touches no tensor, so the same
-// code answers a plan and drives a run.
+// A job is an operation cut into independent units of work. Building a job touches no tensor, so
+// the same code answers a plan and drives a run.
 #pragma once
 
 #include <cstddef>
 
 #include "kernels/ops/grid.h"
+#include "kernels/ops/tuning.h"
+#include "kernels/tables/gemm.h"
+#include "kernels/tables/tier.h"
 
 namespace lw {
 
@@ -22,15 +25,13 @@ struct Machine {
 
 // How many threads repay waking them, for work of about `cycles` on one core.
 inline Index worthwhile_threads(const Machine& machine, double cycles) {
-  constexpr double kCyclesPerThread = 20e3;
   if (cycles >= kCyclesPerThread * static_cast<double>(machine.threads)) return machine.threads;
   return std::max<Index>(1, static_cast<Index>(cycles / kCyclesPerThread));
 }
 
-// Rough costs: two vector multiply-adds a cycle, and operands that come from beyond L2.
 inline double cycles_for(const Machine& machine, double multiply_adds, double elements_moved) {
-  return multiply_adds / static_cast<double>(2 * machine.kernels.product->lanes) +
-         elements_moved / 16;
+  return multiply_adds / static_cast<double>(kVectorsPerCycle * machine.kernels.gemm->lanes) +
+         elements_moved / kElementsMovedPerCycle;
 }
 
 inline double cycles_for(const Machine& machine, const ProductShape& shape) {
@@ -71,13 +72,12 @@ class Job {
     return {offset};
   }
 
-  // Several for each thread, so that a slow core cannot set the pace.
   Index wanted_units() const { return threads_ == 1 ? 1 : units_per_thread_ * threads_; }
 
   const char* kernel_ = "none";
   Index units_ = 0;
   Index threads_ = 1;
-  Index units_per_thread_ = 4;
+  Index units_per_thread_ = kUnitsPerThread;
 
  private:
   Index scratch_bytes_ = 0;

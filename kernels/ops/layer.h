@@ -8,7 +8,7 @@
 #include <array>
 #include <cstddef>
 
-#include "kernels/ops/encoding.h"
+#include "kernels/ops/quantized/encoding.h"
 
 namespace lw {
 
@@ -28,12 +28,15 @@ enum class Algorithm : int32_t {
   kWinograd4,
   kMaxPool,
   kAveragePool,
-  // These are in the lines of quantized_table.h.
-  kQuads,           // [group][panel][K / kQuad]
-  kDepthwiseQuads,  // [panel][band][x], where a band is kQuad rows of the window.
-  kDecoded,         // [panel][line or block], multiplied as f32.
-  kBlocks,          // [panel][block], multiplied as int8.
+  // These are in the lines of tables/weight_types.h.
+  kInt8,           // [group][panel][K / kDotDepth]
+  kInt8Depthwise,  // [panel][band][x], where a band is kDotDepth rows of the window.
+  kDecoded,        // [panel][line or block], multiplied as f32.
+  kBlockwise,      // [panel][block], multiplied as int8.
 };
+
+// Which of the tables multiplies the weights. All of f32 counts as one.
+enum class KernelFamily { kGemm, kInt8, kDecoding, kBlockwise };
 
 struct WindowAxis {
   Index kernel = 1;
@@ -62,7 +65,7 @@ struct Layer {
   Index groups = 1;
   std::array<WindowAxis, kAxes> axes;
   lw_activation activation = {};
-  Coding coding;
+  WeightLayout layout;
   lw_encoding input = {};
   lw_encoding output = {};
   lw_encoding residual = {};
@@ -88,23 +91,29 @@ struct Layer {
   }
   Index winograd_outputs() const { return algorithm == Algorithm::kWinograd4 ? 4 : 2; }
 
-  bool has_integer_sums() const {
-    return algorithm == Algorithm::kQuads || algorithm == Algorithm::kDepthwiseQuads;
+  KernelFamily family() const {
+    switch (algorithm) {
+      case Algorithm::kInt8:
+      case Algorithm::kInt8Depthwise: return KernelFamily::kInt8;
+      case Algorithm::kDecoded: return KernelFamily::kDecoding;
+      case Algorithm::kBlockwise: return KernelFamily::kBlockwise;
+      default: return KernelFamily::kGemm;
+    }
   }
-  bool is_coded() const { return algorithm >= Algorithm::kQuads; }
-  Index window_bands() const { return divide_up(axes[0].kernel * axes[1].kernel, kQuad); }
-  // Bytes from one coded panel to the next.
+  bool has_integer_sums() const { return family() == KernelFamily::kInt8; }
+  bool is_compressed() const { return family() != KernelFamily::kGemm; }
+  Index window_bands() const { return divide_up(axes[0].kernel * axes[1].kernel, kDotDepth); }
+  // Bytes from one compressed panel to the next.
   Index panel_stride() const {
-    const bool has_bands = algorithm == Algorithm::kDepthwiseQuads;
-    return panel_bytes(coding, has_bands ? window_bands() * axes[2].kernel * kQuad : depth());
+    const bool has_bands = algorithm == Algorithm::kInt8Depthwise;
+    return panel_bytes(layout, has_bands ? window_bands() * axes[2].kernel * kDotDepth : depth());
   }
   // The length of an array by channel, which kernels read in whole vectors.
   Index padded_channels() const { return output_channels + kPanel; }
 
   const char* name() const { return name_bytes == 0 ? "" : at<char>(name_offset); }
-  // As lw_layer_info names them.
+  // As lw_layer_info names it.
   const char* operation() const;
-  const char* weight_format() const;
 
   template <class T>
   const T* at(Index offset) const {

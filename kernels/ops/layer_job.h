@@ -1,13 +1,13 @@
 // Picks the job that carries out a layer's algorithm.
 #pragma once
 
-#include "kernels/ops/depthwise_byte_job.h"
-#include "kernels/ops/gemm.h"
-#include "kernels/ops/int8_conv_job.h"
-#include "kernels/ops/slide_job.h"
-#include "kernels/ops/strip_job.h"
-#include "kernels/ops/window_job.h"
-#include "kernels/ops/winograd_job.h"
+#include "kernels/ops/conv/depthwise_row_job.h"
+#include "kernels/ops/conv/window_job.h"
+#include "kernels/ops/conv/winograd_job.h"
+#include "kernels/ops/gemm/gemm_job.h"
+#include "kernels/ops/quantized/int8_conv_job.h"
+#include "kernels/ops/quantized/int8_depthwise_job.h"
+#include "kernels/ops/quantized/quantized_gemm_job.h"
 
 namespace lw {
 
@@ -30,37 +30,34 @@ inline Gemm gemm_of(const LayerRun& run, BLayout layout, Index b_stride) {
           run.output_floats(),
           run.output_stride,
           run.epilogue,
-          &layer.coding};
+          &layer.layout};
 }
-
-// Beyond this many rows, it pays to decode a block of weights once for all of them.
-constexpr Index kMaxRowsDecodedInTile = 4;
 
 // Builds the run's job and returns visit(job).
 template <class Visit>
 auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
   const Layer& layer = run.layer;
   const Index k = layer.input_channels;
-  if (layer.algorithm == Algorithm::kDepthwiseQuads) return visit(DepthwiseByteJob(machine, run));
+  if (layer.algorithm == Algorithm::kInt8Depthwise) return visit(Int8DepthwiseJob(machine, run));
   if (layer.algorithm == Algorithm::kDecoded && run.batch > kMaxRowsDecodedInTile) {
-    const Gemm gemm = gemm_of(run, BLayout::kCoded, layer.panel_stride() / kFloatBytes);
+    const Gemm gemm = gemm_of(run, BLayout::kCompressed, layer.panel_stride() / kFloatBytes);
     return visit(TiledGemmJob(machine, gemm));
   }
   if (!is_pointwise(run) && Int8ConvJob::applies(machine, run))
     return visit(Int8ConvJob(machine, run));
-  if (layer.is_coded()) {
-    const StripProduct product = LayerStripJob::product_of(run, is_pointwise(run));
-    return visit(LayerStripJob(machine, product, layer));
+  if (layer.is_compressed()) {
+    const QuantizedGemm product = QuantizedLayerJob::product_of(run, is_pointwise(run));
+    return visit(QuantizedLayerJob(machine, product, layer));
   }
   const bool is_product = layer.groups == 1 && is_pointwise(run);
   if (is_product && layer.algorithm == Algorithm::kPanels)
     return visit(TiledGemmJob(machine, gemm_of(run, BLayout::kPanels, k * kPanel)));
   if (is_product && layer.algorithm == Algorithm::kDots) {
     const Gemm gemm = gemm_of(run, BLayout::kColumns, k);
-    return visit(DotGemmJob(machine, gemm, machine.kernels.product->dot));
+    return visit(DotGemmJob(machine, gemm, machine.kernels.gemm->dot));
   }
   if (layer.is_winograd()) return visit(WinogradJob(machine, run));
-  if (SlideJob::applies(machine, run)) return visit(SlideJob(machine, run));
+  if (DepthwiseRowJob::applies(machine, run)) return visit(DepthwiseRowJob(machine, run));
   return visit(WindowJob(machine, run));
 }
 

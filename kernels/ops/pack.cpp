@@ -3,6 +3,8 @@
 #include <cstring>
 #include <new>
 
+#include "kernels/ops/weight_formats.h"
+
 namespace lw {
 namespace {
 
@@ -16,7 +18,7 @@ Index weight_bytes(const Layer& layer) {
     case Algorithm::kSpread: return product(panels, layer.depth(), kLineBytes);
     case Algorithm::kWinograd2: return product(16, panels, layer.input_channels, kLineBytes);
     case Algorithm::kWinograd4: return product(36, panels, layer.input_channels, kLineBytes);
-    case Algorithm::kDepthwiseQuads: return product(panels, layer.panel_stride());
+    case Algorithm::kInt8Depthwise: return product(panels, layer.panel_stride());
     default: return product(group_panels, layer.panel_stride());
   }
 }
@@ -48,13 +50,7 @@ const Layer* pack(const Layer& layer, const LayerSource& source, std::byte* memo
   if (source.bias != nullptr) std::memcpy(memory + layer.bias_offset, source.bias, channel_bytes);
   if (layer.name_bytes > 0) std::memcpy(memory + layer.name_offset, source.name, layer.name_bytes);
 
-  if (layer.has_integer_sums()) {
-    pack_integers(layer, source, memory);
-  } else if (layer.is_coded()) {
-    pack_coded(layer, source, reinterpret_cast<uint8_t*>(memory + layer.weights_offset));
-  } else if (!layer.is_pool()) {
-    pack_floats(layer, source, reinterpret_cast<float*>(memory + layer.weights_offset));
-  }
+  if (!layer.is_pool()) format_of(layer)->pack(layer, source, memory);
   return new (memory) Layer(layer);
 }
 

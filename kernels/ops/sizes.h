@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/table.h"
+#include "kernels/tables/common.h"
 
 namespace lw {
 

@@ -1,7 +1,7 @@
 // Finds weights in the caller's tensor: each index moves the element by its own offset.
 #pragma once
 
-#include "kernels/ops/pack.h"
+#include "kernels/ops/layer_source.h"
 
 namespace lw {
 

@@ -10,7 +10,8 @@
 
 #include <hwy/highway.h>
 
-#include "kernels/table.h"
+#include "kernels/simd/macros.h"
+#include "kernels/tables/common.h"
 
 #ifdef HWY_NEON_WITHOUT_AES
 #define LW_HWY_NEON HWY_NEON_WITHOUT_AES
@@ -58,7 +59,7 @@ LW_INLINE F32 from_four(float a, float b, float c, float d) {
                              hn::InterleaveLower(tag, splat(b), splat(d)));
 }
 
-// Masked moves may fault or rewrite their neighbours below AVX-512, so go by halves there.
+// Masked moves may fault or repack their neighbours below AVX-512, so go by halves there.
 template <class Tag>
 LW_INLINE hn::Vec<Tag> load_halves(Tag tag, const float* from, Index count) {
   constexpr Index kHalf = static_cast<Index>(hn::MaxLanes(Tag())) / 2;
@@ -176,25 +177,25 @@ LW_INLINE F32 permute(F32 x, Permutation order) { return hn::TableLookupLanes(x,
 
 // Four floats from, or to, each of kLanes / 4 places that are `stride` apart.
 template <class Tag = Floats>
-LW_INLINE hn::Vec<Tag> load_quads(const float* from, Index stride) {
+LW_INLINE hn::Vec<Tag> load_float4s(const float* from, Index stride) {
   constexpr Index kQuads = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
   if constexpr (kQuads == 1) {
     return hn::LoadU(Tag(), from);
   } else {
-    return hn::Combine(Tag(), load_quads<hn::Half<Tag>>(from + kQuads / 2 * stride, stride),
-                       load_quads<hn::Half<Tag>>(from, stride));
+    return hn::Combine(Tag(), load_float4s<hn::Half<Tag>>(from + kQuads / 2 * stride, stride),
+                       load_float4s<hn::Half<Tag>>(from, stride));
   }
 }
 
 template <class Tag = Floats>
-LW_INLINE void store_quads(hn::Vec<Tag> x, float* to, Index stride) {
+LW_INLINE void store_float4s(hn::Vec<Tag> x, float* to, Index stride) {
   constexpr Index kQuads = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
   if constexpr (kQuads == 1) {
     hn::StoreU(x, Tag(), to);
   } else {
     using Half = hn::Half<Tag>;
-    store_quads<Half>(hn::LowerHalf(Half(), x), to, stride);
-    store_quads<Half>(hn::UpperHalf(Half(), x), to + kQuads / 2 * stride, stride);
+    store_float4s<Half>(hn::LowerHalf(Half(), x), to, stride);
+    store_float4s<Half>(hn::UpperHalf(Half(), x), to + kQuads / 2 * stride, stride);
   }
 }
 
@@ -205,29 +206,29 @@ LW_INLINE F32 zip_high(F32 a, F32 b) { return hn::InterleaveUpper(Floats(), a, b
 // Four consecutive floats, to be multiplied by one at a time. NEON multiplies by a lane of a
 // register, SSE shuffles one, and AVX broadcasts from memory. load_single reads lane 0 alone.
 #if HWY_TARGET == HWY_SSE4
-using Quad = F32;
-LW_INLINE Quad load_quad(const float* from) { return load(from); }
-LW_INLINE Quad load_single(const float* from) { return F32{_mm_load_ss(from)}; }
+using Float4 = F32;
+LW_INLINE Float4 load_float4(const float* from) { return load(from); }
+LW_INLINE Float4 load_single(const float* from) { return F32{_mm_load_ss(from)}; }
 template <int kLane>
-LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+LW_INLINE void add_lane_product(F32& sum, Float4 a, F32 b) {
   // The integer shuffle, as it leaves its source alone.
   add_product(sum, F32{_mm_castsi128_ps(_mm_shuffle_epi32(_mm_castps_si128(a.raw), 0x55 * kLane))},
               b);
 }
 #elif HWY_ARCH_X86
-using Quad = const float*;
-LW_INLINE Quad load_quad(const float* from) { return from; }
-LW_INLINE Quad load_single(const float* from) { return from; }
+using Float4 = const float*;
+LW_INLINE Float4 load_float4(const float* from) { return from; }
+LW_INLINE Float4 load_single(const float* from) { return from; }
 template <int kLane>
-LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+LW_INLINE void add_lane_product(F32& sum, Float4 a, F32 b) {
   add_product(sum, splat(a[kLane]), b);
 }
 #else
-using Quad = F32;
-LW_INLINE Quad load_quad(const float* from) { return load(from); }
-LW_INLINE Quad load_single(const float* from) { return splat(*from); }
+using Float4 = F32;
+LW_INLINE Float4 load_float4(const float* from) { return load(from); }
+LW_INLINE Float4 load_single(const float* from) { return splat(*from); }
 template <int kLane>
-LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+LW_INLINE void add_lane_product(F32& sum, Float4 a, F32 b) {
   sum = F32(vfmaq_laneq_f32(sum.raw, b.raw, a.raw, kLane));
 }
 #endif

@@ -1,6 +1,8 @@
 // integers.h for NEON, with or without dot products. integers_x86.h documents each operation.
 #pragma once
 
+#include "kernels/simd/integer_types.h"
+
 LW_TIER_BEGIN
 
 LW_INLINE U32 pinned(U32 x) {
@@ -10,10 +12,11 @@ LW_INLINE U32 pinned(U32 x) {
 
 LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
 
-using BlockQuads = int8x16_t;
-LW_INLINE BlockQuads load_block_quads(const uint8_t* from) { return read<int8x16_t>(from); }
+using BlockDwords = int8x16_t;
+LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return read<int8x16_t>(from); }
 
 #ifdef __ARM_FEATURE_DOTPROD
+#define LW_HAS_DOTS
 
 constexpr bool kHasDots = true;
 constexpr bool kDotsSignedInputs = true;
@@ -25,8 +28,8 @@ LW_INLINE DotSum start_dots(U32 initial) { return view<DotSum>(initial); }
 LW_INLINE U32 end_dots(DotSum sum) { return view<U32>(sum); }
 
 using DotOperand = int8x16_t;
-LW_INLINE DotOperand dot_inputs(U32 quads) { return view<int8x16_t>(quads); }
-LW_INLINE DotOperand dot_weights(U32 quads) { return view<int8x16_t>(quads); }
+LW_INLINE DotOperand dot_inputs(U32 dwords) { return view<int8x16_t>(dwords); }
+LW_INLINE DotOperand dot_weights(U32 dwords) { return view<int8x16_t>(dwords); }
 LW_INLINE void add_dots(DotSum& sum, DotOperand inputs, DotOperand weights) {
   sum = vdotq_s32(sum, inputs, weights);
 }
@@ -35,23 +38,23 @@ LW_INLINE DotOperand load_dot_inputs(const uint8_t* from, Index /*odd*/) {
   return read<DotOperand>(from);
 }
 
-using RowQuads = int8x16_t;
-LW_INLINE RowQuads load_row_quads(const uint8_t* from, Index /*odd*/) {
+using RowDwords = int8x16_t;
+LW_INLINE RowDwords load_row_dwords(const uint8_t* from, Index /*odd*/) {
   return read<int8x16_t>(from);
 }
-LW_INLINE RowQuads load_row_quad(const uint8_t* from, Index /*odd*/) {
+LW_INLINE RowDwords load_row_dword(const uint8_t* from, Index /*odd*/) {
   return view<int8x16_t>(splat_bits(read<uint32_t>(from)));
 }
 
 // In assembly, so that GCC keeps the order of the source rather than hoisting loads and spilling.
 template <int kLane>
-LW_INLINE void add_lane_dots(DotSum& sum, RowQuads a, DotOperand weights) {
+LW_INLINE void add_lane_dots(DotSum& sum, RowDwords a, DotOperand weights) {
   __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[%c3]" : "+w"(sum) : "w"(weights), "w"(a), "i"(kLane));
 }
 
 using CodeSum = DotSum;
 template <int kLane>
-LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
+LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
   add_lane_dots<kLane>(sum, a, dot_weights(codes));
 }
 LW_INLINE U32 end_codes(CodeSum sum) { return end_dots(sum); }
@@ -85,7 +88,7 @@ struct CodeSum {
 };
 
 template <int kLane>
-LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
+LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
   const auto inputs = view<int8x16_t>(vdupq_laneq_u32(view<uint32x4_t>(a), kLane));
   const auto weights = view<int8x16_t>(codes);
   sum.low = vmlal_s8(sum.low, vget_low_s8(inputs), vget_low_s8(weights));
@@ -139,10 +142,10 @@ LW_INLINE void interleave_bytes(U32 (&x)[4]) {
   const uint8x16x2_t lower = vzipq_u8(view<uint8x16_t>(x[2]), view<uint8x16_t>(x[3]));
   LW_UNROLL
   for (int i = 0; i < 2; ++i) {
-    const uint16x8x2_t quads =
+    const uint16x8x2_t dwords =
         vzipq_u16(view<uint16x8_t>(upper.val[i]), view<uint16x8_t>(lower.val[i]));
-    x[2 * i] = view<U32>(quads.val[0]);
-    x[2 * i + 1] = view<U32>(quads.val[1]);
+    x[2 * i] = view<U32>(dwords.val[0]);
+    x[2 * i + 1] = view<U32>(dwords.val[1]);
   }
 }
 
@@ -153,7 +156,3 @@ LW_INLINE U32 load_bytes(const uint8_t* from) {
 LW_INLINE F32 load_f16(const uint8_t* from) { return F32(vcvt_f32_f16(read<float16x4_t>(from))); }
 
 LW_TIER_END
-
-#ifndef __ARM_FEATURE_DOTPROD
-#include "kernels/simd/split_dots.h"
-#endif

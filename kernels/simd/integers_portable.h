@@ -1,6 +1,8 @@
 // integers.h in the compiler's generic vectors. integers_x86.h documents each operation.
 #pragma once
 
+#include "kernels/simd/integer_types.h"
+
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "packed weights are little-endian");
 
 LW_TIER_BEGIN
@@ -25,12 +27,13 @@ LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
 }
 
 using CodeSum = U16;
-using BlockQuads = const uint8_t*;
-LW_INLINE BlockQuads load_block_quads(const uint8_t* from) { return from; }
+using BlockDwords = const uint8_t*;
+LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return from; }
 
 template <int kLane>
-LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
-  const Pairs inputs = split_signed(splat_bits(read<uint32_t>(a + kLane * kQuad)));
+LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
+  const U32 bytes = splat_bits(read<uint32_t>(a + kLane * kDotDepth));
+  const Pairs inputs = split_signed(bytes, raise_even_bytes(bytes));
   const Pairs weights = split_unsigned(codes);
   sum += view<U16>(inputs.even) * view<U16>(weights.even) +
          view<U16>(inputs.odd) * view<U16>(weights.odd);
@@ -76,5 +79,3 @@ LW_INLINE F32 load_f16(const uint8_t* from) {
 }
 
 LW_TIER_END
-
-#include "kernels/simd/split_dots.h"

@@ -2,6 +2,8 @@
 // reason that add_product gives.
 #pragma once
 
+#include "kernels/simd/integer_types.h"
+
 #if LW_AVX512
 #define LW_MM(name) _mm512_##name
 #elif HWY_TARGET == HWY_AVX2
@@ -28,7 +30,8 @@ LW_INLINE U32 pinned(U32 x) {
   return x;
 }
 
-// As a shuffle, since the shifters are busy.
+// Each even byte moves to the odd place after it; the even places are unspecified. It is a shuffle,
+// since the shifters are busy.
 LW_INLINE U32 raise_even_bytes(U32 x) { return view<U32>(LW_MM(alignr_epi8)(raw(x), raw(x), 15)); }
 
 using DotSum = U32;
@@ -38,19 +41,20 @@ LW_INLINE U32 end_dots(DotSum sum) { return sum; }
 using CodeSum = U32;
 constexpr uint8_t kByteCodeFlip = 0;
 
-// Four quads of an InputBlock.
-using BlockQuads = const uint8_t*;
-LW_INLINE BlockQuads load_block_quads(const uint8_t* from) { return from; }
+// Four dwords of an InputBlock.
+using BlockDwords = const uint8_t*;
+LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return from; }
 
 #ifdef LW_VPDPBUSD
+#define LW_HAS_DOTS
 
 constexpr bool kHasDots = true;
 constexpr bool kDotsSignedInputs = false;
 constexpr int kCodeBits = 8;
 
 using DotOperand = U32;
-LW_INLINE U32 dot_inputs(U32 quads) { return quads; }
-LW_INLINE U32 dot_weights(U32 quads) { return quads; }
+LW_INLINE U32 dot_inputs(U32 dwords) { return dwords; }
+LW_INLINE U32 dot_weights(U32 dwords) { return dwords; }
 
 LW_INLINE void add_dots(DotSum& sum, U32 inputs, U32 weights) {
   __asm__ volatile(LW_VPDPBUSD " %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
@@ -58,18 +62,18 @@ LW_INLINE void add_dots(DotSum& sum, U32 inputs, U32 weights) {
 
 LW_INLINE U32 load_dot_inputs(const uint8_t* from, Index /*odd*/) { return read<U32>(from); }
 
-using RowQuads = const uint8_t*;
-LW_INLINE RowQuads load_row_quads(const uint8_t* from, Index /*odd*/) { return from; }
-LW_INLINE RowQuads load_row_quad(const uint8_t* from, Index /*odd*/) { return from; }
+using RowDwords = const uint8_t*;
+LW_INLINE RowDwords load_row_dwords(const uint8_t* from, Index /*odd*/) { return from; }
+LW_INLINE RowDwords load_row_dword(const uint8_t* from, Index /*odd*/) { return from; }
 
 template <int kLane>
-LW_INLINE void add_lane_dots(DotSum& sum, RowQuads a, U32 weights) {
-  add_dots(sum, splat_bits(read<uint32_t>(a + kLane * kQuad)), weights);
+LW_INLINE void add_lane_dots(DotSum& sum, RowDwords a, U32 weights) {
+  add_dots(sum, splat_bits(read<uint32_t>(a + kLane * kDotDepth)), weights);
 }
 
 template <int kLane>
-LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
-  add_dots(sum, codes, splat_bits(read<uint32_t>(a + kLane * kQuad)));
+LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
+  add_dots(sum, codes, splat_bits(read<uint32_t>(a + kLane * kDotDepth)));
 }
 // Or GCC copies every sum in each turn of the loop before.
 LW_INLINE U32 end_codes(CodeSum sum) { return pinned(sum); }
@@ -91,8 +95,8 @@ LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
 }
 
 template <int kLane>
-LW_INLINE void add_code_products(CodeSum& sum, BlockQuads a, U32 codes) {
-  const U32 inputs = splat_bits(read<uint32_t>(a + kLane * kQuad));
+LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
+  const U32 inputs = splat_bits(read<uint32_t>(a + kLane * kDotDepth));
 #if HWY_TARGET == HWY_SSE4
   __asm__ volatile("pmaddubsw %2, %1\n\tpaddw %1, %0" : "+x"(sum), "+x"(codes) : "x"(inputs));
 #else
@@ -141,7 +145,7 @@ LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
   return gather_every<4>(view<U32>(LW_MM(packus_epi16)(low, high)));
 }
 
-// Byte j of each vector goes to quad j, and the quads fill the vectors in order.
+// Byte j of each vector goes to dword j, and the dwords fill the vectors in order.
 LW_INLINE void interleave_bytes(U32 (&x)[4]) {
   Raw rows[4];
   LW_UNROLL
@@ -184,7 +188,3 @@ LW_INLINE void store_masked_bytes(U32 x, Index first, Index count, uint8_t* to) 
 #endif
 
 LW_TIER_END
-
-#ifndef LW_VPDPBUSD
-#include "kernels/simd/split_dots.h"
-#endif

@@ -2,7 +2,8 @@
 // baseline has. highway.h documents each operation.
 #pragma once
 
-#include "kernels/table.h"
+#include "kernels/simd/macros.h"
+#include "kernels/tables/common.h"
 
 #define LW_TIER_BEGIN \
   namespace lw {      \
@@ -82,16 +83,16 @@ LW_INLINE F32 permute(F32 x, Permutation order) {
   return F32{x[order[0]], x[order[1]], x[order[2]], x[order[3]]};
 }
 
-LW_INLINE F32 load_quads(const float* from, Index /*stride*/) { return load(from); }
-LW_INLINE void store_quads(F32 x, float* to, Index /*stride*/) { store(x, to); }
+LW_INLINE F32 load_float4s(const float* from, Index /*stride*/) { return load(from); }
+LW_INLINE void store_float4s(F32 x, float* to, Index /*stride*/) { store(x, to); }
 LW_INLINE F32 zip_low(F32 a, F32 b) { return F32{a[0], b[0], a[1], b[1]}; }
 LW_INLINE F32 zip_high(F32 a, F32 b) { return F32{a[2], b[2], a[3], b[3]}; }
 
-using Quad = const float*;
-LW_INLINE Quad load_quad(const float* from) { return from; }
-LW_INLINE Quad load_single(const float* from) { return from; }
+using Float4 = const float*;
+LW_INLINE Float4 load_float4(const float* from) { return from; }
+LW_INLINE Float4 load_single(const float* from) { return from; }
 template <int kLane>
-LW_INLINE void add_lane_product(F32& sum, Quad a, F32 b) {
+LW_INLINE void add_lane_product(F32& sum, Float4 a, F32 b) {
   add_product(sum, splat(a[kLane]), b);
 }
 

@@ -6,12 +6,8 @@
 // other tiers, and no lambdas, which GCC compiles for the wrong target on AArch64.
 #pragma once
 
-#include "kernels/simd/tier_symbol.h"
-#include "kernels/table.h"
-
-#define LW_INLINE inline __attribute__((always_inline))
-// Arrays of accumulators stay in registers only if every loop over them is unrolled.
-#define LW_UNROLL _Pragma("GCC unroll 64")
+#include "kernels/simd/macros.h"
+#include "kernels/tables/common.h"
 
 #ifdef LW_HWY_TARGET
 #include "kernels/simd/highway.h"

@@ -14,13 +14,12 @@ constexpr double kMostWork = 3e5;
 
 void draw_precision(Fields& fields, LayerCase& shape) {
   Precision& precision = shape.precision;
-  precision.weights = fields.small(1, LW_WEIGHTS_NBITS4);
+  precision.weights = fields.small(1, static_cast<int32_t>(lw_weight_format_count() - 1));
   precision.compute = fields.flag() ? fields.small(0, 2) : 0;
   precision.block_size = fields.flag() ? static_cast<int32_t>(uint64_t{32} * fields.size(1, 8)) : 0;
   precision.input = fields.small(0, 2);
   precision.output = fields.small(0, 3);
-  precision.has_weight_zero_points =
-      (precision.has_byte_weights() || precision.weights == LW_WEIGHTS_NBITS4) && fields.flag();
+  precision.has_weight_zero_points = precision.format().has_scale_arrays != 0 && fields.flag();
   precision.has_tensor_zero_points = fields.flag();
   precision.has_integer_bias = precision.is_static() && fields.flag();
 }

@@ -10,6 +10,6 @@ foreach name, sources : fuzz_targets
     cpp_args: exact_args,
     link_args: '-fsanitize=fuzzer',
     link_with: lanewise_static,
-    dependencies: [reference_dep, threads],
+    dependencies: [reference_dep, text_libraries, threads],
   )
 endforeach

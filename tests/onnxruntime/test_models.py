@@ -12,16 +12,9 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
 import onnx_models
 
 
-def fetched(name):
-    try:
-        return onnx_models.model_path(name)
-    except OSError as error:
-        pytest.skip(f"{name} could not be downloaded: {error}")
-
-
 @pytest.mark.parametrize("name", ["resnet50", *onnx_models.LIGHT_NAMES])
 def test_an_image_model(name):
-    path = fetched(name)
+    path = onnx_models.model_path(name)
     assert set(nodes_left(path)) <= {"LRN"}
     theirs = on_cpu(path)
     feed = onnx_models.make_feed(theirs, batch=2 if name == "resnet50" else 1)
@@ -29,7 +22,7 @@ def test_an_image_model(name):
 
 
 def test_minilm_at_any_size_with_padding():
-    path = fetched("minilm")
+    path = onnx_models.model_path("minilm")
     assert set(nodes_left(path)) == {"Cast", "Gather", "Shape", "Slice", "Unsqueeze"}
     theirs = on_cpu(path)
     one, two = (lanewise.onnxruntime.session(path, threads=count) for count in (1, 2))

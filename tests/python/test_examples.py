@@ -3,7 +3,6 @@ import re
 import shutil
 from pathlib import Path
 
-import lanewise
 import onnx
 import pytest
 from helpers import python
@@ -34,8 +33,6 @@ def test_the_dcgan_agrees_with_numpy_and_is_profiled(tmp_path):
 def test_a_pages_examples_run_and_print_what_they_say(page, tmp_path):
     code = "".join(re.findall(r"(?s)```python\n(.*?)```", page.read_text()))
     if "onnxruntime" in code:
-        if not Path(lanewise.__file__).with_name("liblanewise_onnxruntime.so").exists():
-            pytest.skip("the wheel was built without ONNX Runtime's headers")
         light = Path(onnx.__file__).parent / "backend/test/data/light"
         shutil.copy(light / "light_squeezenet.onnx", tmp_path / "squeezenet.onnx")
     printed = python("-c", code, cwd=tmp_path).stdout.decode().splitlines()

@@ -3,7 +3,7 @@
 
 #include <lanewise/lanewise.hpp>
 
-#include "reference/coded_weights.h"
+#include "reference/compressed_weights.h"
 
 namespace lanewise::testing {
 

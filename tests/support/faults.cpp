@@ -1,10 +1,19 @@
 #include "tests/support/faults.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <cerrno>
 
 namespace lanewise::testing {
+
+namespace {
+
+constinit std::atomic<int64_t> taken = 0;
+
+}  // namespace
+
+int64_t heap_calls() { return taken; }
 
 Fault allocations;
 Fault thread_starts;
@@ -14,8 +23,42 @@ extern "C" {
 
 int __real_posix_memalign(void** memory, size_t alignment, size_t size);
 int __wrap_posix_memalign(void** memory, size_t alignment, size_t size) {
+  ++taken;
   return allocations.strikes() ? ENOMEM : __real_posix_memalign(memory, alignment, size);
 }
+
+void* __real_mmap64(void*, size_t, int, int, int, off64_t);
+void* __wrap_mmap64(void* start, size_t size, int access, int flags, int file, off64_t offset) {
+  ++taken;
+  return __real_mmap64(start, size, access, flags, file, offset);
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+
+// A sanitizer has its own allocator, which calls this.
+void __sanitizer_malloc_hook(const volatile void* /*memory*/, size_t /*size*/) { ++taken; }
+
+#else
+
+// These take the place of glibc's, for every library in the process.
+void* __libc_malloc(size_t size);
+void* __libc_realloc(void* memory, size_t size);
+void* __libc_calloc(size_t count, size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
+
+static void* counted(void* memory) {
+  ++taken;
+  return memory;
+}
+void* malloc(size_t size) noexcept { return counted(__libc_malloc(size)); }
+void* realloc(void* memory, size_t size) noexcept { return counted(__libc_realloc(memory, size)); }
+void* calloc(size_t count, size_t size) noexcept { return counted(__libc_calloc(count, size)); }
+void* memalign(size_t alignment, size_t size) noexcept {
+  return counted(__libc_memalign(alignment, size));
+}
+void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }
+
+#endif
 
 int __real_pthread_create(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
 int __wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,

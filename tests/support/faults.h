@@ -1,8 +1,9 @@
 // Counts the library's allocations and thread starts, and fails one of them on request. The linker
-// sends both calls here.
+// sends those calls here.
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 namespace lanewise::testing {
 
@@ -19,5 +20,8 @@ struct Fault {
 
 extern Fault allocations;
 extern Fault thread_starts;
+
+// How often the process has taken memory, by any means: the C and C++ libraries' own calls too.
+int64_t heap_calls();
 
 }  // namespace lanewise::testing

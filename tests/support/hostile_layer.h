@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "dispatch/saved/format.h"
-#include "dispatch/saved/header_rules.h"
+#include "api/saved/format.h"
+#include "api/saved/header_rules.h"
 #include "kernels/ops/pack.h"
 #include "tests/support/exercise_layer.h"
 

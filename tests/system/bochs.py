@@ -110,7 +110,7 @@ def write_image_and_rom(work, initramfs):
     tool(work, "ld", "-melf_i386", "-Ttext=0", "-e0", "--oformat=binary", "-o", "rom", "rom.o")
 
 
-def run_on_avx512(program: Path, *arguments, timeout=600) -> subprocess.CompletedProcess:
+def run_on_avx512(program: Path, *arguments, env=None, timeout=600) -> subprocess.CompletedProcess:
     """Stderr is merged into stdout. Death by signal N gives the status 128 + N."""
     if not (CACHE / "vmlinux").exists():
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -121,7 +121,10 @@ def run_on_avx512(program: Path, *arguments, timeout=600) -> subprocess.Complete
         work = Path(folder)
         shutil.copy(program, work / "program")
         shutil.copy(CACHE / "busybox", work)
-        (work / "init").write_text(INIT.format(command=shlex.join(["/program", *words])))
+        variables = [f"{name}={value}" for name, value in (env or {}).items()]
+        (work / "init").write_text(
+            INIT.format(command=shlex.join([*variables, "/program", *words]))
+        )
         (work / "init").chmod(0o755)
         initramfs = tool(work, "./busybox", "cpio", "-oHnewc", input=b"init\nbusybox\nprogram\n")
         write_image_and_rom(work, initramfs)

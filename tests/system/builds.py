@@ -1,8 +1,10 @@
 """Where `./dev test` leaves its builds, and how to run what is in them."""
 
+import functools
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -16,15 +18,32 @@ RACES = ROOT / "build/races"
 AARCH64 = ROOT / "build/aarch64"
 DIST = ROOT / "dist/aarch64"
 LANEWISE = NATIVE / "cli/lanewise"
+LIBRARY = NATIVE / "api/liblanewise.so"
 
 IS_X86 = platform.machine() == "x86_64"
 x86_only = pytest.mark.skipif(not IS_X86, reason="the x86 tiers are built on x86 hosts")
+full = pytest.mark.full
+
+
+# A test that takes this runs on this host, and under `--full` on emulated ARM too.
+on_each_machine = pytest.mark.parametrize(
+    "is_emulated", [pytest.param(False, id="native"), pytest.param(True, id="arm", marks=full)]
+)
 
 
 def on_arm(cpu="cortex-a53"):
     # The loader and the C library must come as a pair, even where multiarch offers another.
     libraries = "/usr/aarch64-linux-gnu"
     return ["qemu-aarch64", "-cpu", cpu, "-L", libraries, "-E", f"LD_LIBRARY_PATH={libraries}/lib"]
+
+
+def program_on(is_emulated, path):
+    """The command for one of a build's programs."""
+    return [*on_arm("max"), AARCH64 / path] if is_emulated else [NATIVE / path]
+
+
+def tiers_on(is_emulated):
+    return set(tiers_of(is_arm=True) if is_emulated else host_tiers())
 
 
 def run(*command, env=None, status=0, timeout=900, **options):
@@ -44,6 +63,40 @@ def run(*command, env=None, status=0, timeout=900, **options):
 
 def run_json(*command, **options):
     return json.loads(run(*command, **options).stdout)
+
+
+@functools.cache
+def dev(*command):
+    """Brings a build up to date, for a test that a filter has chosen."""
+    run(ROOT / "dev", *command, timeout=3600, cwd=ROOT)
+
+
+def wheel_python():
+    """An interpreter that has today's wheel and all that its tests need."""
+    if "LANEWISE_WHEEL_IS_READY" not in os.environ:
+        dev("test", "--prepare")
+    return ROOT / "build/python/bin/python"
+
+
+def tier_features():
+    """What the dispatcher demands of the host for each tier, of either architecture."""
+    rows = re.findall(
+        r'\{"(\w+)", features\("(.*)"\)', (NATIVE / "dispatch/tier_list.cpp").read_text()
+    )
+    return {name: features.split() for name, features in rows}
+
+
+def tiers_of(is_arm):
+    return [
+        name
+        for name, features in tier_features().items()
+        if not features or ("asimd" in features) == is_arm
+    ]
+
+
+@functools.cache
+def host_tiers():
+    return run_json(LANEWISE, "info", "--json")["available"]
 
 
 def copy_of_checkout(folder):

@@ -1,63 +1,65 @@
 """What an object file may contain. Each function returns the breaches that it finds."""
 
 import re
+import tempfile
 
-from builds import run
+from builds import run, tier_features
 
-# Mnemonics that each x86 level adds, beyond those that its encoding gives away.
-ABOVE_BASELINE = (
-    r"addsubp|h(add|sub)p|lddqu|movddup|movs[hl]dup|fisttp|pabs|palignr|ph(add|sub|min)|pmaddubsw"
-    r"|pmulhrsw|pshufb|psign|blendv?p|dpp[sd]|extractps|insertps|movntdqa|mpsadbw|packusdw|pblend"
-    r"|pcmp(eq|gt)q|pcmp[ei]str|p(extr|insr)[bdq]|pm(ax|in)(s[bd]|u[wd])|pmov[sz]x|pmul(dq|ld)"
-    r"|ptest|round[ps][sd]|crc32|popcnt"
-)
-IN_NO_TIER = (
-    r"v?aes|v?pclmul|sha\d|lzcnt|movbe|v?gf2|vpdp|vpmadd52|vperm[it]?2?b\b|vpopcnt|vpsh[lr]d"
-)
-ABOVE_ARMV8 = (
-    r"aes|sha\d|sha256|sha512|pmull|sm[34]|eor3|bcax|crc32|(s|u|us|su|bf)(dot|mmla)|fml[as]l"
-    r"|sqrdml[as]h|cas|swp|ld(add|clr|eor|set|[su]m(ax|in)|apr)|fjcvtzs|ptrue|while"
-)
-# What these tiers add to the rules for another.
-ADDITIONS = {
-    "avx2vnni": ("avx2", {"vpdpbusd"}),
-    "avx512vnni": ("avx512", {"vpdpbusd"}),
-    "neondot": ("neon", {"sdot"}),
-    "neoni8mm": ("neon", {"sdot", "smmla"}),
+# A tier may use the instructions of the baseline and of the features that the dispatcher demands
+# for it, and no others. The assembler knows which those are, down to operands and encodings.
+# These are its names, where they differ from the dispatcher's.
+ASSEMBLER_NAMES = {
+    "avxvnni": "avx_vnni",
+    "avx512vnni": "avx512_vnni",
+    "asimd": "simd",
+    "crc32": "crc",
+    "atomics": "lse",
+    "asimdrdm": "rdma",
+    "asimddp": "dotprod",
 }
-LEGACY_PREFIXES = re.compile(r"^((2e|3e|26|36|64|65|66|67|f0|f2|f3) )*")
+# Older CPUs take the first as bsf and the second as a no-op. The last runs only once cpuid allows.
+HARMLESS = ("tzcnt", "endbr64", "xgetbv")
+LINE = re.compile(r"^\s+[0-9a-f]+:\t([0-9a-f ]+?)\s*\t(.*?)\s*(?:(?:# |//|<).*)?$", re.MULTILINE)
 
 
 def tool(name, is_arm):
     return f"aarch64-linux-gnu-{name}" if is_arm else name
 
 
-def allows(tier, added, encoding, mnemonic):
-    is_vex, is_evex = encoding[:2] in ("c4", "c5"), encoding[:2] == "62"
-    if is_evex and tier != "avx512":
-        return False
-    if re.match(IN_NO_TIER, mnemonic):
-        # AVX-512's VNNI does not bring the VEX form with it.
-        return mnemonic in added and is_evex == (tier == "avx512")
-    if is_vex:
-        return tier == "avx512" or (tier == "avx2" and not mnemonic.startswith("k"))
-    return tier != "portable" or not re.match(ABOVE_BASELINE, mnemonic)
+def as_source(encoding, text, is_arm):
+    if is_arm:
+        return re.sub(r"^(b|bl|b\.\w+|[ct]bn?z|adrp?|ldr)(\s(?:.*, )?)[0-9a-f]+$", r"\1\2.", text)
+    if "nop" in text:  # Padding, whose prefixes the assembler would not repeat.
+        return "nop"
+    # An instruction with two encodings would otherwise take whichever is allowed.
+    is_evex = re.match(r"((2e|3e|26|36|64|65|67) )*62 ", encoding) and "{evex}" not in text
+    return "{evex} " * bool(is_evex) + re.sub(r"^(j\w+|call)\s+[0-9a-f]+$", r"\1 .", text)
+
+
+def mnemonic(text):
+    return re.sub(r"^\{\w+\} ", "", text).split()[0]
 
 
 def instructions_above(tier, path, is_arm):
     listing = run(tool("objdump", is_arm), "-d", "--insn-width=16", path).stdout
-    instructions = re.findall(
-        r"^\s+[0-9a-f]+:\t([0-9a-f ]+?)\s*\t(?:\{vex\} )?(\S+)", listing, re.MULTILINE
-    )
-    assert instructions, f"{path} has no code"
-    tier, added = ADDITIONS.get(tier, (tier, set()))
-    if is_arm:
-        return {name for _, name in instructions if re.match(ABOVE_ARMV8, name)} - added
-    return {
-        mnemonic
-        for encoding, mnemonic in instructions
-        if not allows(tier, added, LEGACY_PREFIXES.sub("", encoding), mnemonic)
-    }
+    lines = sorted({as_source(*line, is_arm) for line in LINE.findall(listing)})
+    assert lines, f"{path} has no code"
+    allowed = [ASSEMBLER_NAMES.get(name, name) for name in tier_features()[tier]]
+    march = "+".join(["armv8-a" if is_arm else "generic64", *allowed])
+    with tempfile.NamedTemporaryFile() as output:
+        result = run(
+            tool("as", is_arm),
+            f"-march={march}",
+            "-o",
+            output.name,
+            input="\n".join([*lines, ""]),
+            status=None,
+        )
+    refused = re.findall(r"^\{standard input\}:(\d+): Error", result.stderr, re.MULTILINE)
+    assert refused or result.returncode == 0, result.stderr
+    # Bytes that the disassembler does not know either would be copied through.
+    unknown = {line for line in lines if line.startswith(".") or "(bad)" in line}
+    return {mnemonic(lines[int(number) - 1]) for number in refused} - set(HARMLESS) | unknown
 
 
 def initialisers(path, is_arm):
@@ -73,3 +75,9 @@ def tier_breaches(tier, path, is_arm):
     if [kind for kind, _ in symbols] not in (["D"], ["R"]):
         breaches.add(f"symbols {symbols}")
     return breaches
+
+
+def objects_of(build, target):
+    """Those of the build as it is now, without any that an earlier one left in the folder."""
+    listing = run("ninja", "-C", build, "-t", "targets", "all").stdout
+    return [build / name for name in re.findall(rf"(?m)^({target}\.p/\S+\.o):", listing)]

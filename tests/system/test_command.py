@@ -35,9 +35,26 @@ def test_the_environment_sets_the_defaults():
         CLEAN.replace("\n", "\r").encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         "sep=;\nMy shapes, March;;;\n\n" + CLEAN.replace(",", ";").replace("\nzw", "\n;;;\nzw"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.encode("utf-16-le"),
+        ("\ufeffsuite,m,n,k,notes\nsmall,2,30,4,\ud83d\nzwölf,5,6,7,\n").encode(
+            "utf-16-be", "surrogatepass"
+        ),
+        CLEAN.replace(",2,", ",\xa02\xa0,").replace("k\n", "k,€ “cost”\n").encode("cp1252"),
         'K, N ,Notes,M,SUITE\n4,30,"a, ""b""\nc",2,small\n"7",6.0,,5E+00,"zwölf"',
     ],
-    ids=["clean", "bom-crlf", "ansi-cr", "utf16-tabs", "title-semicolons", "reordered"],
+    ids=[
+        "clean",
+        "bom-crlf",
+        "ansi-cr",
+        "utf16-tabs",
+        "title-semicolons",
+        "utf16-be-unmarked",
+        "utf16-le-unmarked",
+        "half-a-pair",
+        "ansi-spaces",
+        "reordered",
+    ],
 )
 def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, contents):
     assert list_csv(tmp_path, contents).stdout == LISTED

@@ -1,12 +1,35 @@
 """The shipped command on older CPUs, where a leaked instruction faults."""
 
+import json
+import re
+
 import pytest
 from bochs import run_on_avx512
-from builds import DIST, LANEWISE, NATIVE, on_arm, run, run_json, x86_only
+from builds import (
+    DIST,
+    LANEWISE,
+    NATIVE,
+    ROOT,
+    dev,
+    full,
+    host_tiers,
+    on_arm,
+    run,
+    run_json,
+    x86_only,
+)
 
-# A change to either is a change to users' results.
-DIGESTS = {True: "b628fb8c1b3b9718", False: "9be41aeeb6b62450"}
-SMALL_SUITES = ["Integer", "Quantized", "Tensors"]
+# A change to any of these is a change to users' results. A new family adds its own.
+DIGESTS = json.loads((ROOT / "tests/fixtures/check_digests.json").read_text())
+SMALL_SUITES = ["Integer", "Quantized", "QuantizedConv", "Tensors"]
+WIDE_TIERS = ["avx2vnni", "avx512", "avx512vnni"]
+EVEX_TESTS = NATIVE / "tests/unit_tests_evex"
+
+
+def expect_known_digests(report):
+    known = DIGESTS["with FMA" if report["fma"] else "without FMA"]
+    assert report["families"] == known["families"]
+    assert report["digest"] == known["digest"]
 
 
 def expect_tier_and_right_results(command, tier):
@@ -16,19 +39,19 @@ def expect_tier_and_right_results(command, tier):
     assert [each["isa"] for each in tiers] == info["available"]
     for each in tiers:
         assert each["passed"] > 50 and each["failed"] == 0
-        assert each["digest"] == DIGESTS[each["fma"]]
+        expect_known_digests(each)
 
 
 @x86_only
 @pytest.mark.parametrize(
     ("cpu", "tier"),
     [
-        ("qemu64", "portable"),
+        pytest.param("qemu64", "portable", marks=full),
         ("Nehalem", "sse42"),
-        ("SandyBridge", "sse42"),
-        ("Haswell", "avx2"),
-        ("Haswell,-xsave", "sse42"),
-        ("Haswell,-fma", "sse42"),
+        pytest.param("SandyBridge", "sse42", marks=full),
+        pytest.param("Haswell", "avx2", marks=full),
+        pytest.param("Haswell,-xsave", "sse42", marks=full),
+        pytest.param("Haswell,-fma", "sse42", marks=full),
     ],
 )
 def test_x86(cpu, tier):
@@ -36,23 +59,29 @@ def test_x86(cpu, tier):
 
 
 @pytest.mark.parametrize(
-    ("cpu", "tier"), [("cortex-a53", "neon"), ("cortex-a76", "neondot"), ("max", "neoni8mm")]
+    ("cpu", "tier"),
+    [
+        ("cortex-a53", "neon"),
+        pytest.param("cortex-a76", "neondot", marks=full),
+        pytest.param("max", "neoni8mm", marks=full),
+    ],
 )
 def test_arm(cpu, tier):
+    dev("cross")
     expect_tier_and_right_results([*on_arm(cpu), DIST / "lanewise"], tier)
 
 
+@full
 @x86_only
 def test_the_vnni_and_avx512_tiers_whatever_this_host_has():
     """On the host if it has AVX-512's VNNI, and otherwise on an emulated machine."""
-    program = NATIVE / "tests/unit_tests_evex"
-    tiers = ["avx2vnni", "avx512", "avx512vnni"]
-    if "avx512vnni" in run_json(LANEWISE, "info", "--json")["available"]:
-        output = run(program, "--gtest_filter=*/avx2vnni").stdout
+    tiers = WIDE_TIERS
+    if "avx512vnni" in host_tiers():
+        output = run(EVEX_TESTS, "--gtest_filter=*/avx2vnni").stdout
         tiers = tiers[:1]
     else:
         tests = ":".join(f"{suite}.*/{tier}" for suite in SMALL_SUITES for tier in tiers)
-        result = run_on_avx512(program, f"--gtest_filter={tests}", timeout=1500)
+        result = run_on_avx512(EVEX_TESTS, f"--gtest_filter={tests}", timeout=1500)
         output = result.stdout
         assert result.returncode == 0, output[-4000:]
     assert "SKIPPED" not in output
@@ -60,9 +89,25 @@ def test_the_vnni_and_avx512_tiers_whatever_this_host_has():
         assert f"OK ] Integer.ExtremeOperandsDoNotSaturate/{tier} " in output
 
 
+@full
+@x86_only
+@pytest.mark.parametrize("tier", WIDE_TIERS)
+def test_a_wide_tier_as_the_default_still_takes_threads(tier):
+    """What the tier changes for the tests that name none is how much work a second thread takes."""
+    tests = "--gtest_filter=Hosts.TheCallersTasks*:Threads.Lazy*"
+    env = {"LANEWISE_ISA": tier}
+    if "avx512vnni" in host_tiers():
+        result = run(EVEX_TESTS, tests, env=env)
+    else:
+        result = run_on_avx512(EVEX_TESTS, tests, env=env, timeout=1500)
+    assert result.returncode == 0, result.stdout[-4000:]
+    assert int(re.search(r"PASSED  \] (\d+) tests", result.stdout)[1]) > 20
+
+
 def test_the_full_check_has_the_same_digests():
     for each in run_json(LANEWISE, "check", "--json")["tiers"]:
-        assert each["passed"] > 600 and each["digest"] == DIGESTS[each["fma"]]
+        assert each["passed"] > 600
+        expect_known_digests(each)
 
 
 @x86_only

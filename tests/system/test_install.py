@@ -1,9 +1,10 @@
 """A C program outside the checkout, built against what is installed."""
 
+import re
 import shutil
 
 import pytest
-from builds import DIST, NATIVE, ROOT, copy_of_checkout, on_arm, run
+from builds import DIST, NATIVE, ROOT, copy_of_checkout, dev, on_arm, run
 
 STRICT_C = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
 
@@ -50,7 +51,7 @@ def test_through_cmake(tmp_path, prefix):
 def test_as_a_meson_subproject(tmp_path):
     source, build = consumer("meson", tmp_path / "source"), tmp_path / "source/build"
     copy_of_checkout(source / "subprojects/lanewise")
-    options = ["--force-fallback-for=lanewise", "-Dlanewise:tiers=portable"]
+    options = ["--force-fallback-for=lanewise", "-Dlanewise:tiers=portable", "-Doptimization=0"]
     run("meson", "setup", build, source, *options)
     run("ninja", "-C", build)
     assert run(build / "dense").stdout == "6 0\n"
@@ -63,12 +64,21 @@ def test_the_installed_command_needs_no_library_path(prefix):
 
 @pytest.mark.parametrize("is_static", [False, True])
 def test_after_dev_cross(tmp_path, is_static):
+    dev("cross")
     program = build_example("aarch64-linux-gnu-gcc", DIST / "lib", tmp_path, is_static)
     assert run(*on_arm(), program).stdout == "6 0\n"
 
 
 def test_the_cross_built_command_is_static():
+    dev("cross")
     assert "NEEDED" not in run("aarch64-linux-gnu-objdump", "-p", DIST / "lanewise").stdout
+
+
+def test_meson_runs_the_unit_tests():
+    output = run(
+        "meson", "test", "-C", NATIVE, "--no-rebuild", "unit", "--test-args=--gtest_filter=Growth.*"
+    ).stdout
+    assert re.search(r"Ok: +1\b", output)
 
 
 def test_the_readme_shows_the_example_as_it_is():

@@ -1,7 +1,7 @@
 """The shared libraries inside a host that loads and unloads them."""
 
 import pytest
-from builds import NATIVE, ROOT, run
+from builds import LIBRARY, NATIVE, ROOT, run
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def host(tmp_path_factory):
 
 
 def test_the_library_unloads_and_leaves_no_thread(host):
-    assert run(host, NATIVE / "dispatch/liblanewise.so", "unload").stderr == ""
+    assert run(host, LIBRARY, "unload").stderr == ""
 
 
 @pytest.mark.parametrize("scenario", ["callers", "fork", "rounding", "reload"])

@@ -4,32 +4,38 @@ import re
 import sys
 
 import pytest
-from builds import AARCH64, DIST, IS_X86, NATIVE, ROOT, run, x86_only
-from object_rules import initialisers, instructions_above, tier_breaches, tool
+from builds import AARCH64, DIST, IS_X86, LIBRARY, NATIVE, ROOT, dev, full, run, tiers_of, x86_only
+from object_rules import initialisers, instructions_above, objects_of, tier_breaches, tool
 
 BUILDS = [(NATIVE, not IS_X86), (AARCH64, True)]
-TIER_OBJECTS = [
-    pytest.param(path, is_arm, id=f"{build.name}-{path.parent.name}-{path.name}")
-    for build, is_arm in BUILDS
-    for path in sorted(build.glob("kernels/libtier_*.p/*.o"))
-]
 
 
-def test_every_tier_has_objects():
-    tiers = {case.values[0].parent.name for case in TIER_OBJECTS}
-    assert len(tiers) == (9 if IS_X86 else 4)
+@pytest.fixture
+def is_arm(build):
+    if build == AARCH64:
+        dev("cross")
+    return dict(BUILDS)[build]
 
 
-@pytest.mark.parametrize(("path", "is_arm"), TIER_OBJECTS)
-def test_a_tier_object_keeps_to_itself(path, is_arm):
-    tier = re.match(r"libtier_(\w+)", path.parent.name)[1]
-    assert tier_breaches(tier, path, is_arm) == set()
+@pytest.mark.parametrize(
+    ("build", "tier"),
+    [
+        pytest.param(build, tier, id=f"{build.name}-{tier}")
+        for build, is_arm in BUILDS
+        for tier in tiers_of(is_arm)
+    ],
+)
+def test_a_tiers_objects_keep_to_themselves(build, is_arm, tier):
+    objects = objects_of(build, rf"kernels/libtier_{tier}\.a")
+    assert objects
+    for path in objects:
+        assert tier_breaches(tier, path, is_arm) == set(), path
 
 
-@pytest.mark.parametrize(("build", "is_arm"), BUILDS, ids=["native", "aarch64"])
+@pytest.mark.parametrize("build", [NATIVE, AARCH64], ids=["native", "aarch64"])
 def test_the_rest_is_baseline_code_that_does_nothing_at_load(build, is_arm):
-    objects = [*build.glob("dispatch/*.p/*.o"), *build.glob("adapters/blas/*.p/*.o")]
-    assert len(objects) > 20
+    objects = objects_of(build, r"(?:api|adapters/blas)/liblanewise\S+")
+    assert len(objects) > 60
     for path in objects:
         assert instructions_above("portable", path, is_arm) == set(), path
         assert initialisers(path, is_arm) == set(), path
@@ -45,6 +51,17 @@ VEX_DOT = ASM.format("{vex} vpdpbusd %ymm0, %ymm1, %ymm2")
 EVEX_DOT = ASM.format("vpdpbusd %ymm0, %ymm1, %ymm2")
 SDOT = ASM.format("sdot v0.4s, v1.16b, v2.16b")
 SMMLA = ASM.format("smmla v0.4s, v1.16b, v2.16b")
+X86_LEAKS = [
+    "tdpbssd %tmm0, %tmm1, %tmm2",
+    "vdpbf16ps %zmm0, %zmm1, %zmm2",
+    "vaddph %zmm0, %zmm1, %zmm2",
+    "vpermb %zmm0, %zmm1, %zmm2",
+    "vaesenc %xmm0, %xmm1, %xmm2",
+    "lzcnt %eax, %eax",
+    "movbe (%rdi), %eax",
+    "adcx %eax, %eax",
+]
+ARM_LEAKS = ["fadd v0.8h, v1.8h, v2.8h", "bfdot v0.4s, v1.8h, v2.8h", "add z0.s, z1.s, z2.s"]
 AES = 'static void mix(float*) { asm("aese v0.16b, v1.16b"); }' + TABLE.format("mix")
 
 
@@ -59,6 +76,22 @@ AES = 'static void mix(float*) { asm("aese v0.16b, v1.16b"); }' + TABLE.format("
         pytest.param("avx2", VEX_DOT, "-mavx2", "vpdpbusd", marks=x86_only),
         pytest.param("avx2vnni", EVEX_DOT, "-mavx2", "vpdpbusd", marks=x86_only),
         pytest.param("avx512vnni", VEX_DOT, "-mavx2", "vpdpbusd", marks=x86_only),
+        pytest.param(
+            "avx2",
+            ASM.format("{evex} vaddps %xmm0, %xmm1, %xmm2"),
+            "-mavx2",
+            "vaddps",
+            marks=x86_only,
+        ),
+        *(
+            pytest.param("avx512vnni", ASM.format(leak), "-mavx2", leak.split()[0], marks=x86_only)
+            for leak in X86_LEAKS
+        ),
+        *(
+            ("neoni8mm", ASM.format(leak), "-march=armv8.6-a+fp16+sve", leak.split()[0])
+            for leak in ARM_LEAKS
+        ),
+        ("neoni8mm", ASM.format(".inst 0xffffffff"), "-march=armv8-a", ".inst"),
         ("neon", SDOT, "-march=armv8.2-a+dotprod", "sdot"),
         ("neondot", SMMLA, "-march=armv8.2-a+i8mm", "smmla"),
         ("neon", AES, "-march=armv8-a+crypto", "aese"),
@@ -75,12 +108,9 @@ def test_a_planted_leak_is_found(tmp_path, tier, source, flag, breach):
     assert any(each.startswith(breach) for each in found) if breach else not found
 
 
-@pytest.mark.parametrize(
-    ("library", "is_arm"),
-    [(NATIVE / "dispatch/liblanewise.so", not IS_X86), (DIST / "lib/liblanewise.so", True)],
-    ids=["native", "aarch64"],
-)
-def test_the_library_is_small_and_exports_only_its_headers(tmp_path, library, is_arm):
+@pytest.mark.parametrize("build", [NATIVE, AARCH64], ids=["native", "aarch64"])
+def test_the_library_is_small_and_exports_only_its_headers(tmp_path, build, is_arm):
+    library = LIBRARY if build == NATIVE else DIST / "lib/liblanewise.so"
     headers = "".join(path.read_text() for path in (ROOT / "include/lanewise").glob("*.h"))
     exports = run(tool("nm", is_arm), "-Dj", "--defined-only", library).stdout.split()
     assert set(exports) == set(re.findall(r"^LW_API [^(]*?(lw_\w+)\(", headers, re.MULTILINE))
@@ -92,6 +122,7 @@ def test_the_library_is_small_and_exports_only_its_headers(tmp_path, library, is
     assert (tmp_path / "stripped.so").stat().st_size <= 3_500_000
 
 
+@full
 @pytest.mark.parametrize(
     ("tier", "tile", "core", "share"),
     [

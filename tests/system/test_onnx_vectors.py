@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from builds import AARCH64, NATIVE, on_arm, run_json
+from builds import on_each_machine, program_on, run_json, tiers_on
 from onnx import helper, numpy_helper
 
 DATA = Path("/usr/share/libonnx-testdata/data")
@@ -50,20 +50,20 @@ def reshape(node, x):
     )
 
 
-def compute(node, inputs, expected):
+def compute(is_emulated, node, inputs, expected):
     if node.op_type == "Gemm" and len(inputs) == 3:
         inputs[2] = np.broadcast_to(inputs[2], expected.shape)
-    return on_every_tier(node.op_type, attributes_of(node), inputs)
+    return on_every_tier(is_emulated, node.op_type, attributes_of(node), inputs)
 
 
-def on_every_tier(op, attributes, inputs):
+def on_every_tier(is_emulated, op, attributes, inputs):
     tensors = [
         {"shape": x.shape, "values": x.ravel().tolist(), "type": TYPES[x.dtype.name]}
         for x in inputs
     ]
     request = json.dumps({"op": op, "attributes": attributes, "inputs": tensors})
-    outputs = run_json(*on_arm("max"), AARCH64 / "tests/onnx_runner", input=request)
-    outputs |= run_json(NATIVE / "tests/onnx_runner", input=request)
+    outputs = run_json(*program_on(is_emulated, "tests/onnx_runner"), input=request)
+    assert outputs.keys() == tiers_on(is_emulated)
     return {isa: np.reshape(x["values"], x["shape"]) for isa, x in outputs.items()}
 
 
@@ -71,8 +71,9 @@ def test_the_package_has_the_cases():
     assert len(CASES) >= 100 and len(INTEGER_CASES) >= 6
 
 
+@on_each_machine
 @pytest.mark.parametrize(("folder", "graph"), CASES)
-def test_case(folder, graph):
+def test_case(folder, graph, is_emulated):
     values = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
     names = [each.name for each in graph.input if each.name not in values]
     values |= zip(names, read_tensors(folder, "input"), strict=True)
@@ -81,19 +82,20 @@ def test_case(folder, graph):
     outputs = {}
     for node in graph.node:
         if node.op_type in OPERATORS:
-            outputs = compute(node, [values[name] for name in node.input], expected)
+            outputs = compute(is_emulated, node, [values[name] for name in node.input], expected)
         elif outputs:
             outputs = {isa: reshape(node, x) for isa, x in outputs.items()}
         else:
             values[node.output[0]] = reshape(node, values[node.input[0]])
-    assert {"portable", "neon"} <= outputs.keys()
+    assert outputs
     for isa, output in outputs.items():
         assert output.shape == expected.shape, isa
         np.testing.assert_allclose(output, expected, rtol=1e-5, atol=1e-6, err_msg=isa)
 
 
+@on_each_machine
 @pytest.mark.parametrize(("folder", "graph"), INTEGER_CASES)
-def test_integer_case(folder, graph):
+def test_integer_case(folder, graph, is_emulated):
     (node,) = graph.node
     inputs, (expected,) = read_tensors(folder, "input"), read_tensors(folder, "output")
     if node.op_type.endswith("Integer"):
@@ -108,7 +110,8 @@ def test_integer_case(folder, graph):
     else:
         for i in (0, 3):
             inputs[i] = inputs[i].reshape(-1, *inputs[i].shape[-2:])
-    outputs = on_every_tier("Integer", attributes_of(node) | {"shape": expected.shape}, inputs)
-    assert {"portable", "neon", "neondot", "neoni8mm"} <= outputs.keys()
+    outputs = on_every_tier(
+        is_emulated, "Integer", attributes_of(node) | {"shape": expected.shape}, inputs
+    )
     for isa, output in outputs.items():
         np.testing.assert_array_equal(output, expected, err_msg=isa)

@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from builds import IS_X86, ROOT, copy_of_checkout, run, run_json
+from builds import IS_X86, ROOT, copy_of_checkout, full, run, run_json, tiers_of, wheel_python
 
 PROGRAM = """
 import lanewise, numpy as np
@@ -17,12 +17,13 @@ def install(folder, *arguments):
     run(sys.executable, "-m", "venv", folder / "venv")
     run(folder / "venv/bin/pip", "install", "--quiet", *arguments, timeout=1800)
     info = run_json(folder / "venv/bin/lanewise", "info", "--json")
-    assert len(info["available"]) + len(info["missing"]) == (6 if IS_X86 else 4)
+    assert len(info["available"]) + len(info["missing"]) == len(tiers_of(not IS_X86))
     assert run(folder / "venv/bin/python", "-c", PROGRAM, cwd="/").stdout == f"{info['isa']} 64.0\n"
     return folder / "venv/bin"
 
 
 def test_the_wheel(tmp_path):
+    wheel_python()
     (wheel,) = (ROOT / "dist").glob("lanewise-*.whl")
     programs = install(tmp_path, wheel)
     assert "NEEDED" not in run("objdump", "-p", programs / "lanewise").stdout
@@ -32,6 +33,7 @@ def test_the_wheel(tmp_path):
         assert run_json(*nehalem, programs / "lanewise", "info", "--json")["isa"] == "sse42"
 
 
+@full
 @pytest.mark.parametrize("route", ["folder", "git"])
 def test_from_source(tmp_path, route):
     source = copy_of_checkout(tmp_path / "source")

@@ -3,14 +3,17 @@
 import numpy as np
 import pytest
 import resnet18_float64
-from builds import AARCH64, LANEWISE, NATIVE, ROOT, on_arm, run, run_json
+from builds import AARCH64, LANEWISE, NATIVE, ROOT, full, on_arm, run, run_json
 from PIL import Image
 
 INPUTS = ROOT / "build/resnet18"
 MODEL, PHOTO, LABELS = INPUTS / "model.safetensors", INPUTS / "cat.png", INPUTS / "labels.txt"
 EXAMPLE = NATIVE / "examples/resnet18"
 
-pytestmark = pytest.mark.skipif(not PHOTO.exists(), reason="ResNet-18 could not be fetched")
+
+@pytest.fixture(scope="module", autouse=True)
+def inputs():
+    run(ROOT / "examples/fetch-resnet18", INPUTS)
 
 
 def logits(*command, **env):
@@ -18,9 +21,10 @@ def logits(*command, **env):
     return np.array([float.fromhex(word) for word in text.split()])
 
 
-def test_logits_match_float64_and_have_the_same_bits_everywhere():
+@pytest.mark.parametrize("with_arm", [False, pytest.param(True, marks=full)])
+def test_logits_match_float64_and_have_the_same_bits_everywhere(with_arm):
     expected = resnet18_float64.logits(MODEL, PHOTO)
-    first = {True: logits(*on_arm(), AARCH64 / "examples/resnet18")}
+    first = {True: logits(*on_arm(), AARCH64 / "examples/resnet18")} if with_arm else {}
     for threads, tier in enumerate(run_json(LANEWISE, "check", "--quick", "--json")["tiers"], 1):
         actual = logits(EXAMPLE, LANEWISE_ISA=tier["isa"], LANEWISE_THREADS=str(threads))
         assert np.abs(actual - expected).max() <= 1e-4 * np.abs(expected).max()

@@ -1,8 +1,9 @@
 """A short seeded run of each fuzzer, and the plugin under ASan and UBSan."""
 
 import pytest
-from builds import ROOT, SANITIZED, run
+from builds import ROOT, SANITIZED, full, run, wheel_python
 
+pytestmark = full
 PLUGIN = SANITIZED / "adapters/onnxruntime/liblanewise_onnxruntime.so"
 
 
@@ -22,8 +23,8 @@ def test_a_fuzzer_finds_nothing(tmp_path, target, seeds, runs):
     assert f"Done {runs} runs" in log
 
 
-@pytest.mark.skipif(not PLUGIN.exists(), reason="ONNX Runtime's headers were not found")
 def test_the_plugin():
+    python = wheel_python()
     runtimes = [
         run("c++", f"-print-file-name={name}").stdout.strip()
         for name in ("libasan.so", "libstdc++.so")
@@ -37,7 +38,7 @@ def test_the_plugin():
     tests = ["tests/onnxruntime/test_graphs.py", "tests/onnxruntime/test_sessions.py"]
     chosen = "not (process_around or memory or one_call or in_place or one_copy or where_they_lie)"
     output = run(
-        ROOT / "build/python/bin/python",
+        python,
         "-m",
         "pytest",
         "-s",

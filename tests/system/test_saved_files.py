@@ -4,7 +4,7 @@ import hashlib
 import json
 
 import pytest
-from builds import AARCH64, NATIVE, ROOT, on_arm, run
+from builds import ROOT, on_each_machine, program_on, run, tiers_on
 
 FIXTURES = ROOT / "tests/fixtures/format1"
 # A change to these files, or to their digests, breaks what users have saved.
@@ -15,12 +15,12 @@ def test_every_file_has_its_digests():
     assert {path.stem for path in FIXTURES.glob("*.lwl")} == DIGESTS.keys()
 
 
+@on_each_machine
 @pytest.mark.parametrize("name", DIGESTS)
-def test_format_1(name):
+def test_format_1(name, is_emulated):
     path = FIXTURES / f"{name}.lwl"
-    output = run(NATIVE / "tests/saved_runner", path).stdout
-    output += run(*on_arm("max"), AARCH64 / "tests/saved_runner", path).stdout
+    output = run(*program_on(is_emulated, "tests/saved_runner"), path).stdout
     lines = [line.split() for line in output.splitlines()]
-    assert {"portable", "neon", "neondot", "neoni8mm"} <= {isa for isa, _, _ in lines}
+    assert tiers_on(is_emulated) == {isa for isa, _, _ in lines}
     for isa, kind, outputs in lines:
         assert hashlib.sha256(bytes.fromhex(outputs)).hexdigest()[:16] == DIGESTS[name][kind], isa

@@ -1,19 +1,22 @@
 """The layers of docs/architecture.md, and the manual's C examples and links."""
 
+import graphlib
 import re
 
 import pytest
-from builds import NATIVE, ROOT, run
+from builds import LIBRARY, ROOT, run
 from test_install import STRICT_C
 
-TABLES = r"kernels/\w*table\.h"
+TABLES = "kernels/tables/"
 # What each folder may include of the project, besides itself.
 LAYERS = {
     "include": "",
+    "kernels/tables": "",
     "kernels/simd": TABLES,
     "kernels/micro": f"{TABLES}|kernels/simd/",
     "kernels/ops": f"{TABLES}|lanewise/",
     "dispatch": f"{TABLES}|lanewise/|kernels/ops/",
+    "api": f"{TABLES}|lanewise/|kernels/ops/|dispatch/(?!os/\\w+/)",
     "reference": "lanewise/",
     "bench": "lanewise/|reference/",
     "cli": "lanewise/|reference/|bench/",
@@ -21,8 +24,12 @@ LAYERS = {
     "adapters/onnxruntime": "lanewise/",
     "adapters/python": "lanewise/",
 }
+LIBRARY_FOLDERS = ["kernels", "dispatch", "api"]
 PER_TIER_BENCH = r"bench/(probe|peers/xsimd)_(kernels\.cpp|table\.h)"
-PROJECT = r"(?:lanewise|kernels|dispatch|reference|bench|cli|adapters|tests)/"
+PROJECT = r"(?:lanewise|kernels|dispatch|api|reference|bench|cli|adapters|tests)/"
+# The C++ library's headers have no suffix, so any other is taken for the operating system's.
+PORTABLE_HEADERS = r"\w+$|lanewise/|hwy/|stdint\.h|cpuid\.h"
+OS_CALL = r"\b(getenv|getpid|mmap|posix_\w+|pthread_\w+|fopen|std::thread|std::filesystem)\b"
 INTRINSIC = (
     r"\b(_mm\d*_\w+|v\w+q_[fsu]\d+|__m(?:128|256|512)\w*|hn::\w+|HWY_\w+|__AVX\w*|__ARM_\w+)"
 )
@@ -56,6 +63,27 @@ def test_intrinsics_are_in_one_folder(folder):
     assert bool(found) == (folder == "kernels/simd"), found
 
 
+@pytest.mark.parametrize("folder", LIBRARY_FOLDERS)
+def test_calls_to_the_operating_system_are_in_one_folder(folder):
+    for name, text in sources(folder).items():
+        if not re.match(r"dispatch/os/\w+/", name):
+            headers = re.findall(r"#include <(\S+)>", text)
+            assert [each for each in headers if not re.match(PORTABLE_HEADERS, each)] == [], name
+            assert not re.search(OS_CALL, text), name
+
+
+def test_the_librarys_includes_have_no_circle():
+    """A header and its source count as one."""
+    needs = {}
+    for folder in LIBRARY_FOLDERS:
+        for name, text in sources(folder).items():
+            module = name.rsplit(".", 1)[0]
+            needs.setdefault(module, set()).update(
+                set(re.findall(r'#include "(\S+)\.h"', text)) - {module}
+            )
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) > 100
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -67,28 +95,28 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in titles, (target, anchor)
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        pytest.param(block, id=page.name)
+EXAMPLES = [
+    *(
+        pytest.param(language, block, id=page.name)
         for page in PAGES
-        for block in re.findall(r"(?s)```c\n(.*?)```", page.read_text())
-    ],
-)
-def test_a_c_example_prints_what_it_says(source, tmp_path):
-    library = [NATIVE / "dispatch/liblanewise.so", f"-Wl,-rpath,{NATIVE}/dispatch"]
-    run(
-        "cc",
-        *STRICT_C,
-        f"-I{ROOT}/include",
-        "-xc",
-        "-",
-        "-xnone",
-        *library,
-        "-o",
-        tmp_path / "example",
-        input=source,
+        for language, block in re.findall(r"(?s)```(c|cpp)\n(.*?)```", page.read_text())
+    ),
+    *(
+        pytest.param(path.suffix[1:], path.read_text(), id=path.name)
+        for path in sorted(ROOT.glob("examples/*.c*"))
+        if " Prints " in path.read_text()
+    ),
+]
+
+
+@pytest.mark.parametrize(("language", "source"), EXAMPLES)
+def test_an_example_prints_what_it_says(language, source, tmp_path):
+    compiler = (
+        ["cc", *STRICT_C, "-xc"]
+        if language == "c"
+        else ["c++", "-std=c++17", *STRICT_C[1:], "-pthread", "-xc++"]
     )
-    assert run(tmp_path / "example", cwd=tmp_path).stdout.splitlines() == re.findall(
-        r"/\* Prints (.*) \*/", source
-    )
+    library = ["-xnone", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
+    run(*compiler, f"-I{ROOT}/include", "-", *library, "-o", tmp_path / "example", input=source)
+    expected = re.findall(r"(?m)(?:/\*|//) Prints (.*?)(?: \*/)?$", source)
+    assert run(tmp_path / "example", cwd=tmp_path).stdout.splitlines() == expected

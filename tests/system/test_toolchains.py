@@ -2,22 +2,20 @@
 
 import shutil
 
-import pytest
-from builds import IS_X86, NATIVE, ROOT, copy_of_checkout, run, run_json
+from builds import IS_X86, NATIVE, ROOT, copy_of_checkout, full, run, run_json
 from object_rules import tier_breaches
-from test_emulated_cpus import DIGESTS
+from test_emulated_cpus import expect_known_digests
 
 
 def newest_highway():
     prefix = ROOT / "build/highway-1.4"
     if not prefix.exists():
-        if not shutil.which("micromamba"):
-            pytest.skip("Highway 1.4 comes from conda-forge, and micromamba is not installed")
         packages = ["-c", "conda-forge", "--no-deps", "libhwy=1.4"]
         run("micromamba", "create", "--yes", "--quiet", "-p", prefix, *packages)
     return prefix / "include/hwy"
 
 
+@full
 def test_clang_with_highway_1_4(tmp_path):
     source, build = copy_of_checkout(tmp_path / "source"), tmp_path / "source/build"
     wrap = source / "subprojects/highway"
@@ -31,7 +29,7 @@ def test_clang_with_highway_1_4(tmp_path):
     for path in build.glob("kernels/libtier_*.p/*.o"):
         tier = path.parent.name.removeprefix("libtier_").removesuffix(".a.p")
         assert tier_breaches(tier, path, not IS_X86) == set(), path
-    command, env = NATIVE / "tests/lanewise_shared", {"LD_LIBRARY_PATH": str(build / "dispatch")}
+    command, env = NATIVE / "tests/lanewise_shared", {"LD_LIBRARY_PATH": str(build / "api")}
     assert str(build) in run("ldd", command, env=env).stdout
     for tier in run_json(command, "check", "--json", env=env)["tiers"]:
-        assert tier["digest"] == DIGESTS[tier["fma"]]
+        expect_known_digests(tier)

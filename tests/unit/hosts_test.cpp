@@ -1,4 +1,5 @@
 // What the process around the library may do to it, for each operation and number format.
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <cfenv>
@@ -17,11 +18,7 @@ namespace {
 
 class Hosts : public ::testing::TestWithParam<Workload> {
  protected:
-  // The same operands again, with a layer that has yet to be packed.
-  std::unique_ptr<Problem> fresh() const {
-    const auto random = std::make_unique<Random>(seed);
-    return GetParam().draw(*random);
-  }
+  std::unique_ptr<Problem> fresh() const { return draw.make(); }
 
   bool computes(const Context& context) const {
     return same_bits(problem->compute(context), expected);
@@ -31,7 +28,7 @@ class Hosts : public ::testing::TestWithParam<Workload> {
     return Context({sizeof(lw_context_desc), nullptr, 4, function, data, 0, nullptr, nullptr});
   }
 
-  const uint64_t seed = parallel_seed(GetParam());
+  const Draw draw = find_parallel_draw(GetParam());
   const std::unique_ptr<Problem> problem = fresh();
   const Tensor expected = problem->compute({});
 };
@@ -144,10 +141,30 @@ TEST_P(Hosts, ARunInTheCallersWorkspaceAllocatesNothing) {
   const Context context("", 4);
   Bytes workspace(problem->plan(context).workspace_size);
   Tensor output = problem->initial_output();
-  allocations.arm(0);
+  const int64_t before = heap_calls();
   problem->run(context, output.data(), workspace);
-  EXPECT_EQ(allocations.calls, 0);
+  EXPECT_EQ(heap_calls(), before);
   EXPECT_TRUE(same_bits(output, expected));
+}
+
+TEST(HostHeap, EveryWayOfAllocatingIsCounted) {
+  const auto counts = [](auto allocate) {
+    const int64_t before = heap_calls();
+    allocate();
+    return heap_calls() > before;
+  };
+  // Volatile, so that the compiler cannot pair the calls off.
+  void (*const volatile release)(void*) = std::free;
+  EXPECT_TRUE(counts([&] { release(std::malloc(8)); }));
+  EXPECT_TRUE(counts([&] { release(std::calloc(1, 8)); }));
+  EXPECT_TRUE(counts([&] { release(std::realloc(nullptr, 8)); }));
+  EXPECT_TRUE(counts([&] { release(std::aligned_alloc(64, 64)); }));
+  EXPECT_TRUE(counts([] { operator delete(operator new(8)); }));
+  EXPECT_TRUE(counts([] { std::fclose(std::fopen("/dev/null", "r")); }));
+  EXPECT_TRUE(
+      counts([] { munmap(mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1); }));
+  EXPECT_TRUE(counts([] { Context("", 1).threads(); }));
+  EXPECT_FALSE(counts([] { lw_version(); }));
 }
 
 TEST_P(Hosts, TheCallersFloatModeNeitherMattersNorChanges) {

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "dispatch/context.h"
-#include "dispatch/system_files.h"
+#include "dispatch/host_cpu.h"
 #include "reference/random_cases.h"
 #include "tests/support/guarded.h"
 #include "tests/support/tier_test.h"

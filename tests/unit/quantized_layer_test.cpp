@@ -15,8 +15,8 @@ std::vector<LayerCase> one_of_each(int64_t size, Random& random) {
   std::vector<LayerCase> shapes;
   for (const Family family : kIntegerFamilies)
     shapes.push_back(random_integer_layer(family, size, random));
-  for (const int32_t format : kDenseFormats)
-    shapes.push_back(random_coded_dense(format, size, random));
+  for (const int32_t format : compressed_formats())
+    shapes.push_back(random_compressed_dense(format, size, random));
   return shapes;
 }
 
@@ -83,7 +83,7 @@ TEST_P(Quantized, RandomLayersAreRightAndKeepToTheirBuffers) {
 }
 
 TEST_P(Quantized, EveryTileShapeGivesTheBitsOfOneRowAlone) {
-  for (const auto& [name, precision] : kPrecisions) {
+  for (const auto& [name, precision] : all_precisions()) {
     if (precision.is_f32()) continue;
     // Five panels and a K with a tail, so that wide and narrow tiles both run.
     const QuantizedProblem problem(in(precision, dense_case(15, 77, 37)), random);
@@ -103,7 +103,7 @@ TEST_P(Quantized, EveryTileShapeGivesTheBitsOfOneRowAlone) {
 TEST_P(Quantized, AnyNumberOfRowsFitsThePlannedWorkspace) {
   for (const int64_t n : {64, 96, 176, 256, 384}) {
     const int64_t most = 4096 / n + 8;
-    const QuantizedProblem problem(in(kPrecisions[3].precision, dense_case(most, n, 4)), random);
+    const QuantizedProblem problem(in(kStaticInt8, dense_case(most, n, 4)), random);
     const Tensor whole = problem.compute(twin_of(GetParam()));
     for (int64_t m = 1; m <= most; ++m) {
       lw_run_desc run = problem.run_desc();
@@ -213,7 +213,7 @@ TEST_P(Quantized, SpecialHalvesConvert) { expect_halves_convert(257, context); }
 TEST_P(QuantizedAtScale, EveryHalfConverts) { expect_halves_convert(1, context); }
 
 TEST_P(QuantizedAtScale, FormatsAcrossRowsTailsAndBlocksOfK) {
-  for (auto [name, precision] : kPrecisions) {
+  for (auto [name, precision] : all_precisions()) {
     if (precision.is_f32()) continue;
     for (const auto& [m, n, k] : {std::array{1, 530, 301},
                                   {3, 65, 9001},
@@ -223,8 +223,7 @@ TEST_P(QuantizedAtScale, FormatsAcrossRowsTailsAndBlocksOfK) {
                                   {7, 5, 0}}) {
       precision.has_tensor_zero_points = true;
       precision.has_weight_zero_points =
-          m % 2 == 1 && k > 0 &&
-          (precision.has_byte_weights() || precision.weights == LW_WEIGHTS_NBITS4);
+          m % 2 == 1 && k > 0 && precision.format().has_scale_arrays != 0;
       if (precision.weights == LW_WEIGHTS_NBITS4) precision.block_size = 32 << n % 4;
       const QuantizedProblem problem(in(precision, dense_case(m, n, k)), random);
       expect_right(problem, 100);
@@ -249,7 +248,7 @@ TEST_P(QuantizedAtScale, LargerLayersOnThreeThreads) {
 
 TEST_P(QuantizedAtScale, WideDepthwiseLayersInOneToThreeDimensions) {
   for (const size_t rank : {1, 2, 3}) {
-    LayerCase shape = in(kPrecisions[3].precision, conv_case(rank == 3 ? 5 : 31, 300, 300, 3));
+    LayerCase shape = in(kStaticInt8, conv_case(rank == 3 ? 5 : 31, 300, 300, 3));
     shape.precision.has_tensor_zero_points = true;
     shape.groups = 300;
     shape.axes.resize(rank, shape.axes[0]);
@@ -261,7 +260,7 @@ TEST_P(QuantizedAtScale, WideDepthwiseLayersInOneToThreeDimensions) {
 }
 
 TEST_P(QuantizedAtScale, DecodedWeightsGiveTheBitsOfAnF32Layer) {
-  for (const auto& [name, precision] : kPrecisions) {
+  for (const auto& [name, precision] : all_precisions()) {
     if (precision.is_f32() || precision.multiplies_integers()) continue;
     for (const int64_t m : {2, 11}) {
       const QuantizedProblem problem(in(precision, dense_case(m, 40, 333)), random);
@@ -271,7 +270,7 @@ TEST_P(QuantizedAtScale, DecodedWeightsGiveTheBitsOfAnF32Layer) {
 }
 
 TEST_P(QuantizedAtScale, WorkspaceStaysWithinFourMegabytes) {
-  for (const auto& [name, precision] : kPrecisions) {
+  for (const auto& [name, precision] : all_precisions()) {
     for (const auto& [n, k] : {std::pair{16, 65000}, {5000, 16}, {600, 1500}}) {
       const std::unique_ptr<Problem> problem =
           make_problem(in(precision, dense_case(1, n, k)), random);
@@ -286,11 +285,11 @@ TEST_P(QuantizedAtScale, WorkspaceStaysWithinFourMegabytes) {
 
 TEST(QuantizedPacking, TakesLittleMoreThanItsSource) {
   Random random(1);
-  for (auto [name, precision] : kPrecisions) {
+  for (auto [name, precision] : all_precisions()) {
     if (precision.is_f32()) continue;
     precision.has_weight_zero_points = precision.weights == LW_WEIGHTS_NBITS4;
     const QuantizedProblem problem(in(precision, dense_case(1, 256, 1024)), random);
-    const CodedWeights& source = problem.weights;
+    const CompressedWeights& source = problem.weights;
     const lw_dense_desc desc = problem.dense_desc();
     size_t packed = 0;
     ASSERT_EQ(lw_dense_packed_size(&desc, &packed), LW_OK);

@@ -23,8 +23,8 @@ void for_each_kind(Random& random, Visit visit) {
     visit(LayerProblem(random_layer(static_cast<Family>(family), 1, random), random).layer());
   for (const Family family : kIntegerFamilies)
     visit(QuantizedProblem(random_integer_layer(family, 1, random), random).layer());
-  for (const int32_t format : kDenseFormats)
-    visit(QuantizedProblem(random_coded_dense(format, 1, random), random).layer());
+  for (const int32_t format : compressed_formats())
+    visit(QuantizedProblem(random_compressed_dense(format, 1, random), random).layer());
 }
 
 TEST_P(Saved, ALayerRunsInPlaceFromReadOnlyMemory) {

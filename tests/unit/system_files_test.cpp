@@ -1,5 +1,5 @@
 // Caches and CPU limits, from folders that are made up.
-#include "dispatch/system_files.h"
+#include "dispatch/os/linux/system_files.h"
 
 #include <gtest/gtest.h>
 #include <lanewise/lanewise.h>
@@ -7,6 +7,8 @@
 
 #include <filesystem>
 #include <fstream>
+
+#include "dispatch/host_cpu.h"
 
 namespace lw {
 namespace {

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments as arguments
+from . import _core
 from ._arguments import Encoding, Fields, Tensor
 
-# Each format's number, and those of the dtypes that already hold it.
-_FORMATS: dict[str, tuple[int, dict[str, int]]] = {
-    "f32": (0, {}),
-    "f16": (3, {"float16": 3}),
-    "bf16": (4, {"bfloat16": 4, "uint16": 4}),
-    "int8": (2, {"int8": 2, "uint8": 1}),
-    "q8_0": (5, {"uint8": 5}),
-    "q4_0": (6, {"uint8": 6}),
-    "nbits4": (7, {"uint8": 7}),
-}
-_GGUF_BLOCK_BYTES = {"q8_0": 34, "q4_0": 18}
+
+class _Format(NamedTuple):
+    """A row of the library's own table, as lw_weight_format_info describes it."""
+
+    name: str
+    element_type: str
+    kept_as: int
+    block_size: int
+    bytes: int
+    has_scale_arrays: bool
+
+
+_ROWS = [_Format(*row) for row in _core._weight_formats()]
+_FORMATS = {row.name: row for number, row in enumerate(_ROWS) if row.kept_as == number}
 
 
 class Options(TypedDict, total=False):
@@ -35,8 +39,12 @@ class Options(TypedDict, total=False):
 
 
 def format_fields(weight: NDArray[Any], weight_format: str) -> Fields:
-    number, sources = arguments.choose("weight_format", weight_format, _FORMATS)
-    sources = {"float32": 0} | sources
+    number = arguments.choose("weight_format", weight_format, _FORMATS).kept_as
+    # The formats that already hold it, by their dtypes. Any can be made from float32.
+    sources = {"float32": 0, _ROWS[number].element_type: number}
+    sources |= {row.element_type: i for i, row in enumerate(_ROWS) if row.kept_as == number}
+    if "bfloat16" in sources:
+        sources["uint16"] = sources["bfloat16"]  # NumPy has no such dtype of its own.
     reason = f" for weight_format={weight_format!r}"
     arguments.require_dtype("weight", weight, *sources, reason=reason)
     return {"weight_format": number, "source_format": sources[weight.dtype.name]}
@@ -58,7 +66,7 @@ def strided_fields(weight: NDArray[Any], is_transposed: bool = False) -> Fields:
 def channel_fields(
     weight: NDArray[Any], bias: Tensor | None, options: Options, outputs: int, blocks: int = 0
 ) -> Fields:
-    """`blocks` is the number in each row of an nbits4 source."""
+    """`blocks` is the number in each row of a source whose scales come apart."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     given = [
@@ -92,15 +100,15 @@ def channel_fields(
 
 def _measure_blocks(weight: NDArray[Any], weight_format: str) -> tuple[int, int]:
     """The blocks in each row, and the weights in each block."""
-    if weight_format == "nbits4":
-        need = "(outputs, blocks, block_size / 2)"
+    row = _FORMATS[weight_format]
+    if row.has_scale_arrays:
+        need = f"(outputs, blocks, block_size / {row.block_size // row.bytes})"
         if weight.ndim == 3 and weight.shape[1] * weight.shape[2] > 0:
-            return weight.shape[1], 2 * weight.shape[2]
+            return weight.shape[1], weight.shape[2] * row.block_size // row.bytes
     else:
-        size = _GGUF_BLOCK_BYTES[weight_format]
-        need = f"(outputs, blocks * {size})"
-        if weight.ndim == 2 and weight.shape[1] % size == 0:
-            return weight.shape[1] // size, 32
+        need = f"(outputs, blocks * {row.bytes})"
+        if weight.ndim == 2 and weight.shape[1] % row.bytes == 0:
+            return weight.shape[1] // row.bytes, row.block_size
     raise ValueError(f"weight has shape {weight.shape}; as {weight_format} bytes it must be {need}")
 
 
@@ -113,13 +121,14 @@ def dense_fields(
     options: Options,
 ) -> Fields:
     fields = format_fields(weight, weight_format)
-    if weight.dtype == np.uint8 and weight_format != "int8":
+    row = _FORMATS[weight_format]
+    if weight.dtype == np.uint8 and row.block_size > 0:
         blocks, size = _measure_blocks(weight, weight_format)
         if block_size not in (None, size):
             raise ValueError(f"block_size is {block_size}, but weight has blocks of {size}")
         fields |= {"weights": arguments.native(weight), "block_size": size}
         fewest, most = max((blocks - 1) * size + 1, 0), blocks * size
-        scaled_blocks = blocks if weight_format == "nbits4" else 0
+        scaled_blocks = blocks if row.has_scale_arrays else 0
     elif weight.ndim == 2:
         fields |= strided_fields(weight)
         if block_size is not None:

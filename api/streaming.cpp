@@ -1,0 +1,68 @@
+#include "api/diagnostics/observed_call.h"
+#include "api/entry.h"
+#include "api/extent.h"
+#include "api/quantization.h"
+#include "kernels/ops/epilogue.h"
+#include "kernels/ops/tensor/streaming_jobs.h"
+
+namespace lw {
+namespace {
+
+lw_status check_tensors(const Extent& input, const Extent& output, bool is_in_place) {
+  for (const Extent* tensor : {&input, &output}) {
+    LW_TRY(tensor->check_size());
+    LW_TRY(tensor->check_pointer());
+  }
+  return is_in_place ? LW_OK : output.check_apart_from(input);
+}
+
+lw_status convert_type(const lw_context* context, const lw_encoding& given, bool is_input_f32,
+                       Index count, const void* input, void* output) {
+  const Entry<> entry;
+  LW_TRY(resolve(context));
+  lw_encoding encoding;
+  LW_TRY(read_encoding("encoding", given, encoding));
+  LW_REQUIRE(is_byte(encoding), "encoding.type is %d; it must be LW_TYPE_U8 or LW_TYPE_S8",
+             encoding.type);
+  LW_TRY(check_range("count", count, 0));
+  LW_TRY(check_tensors({"input", {input, is_input_f32 ? kFloatBytes : 1}, count, {}},
+                       {"output", {output, is_input_f32 ? 1 : kFloatBytes}, count, {}}, false));
+  const QuantizeJob job(context->machine, encoding, is_input_f32, count, input, output);
+  return execute_call(*context, job, {}, [&] {
+    return describe_call(
+        job.kernel(),
+        TensorView{"input", input, is_input_f32 ? LW_TYPE_F32 : encoding.type}.then(count, 1),
+        TensorView{"output", output, is_input_f32 ? encoding.type : LW_TYPE_F32}.then(count, 1));
+  });
+}
+
+}  // namespace
+}  // namespace lw
+
+lw_status lw_activate(const lw_context* context, lw_activation activation, int64_t count,
+                      const float* input, float* output) {
+  using namespace lw;
+  const Entry<> entry;
+  LW_TRY(resolve(context));
+  LW_TRY(check_activation(activation));
+  LW_TRY(check_range("count", count, 0));
+  LW_TRY(
+      check_tensors({"input", input, count, {}}, {"output", output, count, {}}, input == output));
+  Epilogue epilogue;
+  set_activation(activation, *context->machine.kernels.activation, epilogue);
+  return execute_call(*context, ActivateJob(context->machine, epilogue, count, input, output), {},
+                      [&] {
+                        return describe_call("activate", TensorView{"input", input}.then(count, 1),
+                                             TensorView{"output", output}.then(count, 1));
+                      });
+}
+
+lw_status lw_quantize(const lw_context* context, lw_encoding encoding, int64_t count,
+                      const float* input, void* output) {
+  return lw::convert_type(context, encoding, true, count, input, output);
+}
+
+lw_status lw_dequantize(const lw_context* context, lw_encoding encoding, int64_t count,
+                        const void* input, float* output) {
+  return lw::convert_type(context, encoding, false, count, input, output);
+}

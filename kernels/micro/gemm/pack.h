@@ -1,0 +1,114 @@
+// Packing and transposing.
+#pragma once
+
+#include "kernels/micro/tuning.h"
+
+LW_TIER_BEGIN
+
+void pack(const float* source, Index source_stride, Index rows, Index columns, float* target,
+          Index panel_stride) {
+  const Index whole = columns & -kPanel;
+  // Hardware would not follow short rows from page to page.
+  const uintptr_t ahead = (kPackFloatsAhead / (whole + 1) + 1) * sizeof(float) * source_stride;
+  for (Index row = 0; row < rows; ++row, source += source_stride, target += kPanel) {
+    float* panel = target;
+    for (Index column = 0; column < whole; column += kPanel, panel += panel_stride) {
+      prefetch(address_of(source + column) + ahead);
+      LW_UNROLL
+      for (Index lane = 0; lane < kPanel; lane += kLanes) {
+        store(load(source + column + lane), panel + lane);
+      }
+    }
+    if (whole == columns) continue;
+    LW_UNROLL
+    for (Index lane = 0; lane < kPanel; lane += kLanes) {
+      const Index column = smaller(whole + lane, columns);
+      store(load_first(source + column, smaller(columns - column, kLanes)), panel + lane);
+    }
+  }
+}
+
+// Transposes the 4 x 4 square in each group of four lanes.
+LW_INLINE void transpose_4x4(F32 (&rows)[4]) {
+  const F32 even_low = zip_low(rows[0], rows[2]);
+  const F32 even_high = zip_high(rows[0], rows[2]);
+  const F32 odd_low = zip_low(rows[1], rows[3]);
+  const F32 odd_high = zip_high(rows[1], rows[3]);
+  rows[0] = zip_low(even_low, odd_low);
+  rows[1] = zip_high(even_low, odd_low);
+  rows[2] = zip_low(even_high, odd_high);
+  rows[3] = zip_high(even_high, odd_high);
+}
+
+// kLanes rows of four become four vectors. Loading by dwords does the part of the transpose that
+// would cross 128-bit blocks.
+LW_INLINE void transpose_four_columns(const float* source, Index source_stride, float* target,
+                                      Index target_stride) {
+  F32 rows[4];
+  LW_UNROLL
+  for (int i = 0; i < 4; ++i) rows[i] = load_float4s(source + i * source_stride, 4 * source_stride);
+  transpose_4x4(rows);
+  LW_UNROLL
+  for (int i = 0; i < 4; ++i) store(rows[i], target + i * target_stride);
+}
+
+// The reverse, for at least four rows but too few to fill a vector.
+LW_INLINE void transpose_few_rows(const float* source, Index source_stride, Index rows,
+                                  Index columns, float* target, Index target_stride) {
+  for (Index top = 0; top < rows; top += 4) {
+    const Index row = smaller(top, rows - 4);
+    for (Index left = 0; left < columns; left += kLanes) {
+      const Index column = smaller(left, columns - kLanes);
+      F32 four[4];
+      LW_UNROLL
+      for (int i = 0; i < 4; ++i) four[i] = load(source + (row + i) * source_stride + column);
+      transpose_4x4(four);
+      LW_UNROLL
+      for (int i = 0; i < 4; ++i)
+        store_float4s(four[i], target + (column + i) * target_stride + row, 4 * target_stride);
+    }
+  }
+}
+
+void transpose(const float* source, Index source_stride, Index rows, Index columns, float* target,
+               Index target_stride) {
+  // NOLINTNEXTLINE(misc-redundant-expression): only with four lanes is it never true.
+  if (rows >= 4 && rows < kLanes && columns >= kLanes)
+    return transpose_few_rows(source, source_stride, rows, columns, target, target_stride);
+  if (rows < kLanes || columns < 4) {
+    for (Index row = 0; row < rows; ++row) {
+      for (Index column = 0; column < columns; ++column) {
+        target[column * target_stride + row] = source[row * source_stride + column];
+      }
+    }
+    return;
+  }
+  // Squares of one cache line a side; at the edges they step back and copy some elements twice.
+  for (Index top = 0; top < rows; top += kPanel) {
+    const Index bottom = smaller(top + kPanel, rows);
+    for (Index left = 0; left < columns; left += kPanel) {
+      const Index right = smaller(left + kPanel, columns);
+      for (Index i = top; i < bottom; i += kLanes) {
+        const Index row = smaller(i, rows - kLanes);
+        for (Index j = left; j < right; j += 4) {
+          const Index column = smaller(j, columns - 4);
+          transpose_four_columns(source + row * source_stride + column, source_stride,
+                                 target + column * target_stride + row, target_stride);
+        }
+      }
+    }
+  }
+}
+
+void pack_transposed(const float* source, Index source_stride, Index rows, Index columns,
+                     float* target, Index panel_stride) {
+  for (Index row = 0; row < rows; row += kPanel, target += panel_stride) {
+    const Index count = smaller(kPanel, rows - row);
+    if (count < kPanel) {
+      for (Index i = 0; i < columns * kPanel; i += kLanes) store(zero(), target + i);
+    }
+    transpose(source + row * source_stride, source_stride, count, columns, target, kPanel);
+  }
+}
+
+LW_TIER_END

@@ -1,0 +1,19 @@
+#include "kernels/micro/quantized/copy_bytes.h"
+#include "kernels/micro/quantized/finish.h"
+
+namespace lw {
+
+extern constinit const ConvertKernels LW_TIER_SYMBOL(convert) = {
+    .quantize = quantize,
+    .dequantize = dequantize,
+    .quantize_rows = quantize_rows,
+    .quantize_blocks = quantize_blocks,
+    .copy_bytes = copy_bytes,
+    .interleave = interleave,
+    .finish_floats = finish_floats,
+    .finish_integers = finish_integers,
+    .requantize = requantize,
+    .correct = correct,
+};
+
+}  // namespace lw

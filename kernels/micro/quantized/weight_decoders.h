@@ -1,0 +1,59 @@
+// How to read each WeightType from the lines at a tile's place. For vector j of its columns:
+//
+//   value(tile, j, term)            one term of a line, as floats: a weight, or a block's code
+//   dwords<kStep>(tile, j, shift)   for a type with blocks, step kStep's four codes as bytes
+#pragma once
+
+#include "kernels/simd/integers.h"
+#include "kernels/tables/weight_types.h"
+
+LW_TIER_BEGIN
+
+template <WeightType kType>
+struct WeightDecoder;
+
+template <>
+struct WeightDecoder<WeightType::kF16> {
+  template <class Tile>
+  static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
+    return load_f16(tile.b(j, term * kLineBytes / 2, 2));
+  }
+};
+
+template <>
+struct WeightDecoder<WeightType::kBf16> {
+  template <class Tile>
+  static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
+    return view<F32>(term == 0 ? tile.line(j, 0) << 16 : tile.line(j, 0) & 0xFFFF0000);
+  }
+};
+
+template <>
+struct WeightDecoder<WeightType::kU4> {
+  template <class Tile>
+  static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
+    return to_float(tile.line(j, 0) >> static_cast<int>((term & 3) * 8 + (term & 4)) & 0x0F);
+  }
+
+  template <int kStep, class Tile>
+  static LW_INLINE U32 dwords(const Tile& tile, int j, int /*shift*/) {
+    return tile.line(j, kStep / 2) >> (kStep % 2 * 4) & splat_bytes(0x0F);
+  }
+};
+
+template <>
+struct WeightDecoder<WeightType::kU8> {
+  template <class Tile>
+  static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
+    return to_float(tile.line(j, 0) >> static_cast<int>((term & 3) * 8) & 0xFF);
+  }
+
+  // Bytes that the CPU cannot take whole go as two nibbles, of which `shift` picks one.
+  template <int kStep, class Tile>
+  static LW_INLINE U32 dwords(const Tile& tile, int j, int shift) {
+    const U32 line = tile.line(j, kStep);
+    return kCodeBits == 8 ? line ^ splat_bytes(kByteCodeFlip) : line >> shift & splat_bytes(0x0F);
+  }
+};
+
+LW_TIER_END

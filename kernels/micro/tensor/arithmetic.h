@@ -1,0 +1,112 @@
+// Arithmetic on rows, element by element.
+#pragma once
+
+#include "kernels/simd/vector.h"
+#include "kernels/tables/rowwise.h"
+
+LW_TIER_BEGIN
+
+// A row to load from. One that repeats an element loads the same vector at every column.
+class RowReader {
+ public:
+  LW_INLINE RowReader(const float* row, bool repeats)
+      : start_(repeats ? repeated_ : row), column_mask_(repeats ? 0 : -1) {
+    if (repeats) store(splat(*row), repeated_);
+  }
+
+  LW_INLINE F32 at(Index column, Index lanes) const {
+    return load_first(start_ + (column & column_mask_), lanes);
+  }
+
+ private:
+  float repeated_[kLanes];
+  const float* start_;
+  Index column_mask_;
+};
+
+// Stores values.at(column, lanes) along a row.
+template <class Values>
+LW_INLINE void write_row(const Values& values, Index columns, float* row) {
+  Index j = 0;
+  for (; j + 2 * kLanes <= columns; j += 2 * kLanes) {
+    store(values.at(j, kLanes), row + j);
+    store(values.at(j + kLanes, kLanes), row + j + kLanes);
+  }
+  for (; j < columns; j += kLanes) {
+    const Index lanes = smaller(kLanes, columns - j);
+    store_first(values.at(j, lanes), row + j, lanes);
+  }
+}
+
+template <class Values>
+struct Clamped {
+  LW_INLINE F32 at(Index j, Index lanes) const { return clamp(values.at(j, lanes), low, high); }
+
+  const Values& values;
+  F32 low, high;
+};
+
+template <class Values>
+LW_INLINE void write_output(const Values& values, const RowOutputs& outputs, Index row) {
+  write_row(Clamped<Values>{values, splat(outputs.low), splat(outputs.high)}, outputs.columns,
+            outputs.start + row * outputs.stride);
+}
+
+LW_INLINE F32 minus(F32 a, F32 b) { return a - b; }
+LW_INLINE F32 times(F32 a, F32 b) { return a * b; }
+LW_INLINE F32 over(F32 a, F32 b) { return a / b; }
+
+template <F32 (*kOperation)(F32, F32)>
+struct Combined {
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    return kOperation(a.at(j, lanes), b.at(j, lanes));
+  }
+
+  const RowReader& a;
+  const RowReader& b;
+};
+
+template <F32 (*kOperation)(F32, F32)>
+void combine(const RowOperand& a, const RowOperand& b, const RowOutputs& outputs) {
+  for (Index row = 0; row < outputs.rows; ++row) {
+    const RowReader left(a.start + row * a.stride, a.repeats);
+    const RowReader right(b.start + row * b.stride, b.repeats);
+    write_output(Combined<kOperation>{left, right}, outputs, row);
+  }
+}
+
+// A scale and a bias for each column. Without them it changes nothing, not even a zero's sign.
+class Affine {
+ public:
+  LW_INLINE Affine(const float* scale, const float* bias)
+      : scale_(scale == nullptr ? &kOne : scale, scale == nullptr),
+        bias_(bias == nullptr ? &kMinusZero : bias, bias == nullptr) {}
+
+  LW_INLINE F32 apply(F32 x, Index j, Index lanes) const {
+    return mul_add(x, scale_.at(j, lanes), bias_.at(j, lanes));
+  }
+
+ private:
+  static constexpr float kOne = 1;
+  static constexpr float kMinusZero = -0.0F;
+
+  RowReader scale_, bias_;
+};
+
+struct Shifted {
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    return affine.apply(load_first(input + j, lanes), j, lanes);
+  }
+
+  const float* input;
+  const Affine& affine;
+};
+
+void scale_shift(const float* input, Index stride, const float* scale, const float* bias,
+                 const RowOutputs& outputs) {
+  const Affine affine(scale, bias);
+  for (Index row = 0; row < outputs.rows; ++row)
+    write_output(Shifted{input + row * stride, affine}, outputs, row);
+}
+
+LW_TIER_END

@@ -1,0 +1,133 @@
+// The micro-kernels' shapes and prefetch distances. They affect only speed, so they may follow the
+// tier. Shapes follow from the registers; distances were measured on AMD Zen 5.
+//
+// A set of shapes gives kHeight, which is MR of its main tile, and has_tile(rows, width).
+#pragma once
+
+#include "kernels/simd/integers.h"
+
+LW_TIER_BEGIN
+
+// x86-64 has no general registers for more row pointers than this.
+constexpr int kMaxTileRows = 8;
+constexpr int kMaxTilePanels = 4;
+constexpr bool kVectorIsPanel = kLanes == kPanel;
+
+// Short tiles would feel the cost of a call each, so one call takes a stack of them: unless their
+// outputs would scatter over too much memory, or they are deep enough not to need it.
+constexpr Index kMostStackedTiles = 16;
+constexpr Index kMostStackedColumns = 256;
+constexpr Index kMostStackedDepth = 256;
+
+// ---- f32 products
+
+// The most vectors that fit the registers beside a tile of each height. Wider tiles for few rows
+// keep enough sums in flight, and give memory several streams.
+constexpr int widest_tile(int rows) {
+  if (kLanes == 16) return rows <= 6 ? 4 : 3;
+  if (rows == 1) return 8;
+  if (kMultipliesByLane) return rows <= 4 ? 4 : 2;
+  if (!kHasFma) return rows <= 2 ? 4 : rows <= 4 ? 2 : 1;
+  return rows <= 3 ? 4 : rows == 4 ? 3 : rows <= 6 ? 2 : 1;
+}
+
+// Without FMA a broadcast competes with the arithmetic, so few rows and many columns do best.
+constexpr int kTileRows = kMultipliesByLane ? 4 : kHasFma ? 6 : 2;
+
+// Three tiles of three rows keep more sums in flight than two of four or five.
+constexpr Index kShortRows = 3;
+constexpr Index kMostShortRows = 3 * kShortRows;
+
+// Each column is a stream of memory, and more than four only repay themselves on narrow vectors.
+constexpr int widest_dot(int rows) {
+  if (rows == 1) return kLanes == 4 ? 6 : 4;
+  if (rows > 4) return 1;
+  return kRegisters == 32 || rows == 2 ? 4 : rows == 3 ? 3 : 2;
+}
+
+// A narrow tile reads fewer streams, so each must reach further for memory to stay busy.
+constexpr Index weight_rows_ahead(Index tile_columns) {
+  return tile_columns >= 48 ? 16 : tile_columns >= 32 ? 64 : 128;
+}
+constexpr Index kDotFloatsAhead = 512;
+constexpr Index kPackFloatsAhead = 512;
+// The start of each row of A, after which the hardware follows.
+constexpr Index kInputBytesAhead = 8 * kLineBytes;
+
+// ---- Windows
+
+// Sums in flight, as pixels or as channels.
+constexpr int kChannelwiseSums = 8;
+// Seven sums and seven weights are what sixteen registers hold.
+constexpr int kDepthwiseRowPixels = 7;
+
+// ---- Weights of fewer bits. Here a width counts panels.
+
+constexpr Index kPanelBytesAhead = 16 * kLineBytes;
+
+struct Int8Shapes {
+  static constexpr int kHeight = kHasDots ? 6 : kLanes == 4 ? 2 : 4;
+
+  static constexpr bool has_tile(int rows, int panels) {
+    if (kVectorIsPanel && kHasDots) return rows <= kHeight || (rows == 8 && panels <= 2);
+    if (kVectorIsPanel) return rows <= kHeight && (panels == 1 || panels == 4);
+    return rows <= kHeight && (panels == 1 || rows * panels * kPanelVectors == 8);
+  }
+};
+
+struct Int8GroupedShapes {
+  static constexpr int kHeight = 6;
+
+  static constexpr bool has_tile(int rows, int panels) {
+    return rows <= kHeight && (panels == 1 || panels == 4);
+  }
+};
+
+// kFewestRows are those that repay repacking B.
+struct InnerProductShapes {
+  static constexpr int kHeight = kLanes == 4 ? 2 : 4;
+  static constexpr Index kFewestRows = 9;
+
+  static constexpr bool has_tile(int rows, int panels) {
+    return rows <= kHeight && (panels == 1 || (kVectorIsPanel && rows * panels >= 12));
+  }
+};
+
+struct MmlaShapes {
+  static constexpr int kHeight = 6;
+  static constexpr Index kFewestRows = 8;
+
+  static constexpr bool has_tile(int rows, int panels) { return rows <= kHeight && panels == 1; }
+};
+
+constexpr Index kFewestInt8DotRows = 8;
+
+// Other tiers have room for too few sums to hide the latency of requantising them.
+constexpr bool kDepthwiseWritesBytes = kHasDots && kRegisters == 32;
+
+struct BlockwiseShapes {
+  static constexpr int kHeight = kHasDots ? (kVectorIsPanel ? 5 : 4) : kLanes == 4 ? 2 : 4;
+
+  static constexpr bool has_tile(int rows, int panels) {
+    const int widest = kVectorIsPanel ? (rows == 1 || (kHasDots && rows <= 3) ? 4 : 2)
+                       : rows == 1    ? kLanes / 4
+                                      : 1;
+    return rows <= kHeight && (panels == 1 || panels == widest);
+  }
+};
+
+template <bool kHasBlocks>
+struct DecodingShapes {
+  static constexpr int kHeight = kLanes == 4 && kRegisters == 16 ? 2 : 4;
+
+  // Scales and zero points take two more registers for each vector.
+  static constexpr bool has_tile(int rows, int panels) {
+    const int vectors = kHasBlocks ? 4 : 8;
+    const int widest = kVectorIsPanel ? (rows == 1 || !kHasBlocks ? 4 : 2)
+                       : rows == 1    ? vectors / kPanelVectors
+                                      : 1;
+    return rows <= kHeight && (panels == 1 || panels == widest);
+  }
+};
+
+LW_TIER_END

@@ -1,0 +1,77 @@
+#include "kernels/ops/conv/algorithm.h"
+
+#include "kernels/ops/conv/winograd_job.h"
+
+namespace lw {
+namespace {
+
+// Without a hint, assume the smallest image that networks give so many channels. What wins there
+// also wins on a larger one.
+Sizes assumed_size(const Layer& layer, const Sizes& hint) {
+  if (volume(hint) > 0) return hint;
+  const Index side =
+      product(layer.input_channels, layer.output_channels) > Index{256} * 256 ? 7 : 14;
+  return {1, side, side};
+}
+
+double weight_count(const Layer& layer) {
+  return static_cast<double>(layer.input_channels) *
+         static_cast<double>(round_up(layer.output_channels, kPanel));
+}
+
+double direct_cost(const Layer& layer, const Sizes& size) {
+  return 9 * weight_count(layer) * std::max(static_cast<double>(volume(size)), kFetchCost);
+}
+
+double winograd_cost(const Layer& layer, const Sizes& size, Index outputs) {
+  double tiles = 1;
+  for (int axis = 1; axis < kAxes; ++axis) {
+    tiles *= static_cast<double>(winograd_tiles(size[axis], layer.axes[axis].dilation, outputs));
+  }
+  const auto channels = static_cast<double>(round_up(layer.input_channels, kPanel) +
+                                            round_up(layer.output_channels, kPanel));
+  return static_cast<double>((outputs + 2) * (outputs + 2)) *
+         (weight_count(layer) * std::max(tiles, kFetchCost) + kTransformCost * channels * tiles);
+}
+
+}  // namespace
+
+Algorithm direct_algorithm(const Layer& layer) {
+  const Index inputs = layer.group_inputs();
+  const Index outputs = layer.group_outputs();
+  if (layer.groups > 1) {
+    const bool is_lane_group = inputs == 1 || inputs == 2 || inputs == 4 || inputs == 8;
+    if (is_lane_group && inputs == outputs) return Algorithm::kLaneGroups;
+    if (inputs == 1 && outputs < kPanel) return Algorithm::kSpread;
+  }
+  // Each tap is dealt out to the lanes afresh, so it must nearly fill them.
+  const bool fills_lanes = inputs >= kPanel * divide_up(outputs, 4);
+  if (few_columns_suit_dots(outputs, layer.depth()) && fills_lanes && layer.taps() <= kMaxBlockTaps)
+    return Algorithm::kDots;
+  return Algorithm::kPanels;
+}
+
+bool winograd_applies(const Layer& layer) {
+  const auto is_3_by_stride_1 = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1;
+  };
+  return layer.rank == 2 && layer.groups == 1 && !layer.is_transposed &&
+         is_3_by_stride_1(layer.axes[1]) && is_3_by_stride_1(layer.axes[2]);
+}
+
+Algorithm winograd_algorithm(const Layer& layer, const Sizes& output_size) {
+  const Sizes size = assumed_size(layer, output_size);
+  return winograd_cost(layer, size, 4) < winograd_cost(layer, size, 2) ? Algorithm::kWinograd4
+                                                                       : Algorithm::kWinograd2;
+}
+
+Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size) {
+  const Algorithm direct = direct_algorithm(layer);
+  if (!winograd_applies(layer) || direct != Algorithm::kPanels) return direct;
+  const Sizes size = assumed_size(layer, output_size);
+  const double cost = std::min(winograd_cost(layer, size, 2), winograd_cost(layer, size, 4));
+  return cost < kWinogradMargin * direct_cost(layer, size) ? winograd_algorithm(layer, output_size)
+                                                           : direct;
+}
+
+}  // namespace lw

@@ -1,0 +1,156 @@
+#include "kernels/ops/conv/window_job.h"
+
+#include <bit>
+
+#include "kernels/ops/epilogue.h"
+#include "kernels/ops/gemm/gemm_job.h"
+
+namespace lw {
+namespace {
+
+const char* kernel_name(const Layer& layer) {
+  switch (layer.algorithm) {
+    case Algorithm::kMaxPool: return "max-pool";
+    case Algorithm::kAveragePool: return "average-pool";
+    case Algorithm::kSpread: return "depthwise-spread";
+    case Algorithm::kDots: return "direct-dot";
+    case Algorithm::kLaneGroups: return layer.group_inputs() == 1 ? "depthwise" : "lane-groups";
+    default: return "direct";
+  }
+}
+
+}  // namespace
+
+WindowJob::WindowJob(const Machine& machine, const LayerRun& run)
+    : RegionJob(run),
+      kernels_(machine.kernels),
+      is_channelwise_(layer_.algorithm != Algorithm::kPanels &&
+                      layer_.algorithm != Algorithm::kDots) {
+  kernel_ = kernel_name(layer_);
+  if (run.batch == 0) return;
+  choose_blocks(machine);
+  cut(machine, slices_, !is_channelwise_, 1);
+  segments_ = reserve<Segment>(term_block_[0] * term_block_[1] * term_block_[2]);
+  if (term_blocks_ > 1) partial_ = reserve<float>(elements(box_) * slice_columns_);
+}
+
+void WindowJob::choose_blocks(const Machine& machine) {
+  Index depth = product(kMaxBlockTaps, terms_[kAxes]);
+  Index columns = layer_.group_outputs();
+  if (is_channelwise_) {
+    // A slice must start a panel and, in `spread`, an input channel.
+    columns = layer_.output_channels;
+    slice_columns_ =
+        even_piece(columns, kMaxBlockColumns, kPanel * columns / layer_.input_channels);
+  } else if (layer_.algorithm == Algorithm::kDots) {
+    slice_columns_ = columns;
+  } else {
+    const BlockShape cached = cached_block(machine, layer_.depth(), columns, kColumnStep);
+    // Blocks are whole taps where they can be, so let them run somewhat over.
+    depth = std::min(depth, cached.depth + cached.depth / 2);
+    slice_columns_ = std::min(cached.columns, round_up(columns, kPanel));
+  }
+  term_block_ = contiguous_piece(terms_, depth);
+  term_blocks_ = count_pieces(terms_, term_block_);
+  slices_per_group_ = divide_up(columns, slice_columns_);
+  slices_ = slices_per_group_ * (is_channelwise_ ? 1 : layer_.groups);
+}
+
+WindowJob::Slice WindowJob::slice(Index index) const {
+  const float* weights = layer_.at<float>(layer_.weights_offset);
+  if (is_channelwise_) {
+    const Range columns = piece(index, slice_columns_, layer_.output_channels);
+    return {columns, columns.first / (layer_.output_channels / layer_.input_channels),
+            layer_.is_pool() ? nullptr : weights + columns.first * layer_.depth()};
+  }
+  const Index group = index / slices_per_group_;
+  const Index outputs = layer_.group_outputs();
+  const Index packed = layer_.algorithm == Algorithm::kDots ? outputs : round_up(outputs, kPanel);
+  const Range columns = piece(index % slices_per_group_, slice_columns_, outputs);
+  return {{group * outputs + columns.first, columns.count},
+          group * layer_.group_inputs(),
+          weights + (group * packed + columns.first) * layer_.depth()};
+}
+
+void WindowJob::run_slices(Range slices, std::span<Region> regions, std::byte* scratch) const {
+  for (Index index = slices.first; index < slices.end(); ++index)
+    run_slice(index, regions, scratch);
+}
+
+void WindowJob::run_slice(Index index, std::span<Region> regions, std::byte* scratch) const {
+  const Slice current = slice(index);
+  WindowBlock block{};
+  block.columns = current.columns.count;
+  block.a.rows.start = run_.input_floats() + current.input_channel;
+  block.a.rows.stride = run_.input_stride;
+  block.a.segments = segments_.in(scratch);
+  block.partial.stride = slice_columns_;
+  block.c.rows.start = run_.output_floats() + current.columns.first;
+  block.c.rows.stride = run_.output_stride;
+  block.c.epilogue = shifted(run_.epilogue, 0, current.columns.first);
+
+  const Region* const largest = &largest_of(regions);
+  for (Index k = 0; k < term_blocks_; ++k) {
+    const Box terms = piece_at(k, term_block_, terms_);
+    block.partial.finishes = k + 1 == term_blocks_;
+    const float* next_weights = nullptr;
+    if (layer_.algorithm == Algorithm::kPanels && slices_ * term_blocks_ > 1) {
+      const Box next = piece_at(k + 1, term_block_, terms_);
+      const Index tap = (next[0].first * terms_[1] + next[1].first) * terms_[2] + next[2].first;
+      next_weights = (block.partial.finishes ? slice((index + 1) % slices_) : current).weights +
+                     (tap * terms_[kAxes] + next[kAxes].first) * kPanel;
+    }
+    for (Region& region : regions) {
+      block.partial.resumes = k > 0 && region.has_started;
+      block.a.segment_count = list_segments(region, terms, segments_.in(scratch));
+      const bool runs = block.a.segment_count > 0 || block.partial.finishes;
+      region.has_started = block.partial.resumes || runs;
+      if (!runs) continue;
+
+      block.rows = region.pixels.count;
+      block.a.rows.table = input_pixels_.in(scratch) + region.pixels.first;
+      block.c.rows.table = output_pixels_.in(scratch) + region.pixels.first;
+      if (term_blocks_ > 1) {
+        block.partial.start = partial_.in(scratch) + region.pixels.first * slice_columns_;
+      }
+      const bool prefetches = &region == largest && block.a.segment_count > 0;
+      run_region(region, block, current.weights, prefetches ? next_weights : nullptr);
+    }
+  }
+}
+
+void WindowJob::run_region(const Region& region, const WindowBlock& block, const float* weights,
+                           const float* next_weights) const {
+  const WindowKernels& window = *kernels_.window;
+  const Index depth = elements(terms_);
+  const Panels panels{weights, depth * kPanel};
+  switch (layer_.algorithm) {
+    case Algorithm::kMaxPool: return window.max_pool(block);
+    case Algorithm::kAveragePool: {
+      Index divisor = 1;
+      for (const Span* span : region.spans)
+        divisor *= layer_.counts_padding ? span->padded_taps : span->taps.count;
+      return window.average_pool(block, static_cast<float>(std::max<Index>(divisor, 1)));
+    }
+    case Algorithm::kSpread: return window.spread(block, panels, layer_.group_outputs());
+    case Algorithm::kLaneGroups: {
+      const int level = std::countr_zero(static_cast<uint64_t>(terms_[kAxes]) | 8);
+      return window.lane_groups[level](block, panels);
+    }
+    case Algorithm::kDots:
+      return kernels_.gemm->dot(
+          {block.rows, block.columns, block.a, weights, depth, false, block.c});
+    default:
+      return kernels_.gemm->multiply({block.rows,
+                                      block.columns,
+                                      block.a,
+                                      weights,
+                                      panels.stride,
+                                      true,
+                                      block.partial,
+                                      block.c,
+                                      {false, false, next_weights, {}}});
+  }
+}
+
+}  // namespace lw

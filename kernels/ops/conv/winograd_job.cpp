@@ -1,0 +1,158 @@
+#include "kernels/ops/conv/winograd_job.h"
+
+#include "kernels/ops/epilogue.h"
+
+namespace lw {
+namespace {
+
+constexpr Index kMaxPoints = 36;
+constexpr Index kMaxOutputs = 16;
+
+// An odd number of cache lines, so that a tile's points fall in different cache sets.
+Index staggered(Index floats) { return (divide_up(floats, kPanel) | 1) * kPanel; }
+
+}  // namespace
+
+WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
+    : run_(run),
+      layer_(run.layer),
+      transforms_(layer_.winograd_outputs() == 4 ? machine.kernels.winograd->four
+                                                 : machine.kernels.winograd->two),
+      multiply_(machine.kernels.gemm->multiply),
+      outputs_(layer_.winograd_outputs()),
+      points_((outputs_ + 2) * (outputs_ + 2)),
+      tile_rows_(winograd_tiles(run.axes[1].output, run.axes[1].dilation, outputs_)),
+      tile_columns_(winograd_tiles(run.axes[2].output, run.axes[2].dilation, outputs_)),
+      tiles_(run.batch * tile_rows_ * tile_columns_),
+      input_stride_(round_up(layer_.input_channels, kPanel)) {
+  kernel_ = outputs_ == 4 ? "winograd-4x4" : "winograd-2x2";
+  if (tiles_ == 0) return;
+  const Index channels = layer_.output_channels;
+  const double points = static_cast<double>(points_) * static_cast<double>(tiles_);
+  threads_ = worthwhile_threads(
+      machine, cycles_for(machine, points * static_cast<double>(input_stride_ * channels),
+                          points * static_cast<double>(input_stride_ + channels)));
+
+  // A unit takes the tiles that fit in half of L2.
+  block_columns_ = std::min(round_up(channels, kPanel), kColumnStep);
+  const Index tile_bytes = points_ * (input_stride_ + block_columns_) * kFloatBytes;
+  const Index most_tiles =
+      std::min(std::max(machine.caches.l2 / 2 / tile_bytes, kFewestWinogradTiles),
+               std::max<Index>(kMaxWinogradBytes / tile_bytes, 1));
+  unit_tiles_ = even_piece(tiles_, most_tiles);
+  Index tile_units = divide_up(tiles_, unit_tiles_);
+  // Splitting the columns repeats the input transform, so it is the last resort.
+  if (tiles_ >= threads_ * most_tiles / 2) {
+    unit_tiles_ = divide_up(tiles_, round_up(tile_units, threads_));
+    tile_units = divide_up(tiles_, unit_tiles_);
+  }
+  unit_columns_ = round_up(divide_up(channels, divide_up(threads_, tile_units)), block_columns_);
+  column_units_ = divide_up(channels, unit_columns_);
+  units_ = tile_units * column_units_;
+
+  input_point_stride_ = staggered(unit_tiles_ * input_stride_);
+  product_point_stride_ = staggered(unit_tiles_ * block_columns_);
+  corners_ = reserve<Corner>(unit_tiles_);
+  inputs_ = reserve<float>(points_ * input_point_stride_);
+  products_ = reserve<float>(points_ * product_point_stride_);
+  zeros_ = reserve<float>(std::max(input_stride_, block_columns_));
+  discarded_ = reserve<float>(block_columns_);
+}
+
+void WinogradJob::run(Index unit, std::byte* scratch) const {
+  const Range tiles = piece(unit / column_units_, unit_tiles_, tiles_);
+  const Range all_columns = piece(unit % column_units_, unit_columns_, layer_.output_channels);
+  std::fill_n(zeros_.in(scratch), std::max(input_stride_, block_columns_), 0.0F);
+  Corner* corners = corners_.in(scratch);
+  for (Index i = 0; i < tiles.count; ++i) {
+    corners[i] = corner_of(tiles.first + i);
+    transform_input(corners[i], inputs_.in(scratch) + i * input_stride_, scratch);
+  }
+  for (Index column = all_columns.first; column < all_columns.end(); column += block_columns_) {
+    const Range columns{column, std::min(block_columns_, all_columns.end() - column)};
+    multiply(tiles.count, columns, scratch);
+    for (Index i = 0; i < tiles.count; ++i) {
+      transform_output(corners[i], products_.in(scratch) + i * block_columns_, columns, scratch);
+    }
+  }
+}
+
+WinogradJob::Corner WinogradJob::corner_of(Index tile) const {
+  const auto position = [&](Index index, const Axis& axis) {
+    return index / axis.dilation * axis.dilation * outputs_ + index % axis.dilation;
+  };
+  const Index row = tile / tile_columns_;
+  return {row / tile_rows_, position(row % tile_rows_, run_.axes[1]),
+          position(tile % tile_columns_, run_.axes[2])};
+}
+
+void WinogradJob::transform_input(Corner corner, float* points, std::byte* scratch) const {
+  const Axis& down = run_.axes[1];
+  const Axis& across = run_.axes[2];
+  const float* pixels[kMaxPoints];
+  const float** next = pixels;
+  for (Index i = 0; i < outputs_ + 2; ++i) {
+    const Index y = corner.y - down.pad_begin + i * down.dilation;
+    const bool has_row = y >= 0 && y < down.input;
+    const Index row = has_row ? (corner.image * down.input + y) * across.input : 0;
+    for (Index j = 0; j < outputs_ + 2; ++j) {
+      const Index x = corner.x - across.pad_begin + j * across.dilation;
+      *next++ = has_row && x >= 0 && x < across.input
+                    ? run_.input_floats() + (row + x) * run_.input_stride
+                    : zeros_.in(scratch);
+    }
+  }
+  transforms_.input(pixels, layer_.input_channels, points, input_point_stride_);
+}
+
+void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const {
+  const Index depth = layer_.input_channels;
+  const auto weights_at = [&](Index point, Index column) {
+    return layer_.at<float>(layer_.weights_offset) +
+           (point * round_up(layer_.output_channels, kPanel) + column) * depth;
+  };
+  const Index next_column = columns.end() < layer_.output_channels ? columns.end() : 0;
+  const Segment segment{0, 0, depth};
+  GemmBlock block{};
+  block.rows = tiles;
+  block.columns = columns.count;
+  block.a.rows.stride = input_stride_;
+  block.a.segments = &segment;
+  block.partial.finishes = false;
+  block.b_stride = depth * kPanel;
+  block.partial.stride = block_columns_;
+  for (Index point = 0; point < points_; ++point) {
+    block.a.rows.start = inputs_.in(scratch) + point * input_point_stride_;
+    block.b = weights_at(point, columns.first);
+    block.prefetches.next_b =
+        point + 1 < points_ ? weights_at(point + 1, columns.first) : weights_at(0, next_column);
+    block.partial.start = products_.in(scratch) + point * product_point_stride_;
+    multiply_(block);
+  }
+}
+
+void WinogradJob::transform_output(Corner corner, const float* points, Range columns,
+                                   std::byte* scratch) const {
+  const Axis& down = run_.axes[1];
+  const Axis& across = run_.axes[2];
+  const Epilogue epilogue = shifted(run_.epilogue, 0, columns.first);
+  float* pixels[kMaxOutputs];
+  const float* residuals[kMaxOutputs];
+  for (Index i = 0, next = 0; i < outputs_; ++i) {
+    const Index y = corner.y + i * down.dilation;
+    for (Index j = 0; j < outputs_; ++j, ++next) {
+      const Index x = corner.x + j * across.dilation;
+      pixels[next] = discarded_.in(scratch);
+      residuals[next] = zeros_.in(scratch);
+      if (y >= down.output || x >= across.output) continue;
+      const Index pixel = (corner.image * down.output + y) * across.output + x;
+      pixels[next] = run_.output_floats() + pixel * run_.output_stride + columns.first;
+      if (epilogue.residual != nullptr) {
+        residuals[next] = epilogue.residual + pixel * epilogue.residual_stride;
+      }
+    }
+  }
+  transforms_.output(points, product_point_stride_, columns.count, pixels, residuals, epilogue);
+}
+
+}  // namespace lw

@@ -1,0 +1,59 @@
+// Winograd convolution, fused: a unit transforms a few dozen tiles, multiplies each of their points
+// by that point's weights, and transforms the products back, all without leaving the cache.
+//
+// A dilated convolution is an ordinary one on each phase of its dilation, so there a tile's pixels
+// lie a dilation apart.
+#pragma once
+
+#include "kernels/ops/conv/geometry.h"
+#include "kernels/ops/job.h"
+#include "kernels/tables/winograd.h"
+
+namespace lw {
+
+// Tiles along an axis: each stretch of `dilation * outputs` pixels holds one for each phase.
+constexpr Index winograd_tiles(Index size, Index dilation, Index outputs) {
+  const Index stretch = dilation * outputs;
+  return size / stretch * dilation + std::min(size % stretch, dilation);
+}
+
+class WinogradJob final : public Job {
+ public:
+  WinogradJob(const Machine& machine, const LayerRun& run);
+  void run(Index unit, std::byte* scratch) const override;
+
+ private:
+  // A tile's first output.
+  struct Corner {
+    Index image, y, x;
+  };
+
+  Corner corner_of(Index tile) const;
+  void transform_input(Corner corner, float* points, std::byte* scratch) const;
+  void multiply(Index tiles, Range columns, std::byte* scratch) const;
+  void transform_output(Corner corner, const float* points, Range columns,
+                        std::byte* scratch) const;
+
+  const LayerRun& run_;
+  const Layer& layer_;
+  const WinogradTransforms& transforms_;
+  void (*multiply_)(const GemmBlock&);
+  Index outputs_;  // Along one side of a tile.
+  Index points_;
+  Index tile_rows_, tile_columns_, tiles_;
+  Index unit_tiles_ = 0;
+  Index unit_columns_ = 0;
+  Index column_units_ = 0;
+  Index block_columns_ = 0;
+
+  Index input_stride_;  // Between tiles, and between points.
+  Index input_point_stride_ = 0;
+  Index product_point_stride_ = 0;
+  Buffer<Corner> corners_;
+  Buffer<float> inputs_;
+  Buffer<float> products_;
+  Buffer<float> zeros_;      // Stands for the pixels in the padding,
+  Buffer<float> discarded_;  // and for the outputs past the image's edge.
+};
+
+}  // namespace lw

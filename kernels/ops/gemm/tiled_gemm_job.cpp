@@ -1,0 +1,179 @@
+// A unit walks K in blocks and, within each, its columns in blocks. Sums wait in scratch memory
+// between blocks of K, so blocking never regroups them.
+#include "kernels/ops/gemm/gemm_job.h"
+#include "kernels/ops/quantized/encoding.h"
+
+namespace lw {
+namespace {
+
+// Reading B where it lies saves a pass over it, which matters unless many rows share that pass.
+bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
+  const GemmKernels& kernels = *machine.kernels.gemm;
+  const Index stride_bytes = gemm.b_stride * kFloatBytes;
+  const bool collides = stride_bytes % kCollidingStride == 0;
+  if (gemm.b_layout != BLayout::kRows) return false;
+  if (gemm.m <= kMostStreamedRows) return true;
+  const Index few_rows = most_in_place_rows_of_narrow_tile(kernels.lanes);
+  const bool is_aligned = gemm.b_stride % kernels.lanes == 0 && gemm.n % kernels.lanes == 0;
+  if (gemm.k * stride_bytes <= machine.caches.l1) return is_aligned || gemm.m < few_rows;
+  if (kernels.tile_columns == kPanel) return !collides && gemm.m <= few_rows;
+  const bool is_cached = gemm.k * stride_bytes <= block_budget(machine.caches.l2);
+  return gemm.m <= most_in_place_rows(collides) || (is_cached && is_aligned && !collides);
+}
+
+}  // namespace
+
+BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns, Index depth_step) {
+  const Index floats = block_budget(machine.caches.l2) / kFloatBytes;
+  if (k * round_up(n, kPanel) <= floats) return {std::max<Index>(k, 1), round_up(n, kColumnStep)};
+  const Index depth = even_piece(k, floats / std::min(round_up(n, kPanel), columns), depth_step);
+  return {depth, even_piece(n, floats / depth, kColumnStep)};
+}
+
+TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
+    : GemmJob(machine, gemm), decoding_(*machine.kernels.decoding) {
+  if (gemm.is_empty()) return;
+  Index rows = gemm.m;
+  if (gemm.b_layout == BLayout::kPanels) {
+    kernel_ = "tile";
+    block_ = cached_block(machine, gemm.k, gemm.n, kColumnStep);
+    if (gemm.m <= kernels_.tile_rows)
+      block_ = {std::max<Index>(gemm.k, 1), round_up(gemm.n, kColumnStep)};
+    if (block_.columns < gemm.n) rows = kMostUnitRows;
+  } else if (gemm.b_layout == BLayout::kCompressed) {
+    kernel_ = "tile-decoding";
+    packs_b_ = true;
+    block_ = cached_block(machine, gemm.k, gemm.n, kColumnStep, kMaxBlockSize);
+  } else if (!reads_b_in_place(machine, gemm)) {
+    kernel_ = "tile-packing";
+    packs_b_ = true;
+    block_ = cached_block(machine, gemm.k, gemm.n,
+                          packed_block_columns(gemm.m, gemm.b_layout == BLayout::kRows));
+  } else if (gemm.m <= kMostStreamedRows &&
+             gemm.k * gemm.n * kFloatBytes > block_budget(machine.caches.l2)) {
+    kernel_ = "tile-streamed";
+    streams_b_ = true;
+    units_per_thread_ = 1;  // Shorter runs of memory would cost more than a slow core does.
+    block_ = {streamed_block_depth(gemm.m), kStreamedBlockColumns};
+  } else {
+    kernel_ = "tile-in-place";
+    block_ = cached_block(machine, gemm.k, gemm.n, kInPlaceBlockColumns);
+  }
+
+  Index columns = block_.columns;
+  if (gemm.a_is_transposed) {
+    block_.depth = std::min(block_.depth, even_piece(gemm.k, kTransposedBlockDepth, 4));
+    rows = std::min(rows, kMostUnitRows);
+    columns = std::max(columns, whole_steps(kTransposedUnitColumns, block_.columns));
+  }
+  const bool blocks_k = block_.depth < gemm.k;
+  if (blocks_k) {
+    rows = std::min(rows, kMaxPartialFloats / std::min(columns, round_up(gemm.n, kColumnStep)));
+  }
+  units_ = grid_.cut(rows, kernels_.tile_rows, columns, kColumnStep, wanted_units());
+  block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
+  const Index l2 = machine.caches.l2;
+  prefetches_a_ =
+      !gemm.a_is_transposed && prefetches_inputs(block_.depth, gemm.m * gemm.k * kFloatBytes, l2);
+  prefetches_c_ = prefetches_outputs(gemm.k, gemm.matrices() * gemm.m * gemm.n * kFloatBytes, l2);
+
+  if (gemm.a_is_transposed) packed_a_ = reserve<float>(grid_.rows() * (block_.depth + kPanel));
+  if (packs_b_) packed_b_ = reserve<float>((block_.depth + 1) * block_.columns);
+  if (blocks_k) partial_ = reserve<float>(grid_.rows() * round_up(grid_.columns(), block_.columns));
+}
+
+void TiledGemmJob::run(Index unit, std::byte* scratch) const {
+  const Rectangle place = grid_.at(unit);
+  Segment segment{};
+  GemmBlock block{};
+  block.rows = place.rows.count;
+  block.a.segments = &segment;
+  block.prefetches.a = prefetches_a_;
+  block.partial.stride = block_.columns;
+
+  Range depth;
+  do {
+    depth = {depth.end(), std::min(block_.depth, gemm_.k - depth.end())};
+    segment.depth = depth.count;
+    block.partial.resumes = depth.first > 0;
+    block.partial.finishes = depth.end() == gemm_.k;
+    block.prefetches.c = block.partial.finishes && prefetches_c_;
+    aim_at_a(place, depth, scratch, block);
+    for (Index done = 0; done < place.columns.count; done += block_.columns) {
+      const Range columns{place.columns.first + done,
+                          std::min(block_.columns, place.columns.count - done)};
+      block.columns = columns.count;
+      if (depth.count < gemm_.k) block.partial.start = partial_.in(scratch) + done * grid_.rows();
+      aim_at_b(gemm_.b + place.offsets.b, depth, columns, scratch, block);
+      block.c = output_at(place, columns.first);
+      kernels_.multiply(block);
+    }
+  } while (!block.partial.finishes);
+}
+
+void TiledGemmJob::aim_at_a(const Rectangle& rectangle, Range depth, std::byte* scratch,
+                            GemmBlock& block) const {
+  if (!gemm_.a_is_transposed) {
+    block.a.rows.start =
+        gemm_.a + rectangle.offsets.a + rectangle.rows.first * gemm_.a_stride + depth.first;
+    block.a.rows.stride = gemm_.a_stride;
+    return;
+  }
+  // The odd stride keeps the rows of a tile in different cache sets.
+  block.a.rows.start = packed_a_.in(scratch);
+  block.a.rows.stride = block_.depth + kPanel;
+  kernels_.transpose(
+      gemm_.a + rectangle.offsets.a + depth.first * gemm_.a_stride + rectangle.rows.first,
+      gemm_.a_stride, depth.count, block.rows, packed_a_.in(scratch), block.a.rows.stride);
+}
+
+void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byte* scratch,
+                            GemmBlock& block) const {
+  const Index stride = gemm_.b_stride;
+  if (gemm_.b_layout == BLayout::kPanels) {
+    const auto at = [&](Index k, Index column) {
+      return b + column / kPanel * stride + k * kPanel;
+    };
+    block.b = at(depth.first, columns.first);
+    block.b_stride = stride;
+    const bool is_only_block = depth.count == gemm_.k && columns.count == gemm_.n;
+    if (is_only_block && gemm_.m > 2 * kernels_.tile_rows) return;
+    block.prefetches.next_b =
+        depth.end() < gemm_.k ? at(depth.end(), columns.first) : at(0, columns.end() % gemm_.n);
+  } else if (packs_b_) {
+    // A spare row between panels keeps them in different cache sets.
+    float* packed = packed_b_.in(scratch);
+    block.b = packed;
+    block.b_stride = (depth.count + 1) * kPanel;
+    if (gemm_.b_layout == BLayout::kCompressed) {
+      const WeightLayout& layout = *gemm_.layout;
+      for (Index column = 0; column < columns.count; column += kPanel, packed += block.b_stride) {
+        const auto* panel =
+            reinterpret_cast<const uint8_t*>(b + (columns.first + column) / kPanel * stride);
+        decoding_.decode[static_cast<int>(layout.type)](panel + panel_bytes(layout, depth.first),
+                                                        layout, depth.count, packed);
+      }
+    } else if (gemm_.b_layout == BLayout::kRows) {
+      kernels_.pack(b + depth.first * stride + columns.first, stride, depth.count, columns.count,
+                    packed, block.b_stride);
+    } else {
+      kernels_.pack_transposed(b + columns.first * stride + depth.first, stride, columns.count,
+                               depth.count, packed, block.b_stride);
+    }
+  } else {
+    block.b = b + depth.first * stride + columns.first;
+    block.b_stride = stride;
+    block.b_is_packed = false;
+    // Main memory serves one long stream best. With more arithmetic to hide behind, it is cheaper
+    // for each tile to fetch for the one a few to its right.
+    if (streams_b_ && gemm_.m <= 2) {
+      const Index rows = std::min(block_.depth, gemm_.k - depth.end());
+      block.prefetches.upcoming = {rows > 0 ? block.b + depth.count * stride : nullptr, rows,
+                                   columns.count, stride};
+    } else if (streams_b_) {
+      block.prefetches.next_b = block.b + std::min<Index>(columns.count, kStreamedColumnsAhead);
+    }
+  }
+}
+
+}  // namespace lw

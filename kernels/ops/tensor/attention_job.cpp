@@ -1,0 +1,181 @@
+#include "kernels/ops/tensor/attention_job.h"
+
+#include <cmath>
+#include <span>
+
+#include "kernels/ops/epilogue.h"
+#include "kernels/ops/tensor/tensor_jobs.h"
+
+namespace lw {
+namespace {
+
+Index offset_of(const int64_t* stride, Index batch, Index head, Index row) {
+  return batch * stride[0] + head * stride[1] + row * stride[2];
+}
+
+}  // namespace
+
+AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc)
+    : desc_(desc),
+      gemm_(*machine.kernels.gemm),
+      rowwise_(*machine.kernels.rowwise),
+      queries_(desc.query.size[2]),
+      depth_(desc.query.size[3]),
+      width_(desc.value.size[3]) {
+  kernel_ = "attention";
+  const Index all_rows = product(desc.query.size[0], desc.query.size[1], queries_);
+  if (all_rows == 0 || width_ == 0) return;
+  const Index keys = desc.key.size[2];
+  const Index key_heads = desc.key.size[0] * desc.key.size[1];
+  group_ = desc.query.size[1] / desc.key.size[1];
+  threads_ = worthwhile_threads(
+      machine,
+      cycles_for(machine,
+                 static_cast<double>(product(all_rows, keys, depth_ + width_ + kSoftmaxCost)),
+                 static_cast<double>(product(key_heads, keys, depth_ + width_))));
+  const Index rows = group_ * queries_;
+  const Index share = divide_up(rows, divide_up(wanted_units(), key_heads));
+  unit_rows_ =
+      std::min(rows, even_piece(rows, std::min(share, kMostAttentionRows), kAttentionBandRows));
+  units_ = key_heads * divide_up(rows, unit_rows_);
+
+  // A spare row between panels, or a spare panel between rows, keeps them in different cache sets.
+  const Index block = round_up(std::min(keys, kKeyBlock), kPanel);
+  score_stride_ = block + kPanel;
+  sum_stride_ = round_up(width_, kPanel);
+  key_panel_stride_ = (depth_ + 1) * kPanel;
+  rows_ = reserve<Row>(unit_rows_);
+  query_offsets_ = reserve<Index>(unit_rows_);
+  packed_keys_ = reserve<float>(block / kPanel * key_panel_stride_);
+  if (unit_rows_ > kFewAttentionRows) packed_values_ = reserve<float>((block + 1) * sum_stride_);
+  scores_ = reserve<float>(std::min(unit_rows_, kAttentionBandRows) * score_stride_);
+  sums_ = reserve<float>(unit_rows_ * sum_stride_);
+}
+
+void AttentionJob::run(Index unit, std::byte* scratch) const {
+  const Index pieces = divide_up(group_ * queries_, unit_rows_);
+  const Index batch = unit / pieces / desc_.key.size[1];
+  const Index key_head = unit / pieces % desc_.key.size[1];
+  const Range rows = piece(unit % pieces, unit_rows_, group_ * queries_);
+  const Index keys = locate_rows(batch, key_head, rows, scratch);
+  float* sums = sums_.in(scratch);
+  std::fill_n(sums, rows.count * sum_stride_, 0.0F);
+
+  for (Index i = 0; i * kKeyBlock < keys; ++i) {
+    const KeyBlock block =
+        pack_keys(batch, key_head, piece(i, kKeyBlock, keys), rows.count, scratch);
+    for (Index band = 0; band * kAttentionBandRows < rows.count; ++band)
+      attend(block, piece(band, kAttentionBandRows, rows.count), scratch);
+  }
+  for (const Row& row : std::span(rows_.in(scratch), rows.count)) {
+    const float factor = inverse_total(row.softmax);
+    rowwise_.multiply({sums, 0}, {&factor, 0, true},
+                      {1, width_, desc_.output + row.output_offset, 0});
+    sums += sum_stride_;
+  }
+}
+
+Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::byte* scratch) const {
+  const Index keys = desc_.key_counts == nullptr ? desc_.key.size[2] : desc_.key_counts[batch];
+  const Index seen_by_first = desc_.causal == LW_CAUSAL_FIRST  ? 1
+                              : desc_.causal == LW_CAUSAL_LAST ? keys - queries_ + 1
+                                                               : keys;
+  // A query's heads are neighbours, so that no row sees fewer keys than the one before.
+  Index query = rows.first / group_;
+  Index member = rows.first % group_;
+  for (Index i = 0; i < rows.count; ++i) {
+    const Index head = key_head * group_ + member;
+    query_offsets_.in(scratch)[i] = offset_of(desc_.query.stride, batch, head, query);
+    rows_.in(scratch)[i] = {offset_of(desc_.mask.stride, batch, head, query),
+                            offset_of(desc_.output_stride, batch, head, query),
+                            std::clamp<Index>(seen_by_first + query, 0, keys),
+                            {}};
+    if (++member < group_) continue;
+    member = 0;
+    ++query;
+  }
+  return rows_.in(scratch)[rows.count - 1].visible_keys;
+}
+
+AttentionJob::KeyBlock AttentionJob::pack_keys(Index batch, Index key_head, Range keys, Index rows,
+                                               std::byte* scratch) const {
+  const lw_tensor& key = desc_.key;
+  const lw_tensor& value = desc_.value;
+  gemm_.pack_transposed(floats_of(key) + offset_of(key.stride, batch, key_head, keys.first),
+                        key.stride[2], keys.count, depth_, packed_keys_.in(scratch),
+                        key_panel_stride_);
+  const float* values = floats_of(value) + offset_of(value.stride, batch, key_head, keys.first);
+  if (rows <= kFewAttentionRows) return {keys, values, value.stride[2], false};
+  const Index panel_stride = (keys.count + 1) * kPanel;
+  gemm_.pack(values, value.stride[2], keys.count, width_, packed_values_.in(scratch), panel_stride);
+  return {keys, packed_values_.in(scratch), panel_stride, true};
+}
+
+void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch) const {
+  Row* rows = rows_.in(scratch) + band.first;
+  const auto seen_by = [&](Index i) {
+    return std::clamp<Index>(rows[i].visible_keys - block.keys.first, 0, block.keys.count);
+  };
+  if (seen_by(band.count - 1) == 0) return;
+  score(band, seen_by(band.count - 1), scratch);
+
+  const float scale =
+      is_zero(desc_.scale) ? 1 / std::sqrt(static_cast<float>(depth_)) : desc_.scale;
+  std::array<float, kAttentionBandRows> shrink;
+  for (Index i = 0; i < band.count; ++i) {
+    float* scores = scores_.in(scratch) + i * score_stride_;
+    const float* mask =
+        offset_or_null(floats_of(desc_.mask), rows[i].mask_offset + block.keys.first);
+    shrink[i] = rowwise_.weigh({scores, mask, scale, seen_by(i)}, rows[i].softmax, scores);
+  }
+  if (block.keys.first > 0) {
+    float* sums = sums_.in(scratch) + band.first * sum_stride_;
+    rowwise_.multiply({sums, sum_stride_}, {shrink.data(), 1, true},
+                      {band.count, sum_stride_, sums, sum_stride_});
+  }
+
+  // A weight of zero would not hide a NaN, so keys that only some rows see go row by row.
+  const Index shared = seen_by(0);
+  add_values(block, band, {0, band.count}, {0, shared}, scratch);
+  for (Index i = 1; i < band.count; ++i)
+    add_values(block, band, {i, 1}, {shared, seen_by(i) - shared}, scratch);
+}
+
+void AttentionJob::score(Range band, Index keys, std::byte* scratch) const {
+  const Segment segment{0, 0, depth_};
+  GemmBlock tiles{};
+  tiles.rows = band.count;
+  tiles.columns = keys;
+  tiles.a.rows.start = floats_of(desc_.query);
+  tiles.a.rows.stride = 1;
+  tiles.a.rows.table = query_offsets_.in(scratch) + band.first;
+  tiles.a.segments = &segment;
+  tiles.b = packed_keys_.in(scratch);
+  tiles.b_stride = key_panel_stride_;
+  tiles.partial.start = scores_.in(scratch);
+  tiles.partial.stride = score_stride_;
+  tiles.partial.finishes = false;
+  gemm_.multiply(tiles);
+}
+
+void AttentionJob::add_values(const KeyBlock& block, Range band, Range rows, Range keys,
+                              std::byte* scratch) const {
+  if (keys.count == 0) return;
+  const Segment segment{keys.first, keys.first, keys.count};
+  GemmBlock tiles{};
+  tiles.rows = rows.count;
+  tiles.columns = width_;
+  tiles.a.rows.start = scores_.in(scratch) + rows.first * score_stride_;
+  tiles.a.rows.stride = score_stride_;
+  tiles.a.segments = &segment;
+  tiles.b = block.values;
+  tiles.b_stride = block.value_stride;
+  tiles.b_is_packed = block.values_are_packed;
+  tiles.partial.start = sums_.in(scratch) + (band.first + rows.first) * sum_stride_;
+  tiles.partial.stride = sum_stride_;
+  tiles.partial.resumes = true;
+  tiles.partial.finishes = false;
+  gemm_.multiply(tiles);
+}
+
+}  // namespace lw

@@ -1,0 +1,149 @@
+#include "kernels/ops/tensor/tensor_jobs.h"
+
+#include "kernels/ops/epilogue.h"
+
+namespace lw {
+namespace {
+
+constexpr float kDefaultEpsilon = 1e-5F;
+
+double cost_with(const Epilogue& epilogue) {
+  return epilogue.activate == nullptr ? kStreamingCost : kExponentialCost;
+}
+
+// Runs write(outputs), with a clamp folded into it and any other activation after it.
+template <class Write>
+void write_activated(const Epilogue& epilogue, RowOutputs outputs, Write write) {
+  const auto [alpha, beta] = epilogue.parameters;
+  if (epilogue.clamps) {
+    outputs.low = alpha;
+    outputs.high = beta;
+  }
+  write(outputs);
+  if (epilogue.activate == nullptr) return;
+  const Index rows_at_once = outputs.stride == outputs.columns ? outputs.rows : 1;
+  for (Index row = 0; row < outputs.rows; row += rows_at_once) {
+    float* start = outputs.start + row * outputs.stride;
+    epilogue.activate(start, start, rows_at_once * outputs.columns, alpha, beta);
+  }
+}
+
+}  // namespace
+
+CopyJob::CopyJob(const Machine& machine, const StridedLoops& loops, const float* input,
+                 float* output)
+    : StridedJob(loops), input_(input), output_(output) {
+  loops_.simplify(0);
+  if (loops_.columns().c == 1 && loops_.columns().a != 1 && loops_.turn_to_input())
+    transpose_ = machine.kernels.gemm->transpose;
+  kernel_ = transpose_ == nullptr ? "copy" : "transpose";
+  cut(machine, transpose_ == nullptr ? Cut::kAnywhere : Cut::kSquares, kStreamingCost);
+}
+
+void CopyJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = loops_.rows();
+  const BatchAxis& across = loops_.columns();
+  if (transpose_ != nullptr)
+    return transpose_(input_ + start.a, across.a, columns.count, rows, output_ + start.c, down.c);
+  for (Index row = 0; row < rows; ++row) {
+    const float* from = input_ + start.a + row * down.a;
+    float* to = output_ + start.c + row * down.c;
+    if (across.a == 1 && across.c == 1) {
+      std::copy_n(from, columns.count, to);
+    } else {
+      for (Index j = 0; j < columns.count; ++j) to[j * across.c] = from[j * across.a];
+    }
+  }
+}
+
+BinaryJob::BinaryJob(const Machine& machine, const StridedLoops& loops, const lw_binary_desc& desc)
+    : StridedJob(loops), desc_(desc) {
+  const RowKernels& kernels = *machine.kernels.rowwise;
+  combine_ = std::array{kernels.add, kernels.subtract, kernels.multiply, kernels.divide}[desc.kind];
+  set_activation(desc.activation, *machine.kernels.activation, epilogue_);
+  loops_.simplify(0);
+  // Columns that vectors cannot follow become rows of one element.
+  const BatchAxis columns = loops_.columns();
+  const bool is_strided = columns.count > 1 && (columns.c != 1 || columns.a > 1 || columns.b > 1);
+  if (is_strided) loops_.add({});
+  kernel_ = is_strided ? "binary-strided" : "binary";
+  cut(machine, Cut::kAnywhere, is_strided ? kStridedCost : cost_with(epilogue_));
+}
+
+void BinaryJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = loops_.rows();
+  write_activated(epilogue_, {rows, columns.count, desc_.output + start.c, down.c},
+                  [&](const RowOutputs& outputs) {
+                    combine_({floats_of(desc_.a) + start.a, down.a, loops_.columns().a == 0},
+                             {floats_of(desc_.b) + start.b, down.b, loops_.columns().b == 0},
+                             outputs);
+                  });
+}
+
+ScaleShiftJob::ScaleShiftJob(const Machine& machine, const StridedLoops& loops,
+                             const lw_scale_shift_desc& desc)
+    : StridedJob(loops), desc_(desc), kernels_(*machine.kernels.rowwise) {
+  kernel_ = "scale-shift";
+  set_activation(desc.activation, *machine.kernels.activation, epilogue_);
+  loops_.simplify(desc.scale == nullptr && desc.bias == nullptr && loops_.columns().count > 1 ? 0
+                                                                                              : 1);
+  cut(machine, Cut::kAnywhere, cost_with(epilogue_));
+}
+
+void ScaleShiftJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = loops_.rows();
+  write_activated(epilogue_, {rows, columns.count, desc_.output + start.c, down.c},
+                  [&](const RowOutputs& outputs) {
+                    kernels_.scale_shift(floats_of(desc_.input) + start.a, down.a,
+                                         offset_or_null(desc_.scale, columns.first),
+                                         offset_or_null(desc_.bias, columns.first), outputs);
+                  });
+}
+
+SoftmaxJob::SoftmaxJob(const Machine& machine, const StridedLoops& loops,
+                       const lw_softmax_desc& desc)
+    : StridedJob(loops), desc_(desc), kernels_(*machine.kernels.rowwise) {
+  kernel_ = "softmax";
+  loops_.simplify(1);
+  cut(machine, Cut::kWholeRows, kExponentialCost);
+}
+
+void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = loops_.rows();
+  for (Index row = 0; row < rows; ++row) {
+    float* output = desc_.output + start.c + row * down.c;
+    RunningSoftmax softmax;
+    kernels_.weigh({floats_of(desc_.input) + start.a + row * down.a,
+                    offset_or_null(floats_of(desc_.mask), start.b + row * down.b),
+                    is_zero(desc_.scale) ? 1 : desc_.scale, columns.count},
+                   softmax, output);
+    const float factor = inverse_total(softmax);
+    kernels_.multiply({output, 0}, {&factor, 0, true}, {1, columns.count, output, 0});
+  }
+}
+
+NormJob::NormJob(const Machine& machine, const StridedLoops& loops, const lw_norm_desc& desc)
+    : StridedJob(loops), desc_(desc), kernels_(*machine.kernels.rowwise) {
+  kernel_ = desc.kind == LW_NORM_RMS ? "rms-norm" : "layer-norm";
+  loops_.simplify(1);
+  cut(machine, Cut::kWholeRows, kNormCost);
+}
+
+void NormJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
+  const BatchAxis& down = loops_.rows();
+  for (Index row = 0; row < rows; ++row) {
+    const Index place = start.c + row * down.c;
+    kernels_.normalize(
+        {.columns = columns.count,
+         .input = floats_of(desc_.input) + start.a + row * down.a,
+         .residual = offset_or_null(floats_of(desc_.residual), start.b + row * down.b),
+         .scale = desc_.scale,
+         .bias = desc_.bias,
+         .sum = (desc_.sum == nullptr ? desc_.output : desc_.sum) + place,
+         .output = desc_.output + place,
+         .epsilon = is_zero(desc_.epsilon) ? kDefaultEpsilon : desc_.epsilon,
+         .centres = desc_.kind == LW_NORM_LAYER});
+  }
+}
+
+}  // namespace lw

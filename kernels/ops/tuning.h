@@ -1,0 +1,120 @@
+// Cache blocks, and the costs by which work is shared among threads. They affect only speed, so
+// they may follow the CPU. All were measured on AMD Zen 5.
+#pragma once
+
+#include "kernels/tables/common.h"
+
+namespace lw {
+
+// ---- Threads
+
+// Less work than this does not repay waking a thread.
+constexpr double kCyclesPerThread = 20e3;
+// Several units for each thread, so that a slow core cannot set the pace.
+constexpr Index kUnitsPerThread = 4;
+// Long enough to bridge the gap between two layers, short enough to cost an idle process nothing.
+constexpr Index kSpinMicroseconds = 200;
+// Memory is saturated long before this, and the threads' queues still fit on the stack.
+constexpr Index kMostStreamingThreads = 128;
+
+// Rough costs: two vector multiply-adds a cycle, and operands that come from beyond L2.
+constexpr Index kVectorsPerCycle = 2;
+constexpr double kElementsMovedPerCycle = 16;
+constexpr double kInt8Cost = 0.5;   // Of a multiply-add, over f32's.
+constexpr Index kSoftmaxCost = 32;  // Of a score's share of attention's softmax, likewise.
+// Cycles for each element of a tensor.
+constexpr double kStreamingCost = 0.25;
+constexpr double kStridedCost = 2;
+constexpr double kNormCost = 1;
+constexpr double kExponentialCost = 2;
+
+// ---- Products
+
+// The block of B (KC x NC) takes a quarter of L2, which leaves room for the next block, which is
+// being prefetched, and for A and C.
+constexpr Index block_budget(Index l2_bytes) { return l2_bytes / 4; }
+// Weights beyond this do not stay in L2 from one call to the next.
+constexpr bool needs_prefetching(Index bytes, Index l2_bytes) { return bytes > l2_bytes / 2; }
+
+constexpr Index kColumnStep = 64;     // A whole number of tiles on every tier,
+constexpr Index kDotColumnStep = 24;  // and of every width of dot tile.
+// MC: this many rows of A stay in the cache while the blocks of B pass.
+constexpr Index kMostUnitRows = 512;
+
+// A B that is packed in the call. Deep blocks spare the partial sums of many rows; wide ones are
+// quicker to pack.
+constexpr Index packed_block_columns(Index m, bool b_is_by_rows) {
+  return m < 256 && b_is_by_rows ? 512 : kColumnStep;
+}
+constexpr Index kInPlaceBlockColumns = 128;
+// Up to this many rows always read B in place, and stream a large one in these blocks.
+constexpr Index kMostStreamedRows = 8;
+constexpr Index streamed_block_depth(Index m) { return m <= 2 ? 8 : 16; }
+constexpr Index kStreamedBlockColumns = 4096;
+constexpr Index kStreamedColumnsAhead = 256;
+// Beyond these rows, packing repays its pass over B. It does so sooner if B's rows lie a multiple
+// of kCollidingStride bytes apart, and so fall in the same few sets of L1.
+constexpr Index kCollidingStride = 2048;
+constexpr Index most_in_place_rows(bool collides) { return collides ? 32 : 96; }
+constexpr Index most_in_place_rows_of_narrow_tile(Index lanes) { return 8 * lanes; }
+// One transposed block of A, this deep, serves this many columns.
+constexpr Index kTransposedBlockDepth = 512;
+constexpr Index kTransposedUnitColumns = 1024;
+
+constexpr bool prefetches_inputs(Index block_depth, Index bytes, Index l2_bytes) {
+  return block_depth >= 256 && bytes > 2 * l2_bytes;
+}
+// Short sums are finished faster than main memory takes them.
+constexpr bool prefetches_outputs(Index k, Index bytes, Index l2_bytes) {
+  return k <= 32 && bytes > 12 * l2_bytes;
+}
+
+// ---- Products over weights of fewer bits
+
+constexpr Index kMaxBlockColumns = 512;
+// A unit has enough rows to repay a pass over B, and more while they stay in L2.
+constexpr Index kFewestQuantizedUnitRows = 208;
+// The sums that are finished together take half of the smallest L1.
+constexpr Index kBandSums = 4096;
+constexpr Index kWeightBytesAhead = 1024;
+// Beyond this many rows, it pays to decode a block of weights once for all of them.
+constexpr Index kMaxRowsDecodedInTile = 4;
+// Each column ends in a sum across lanes, which its depth must repay.
+constexpr bool few_columns_suit_byte_dots(Index n, Index k) {
+  return n <= 10 && k >= 16 * n * n && k >= kLineBytes;
+}
+
+// ---- Convolution
+
+// Enough pixels to repay fetching the weights, and few enough for their sums to stay in L2.
+constexpr Index kFewestBoxPixels = 48;
+constexpr Index kMostBoxPixels = 1024;
+constexpr Index kMostSliceGroups = 32;
+// Every Winograd unit reads all its weights, so it needs enough tiles to hide that.
+constexpr Index kFewestWinogradTiles = 48;
+// A piece of an 8-bit depthwise row has its dwords and its sums in L1. Neighbouring pieces both
+// stage the window's overhang, so they must not be too short.
+constexpr Index kPieceDwords = 3072;
+constexpr Index kMaxPieceChannels = 256;
+constexpr Index kFewestPieceInputs = 14;
+
+// ---- Tensors and attention
+
+// Small enough for input and output to share L1 or L2, large enough to hide the call.
+constexpr Index kUnitFloats = 4096;
+constexpr Index kTransposeSide = 64;
+// Enough queries to repay packing the keys, and few enough for their sums to stay in L2.
+constexpr Index kMostAttentionRows = 192;
+// Queries go through a block of keys this many at a time, so that their scores stay in L1.
+constexpr Index kAttentionBandRows = 24;
+// Up to this many queries read the values where they lie.
+constexpr Index kFewAttentionRows = 8;
+
+// ---- Shares of the 4 MB of workspace that a thread may use
+
+constexpr Index kMaxPartialFloats = Index{512} * 1024;
+constexpr Index kMaxStagedBytes = Index{2} << 20;
+constexpr Index kMaxUnpackedBytes = Index{1} << 20;
+constexpr Index kMaxWinogradBytes = Index{3} << 20;
+
+}  // namespace lw

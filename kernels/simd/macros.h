@@ -1,0 +1,11 @@
+// The macros that all of a tier's code uses.
+#pragma once
+
+#define LW_INLINE inline __attribute__((always_inline))
+// Arrays of accumulators stay in registers only if every loop over them is unrolled.
+#define LW_UNROLL _Pragma("GCC unroll 64")
+
+// Names the one symbol that a tier's object exports, such as gemm_avx2.
+#define LW_TIER_SYMBOL(family) LW_JOIN(family, LW_TIER)
+#define LW_JOIN(family, tier) LW_JOIN_EXPANDED(family, tier)
+#define LW_JOIN_EXPANDED(family, tier) family##_##tier

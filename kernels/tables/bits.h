@@ -1,0 +1,57 @@
+// The constants that fix results' bits or saved bytes. Changing one changes what users get, so none
+// may follow the tier, the caches or the threads. Those that affect only speed are in
+// micro/tuning.h and ops/tuning.h.
+#pragma once
+
+#include <stdint.h>
+
+namespace lw {
+
+using Index = int64_t;
+
+// Columns in a panel of packed weights (NR in the packed format), and virtual lanes in a sum across
+// lanes.
+constexpr Index kPanel = 16;
+
+// Bytes that a dot-product instruction sums into one 32-bit lane: a dword of 8-bit terms (KR).
+constexpr Index kDotDepth = 4;
+
+// Terms that share a scale of the input's, and the granule of those that share a weight's.
+constexpr Index kBlockDepth = 32;
+
+// Attention rescales its softmax once for each block of this many keys.
+constexpr Index kKeyBlock = 128;
+
+// The most taps in one block of K. An average pool adds up its blocks' sums.
+constexpr Index kMaxBlockTaps = 256;
+
+// The largest depthwise 8-bit window, in dwords, that is packed as one rather than as groups.
+constexpr Index kMaxInt8DepthwiseWindow = 1024;
+
+// F(4x4) interpolates at 0, these two, their negatives and infinity. Pairs of opposite sign halve
+// the transforms' work, and these magnitudes give a quarter of the error of the textbook 1 and 2.
+constexpr float kWinogradNear = 0.625F;
+constexpr float kWinogradFar = 1.5F;
+
+// The costs, in multiply-adds, by which a layer chooses Winograd or the direct method. Fetching a
+// weight from beyond L2 takes as long as kFetchCost, however few rows use it, and the transforms
+// take kTransformCost for each point and channel.
+constexpr double kFetchCost = 12;
+constexpr double kTransformCost = 32;
+// Winograd must win clearly, as it costs accuracy and the direct method skips padded taps.
+constexpr double kWinogradMargin = 0.8;
+
+// Whether so few columns would leave enough of a tile's lanes idle to repay the sum across lanes
+// that ends each dot product.
+constexpr bool few_columns_suit_dots(Index n, Index k) {
+  return n <= 4 ? k >= 64 : n <= 12 && k >= 40 * n;
+}
+
+// A one-shot product also takes dots where they save transposing a B that is stored by columns,
+constexpr bool few_rows_suit_dots(Index m, Index k) { return m <= 16 && k >= 32 * m; }
+// and transposes one that is stored by rows only if it is small and has rows enough to serve.
+constexpr bool repays_transposing(Index m, Index n, Index k) {
+  return m >= 16 && n * k <= Index{128} * 1024;
+}
+
+}  // namespace lw

@@ -1,0 +1,43 @@
+// Between floats and bytes, on the way into a quantised product and out of it.
+#pragma once
+
+#include "kernels/tables/blockwise.h"
+
+namespace lw {
+
+// Rounds to even within [low, high], and adds the zero point.
+struct Rounding {
+  float low;
+  float high;
+  int32_t zero_point;
+  bool is_signed;
+};
+
+// `flip` is xor-ed into each byte: 0x80 turns s8 into u8 and back.
+struct ConvertKernels {
+  void (*quantize)(const float* input, Index count, float scale, const Rounding&, uint8_t* output);
+  void (*dequantize)(const uint8_t* input, Index count, float scale, const Rounding&,
+                     float* output);
+  // Each row to s8 within [-127, 127]. Its scale is NaN if any of its inputs is not finite.
+  void (*quantize_rows)(const float* input, Index input_stride, Index rows, Index columns,
+                        uint8_t flip, uint8_t* output, Index output_stride, float* scales);
+  void (*quantize_blocks)(const float* input, Index count, InputBlock* output);
+
+  void (*copy_bytes)(const uint8_t* source, Index source_stride, Index rows, Index columns,
+                     uint8_t flip, uint8_t* target, Index target_stride);
+  // Makes a dword from byte j of four rows, for each j below `columns`, and may write a further
+  // kLineBytes dwords. A null row is all `filler`, which is not flipped. It does so for `count`
+  // runs, which lie `stride` apart in the rows and follow each other in the target.
+  void (*interleave)(const uint8_t* const* rows, Index count, Index stride, Index columns,
+                     uint8_t flip, uint8_t filler, uint8_t* target);
+
+  // The output may be the sums' own memory.
+  void (*finish_floats)(const SumRows&, const Output&);
+  // The scales may be null.
+  void (*finish_integers)(const SumRows&, const float* row_scales, const Output&);
+  void (*requantize)(const SumRows&, const ByteOutput&);
+  // sums[j] -= row_sum * zero_points[j], in whole panels.
+  void (*correct)(int32_t* sums, Index columns, int32_t row_sum, const int32_t* zero_points);
+};
+
+}  // namespace lw

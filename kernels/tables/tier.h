@@ -1,0 +1,33 @@
+// A tier is a row of tables, one for each family of kernels. Tiers may share tables.
+#pragma once
+
+#include "kernels/tables/common.h"
+
+namespace lw {
+
+// Each is in the header of its family's name.
+struct GemmKernels;
+struct WindowKernels;
+struct WinogradKernels;
+struct ActivationKernels;
+struct RowKernels;
+struct ConvertKernels;
+struct DecodingKernels;
+struct Int8Kernels;
+struct BlockwiseKernels;
+struct RepackedKernels;
+
+struct Kernels {
+  const GemmKernels* gemm;
+  const WindowKernels* window;
+  const WinogradKernels* winograd;
+  const ActivationKernels* activation;
+  const RowKernels* rowwise;
+  const ConvertKernels* convert;
+  const DecodingKernels* decoding;
+  const Int8Kernels* int8;
+  const BlockwiseKernels* blockwise;
+  const RepackedKernels* repacked;  // In int8.h. It may be null.
+};
+
+}  // namespace lw

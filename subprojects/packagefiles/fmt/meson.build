@@ -1,0 +1,3 @@
+project('fmt', 'cpp')
+
+dep = declare_dependency(include_directories: include_directories('include', is_system: true))
