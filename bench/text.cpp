@@ -8,8 +8,8 @@
 namespace lanewise::bench {
 namespace {
 
-// The library converts, but has no table of encodings. iconv has, but a static command cannot load
-// its converters.
+// utfcpp converts from code units. iconv would take the bytes, but a static command cannot load its
+// converters.
 std::string from_utf16(std::string_view bytes, size_t high_byte) {
   std::u16string units;
   for (size_t i = 0; i + 1 < bytes.size(); i += 2)

@@ -3,16 +3,25 @@
 
 : "${root:?}" "${builds:?}" "${oldest_onnxruntime:?}"
 python_suites=(tests/python tests/onnxruntime)
-has_run=false
-has_failed=false
+export LANEWISE_TALLY # Each pytest adds a line to this file: how many of its tests ran.
 
 # usage: run_pytest PYTHON ARGUMENT...
 run_pytest() {
   local status=0
   "$1" -m pytest "${@:2}" || status=$?
   # Under a filter, a suite may have nothing to run, which pytest reports as 5.
-  [ $status = 5 ] || has_run=true
-  [ $status = 0 ] || { [ $status = 5 ] && [ -n "$filter" ]; } || has_failed=true
+  [ $status = 0 ] || { [ $status = 5 ] && [ -n "$filter" ]; } || echo broken >>"$LANEWISE_TALLY"
+}
+
+any_test_ran() { grep -q '[1-9]' "$LANEWISE_TALLY"; }
+
+# Listing these suites takes the wheel, so it is built only if their sources have a word of the filter.
+may_match_python_suites() {
+  local word
+  for word in ${filter//[^[:alnum:]_]/ }; do
+    if find "${python_suites[@]}" -name '*.py' -print -exec cat {} + | grep -iF "$word" >/dev/null; then return 0; fi
+  done
+  return 1
 }
 
 prepare_python_suites() {
@@ -40,7 +49,7 @@ run_tests() {
   for argument in "$@"; do
     case $argument in
       --full) full=(--full) ;;
-      --prepare) prepare_python_suites && return ;; # For a system test that needs the wheel.
+      --prepare) prepare_python_suites; return ;; # For a system test that needs the wheel.
       -*) usage >&2 && exit 2 ;;
       *) filter+=${filter:+ }$argument && chosen=(-k "$filter") ;;
     esac
@@ -48,6 +57,7 @@ run_tests() {
   require command peers example cross tests python ${full:+model avx512 fuzz}
   build_native
   if [ -n "${full:-}" ]; then
+    [ "$(uname -m)" != x86_64 ] || build_native tests/unit_tests_evex
     build_sanitized
     build_fuzzers
     build_aarch64
@@ -57,15 +67,23 @@ run_tests() {
   fi
 
   cd "$root" || exit
-  [ -n "$filter" ] || prepare_python_suites
-  run_pytest /usr/bin/python3 tests/system "${full[@]}" "${chosen[@]}"
-  # Listing these tests takes the wheel, so a filter that has matched elsewhere must show in their names.
-  if [ -z "$filter" ] || ! $has_run ||
-    grep -roE '^def test_\w+' --include='test_*.py' "${python_suites[@]}" | grep -iF -- "$filter" >/dev/null; then
+  LANEWISE_TALLY=$(mktemp)
+  trap 'rm -f "$LANEWISE_TALLY" "$LANEWISE_TALLY.log"' EXIT
+  if [ -z "$filter" ]; then
     prepare_python_suites
-    run_pytest "$builds/python/bin/python" "${python_suites[@]}" "${chosen[@]}"
-    [ -z "${full:-}" ] || run_full_python_suites "${chosen[@]}"
+    # Most tests of either kind leave a core idle.
+    run_pytest "$builds/python/bin/python" "${python_suites[@]}" >"$LANEWISE_TALLY.log" 2>&1 &
+    run_pytest /usr/bin/python3 tests/system "${full[@]}"
+    wait $!
+    cat "$LANEWISE_TALLY.log"
+  else
+    run_pytest /usr/bin/python3 tests/system "${full[@]}" "${chosen[@]}"
+    if ! any_test_ran || may_match_python_suites; then
+      prepare_python_suites
+      run_pytest "$builds/python/bin/python" "${python_suites[@]}" "${chosen[@]}"
+    fi
   fi
-  $has_run || { echo "No test's name matches \"$filter\"." >&2 && exit 1; }
-  ! $has_failed
+  if [ -n "${full:-}" ] && [ -n "${LANEWISE_WHEEL_IS_READY:-}" ]; then run_full_python_suites "${chosen[@]}"; fi
+  any_test_ran || { echo "No test that this host can run matches \"$filter\"." >&2 && exit 1; }
+  ! grep -q broken "$LANEWISE_TALLY"
 }

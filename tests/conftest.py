@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("builds")
@@ -17,3 +19,6 @@ def pytest_unconfigure(config):
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors = (len(stats.get(kind, [])) for kind in ("passed", "failed", "error"))
     print(f"{passed} passed, {failed + errors} failed")
+    if tally := os.environ.get("LANEWISE_TALLY"):  # For ./dev, which fails if none ran at all.
+        with open(tally, "a") as file:
+            print(passed + failed + errors, file=file)

@@ -32,6 +32,7 @@ if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
     include_directories: root_include,
     dependencies: highway,
     override_options: tier_options,
+    build_by_default: false,
   )
   evex_rows = tier_list_values['ROWS'].replace(' avxvnni', ' avx512f avx512vl avx512vnni')
   evex_list = configure_file(
@@ -44,6 +45,7 @@ if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
     objects: evex_objects.extract_all_objects(recursive: false),
     dependencies: unit_dep,
     link_args: ['-static', '-Wl,--allow-multiple-definition'],  # faults.cpp has a malloc.
+    build_by_default: false,
   )
 endif
 

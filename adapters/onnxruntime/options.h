@@ -4,7 +4,7 @@
 
 namespace lanewise::onnx {
 
-// docs/adapters.md describes each.
+// docs/onnxruntime.md describes each.
 struct Options {
   std::string isa;
   int64_t threads = 0;

@@ -178,24 +178,24 @@ LW_INLINE F32 permute(F32 x, Permutation order) { return hn::TableLookupLanes(x,
 // Four floats from, or to, each of kLanes / 4 places that are `stride` apart.
 template <class Tag = Floats>
 LW_INLINE hn::Vec<Tag> load_float4s(const float* from, Index stride) {
-  constexpr Index kQuads = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
-  if constexpr (kQuads == 1) {
+  constexpr Index kPlaces = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
+  if constexpr (kPlaces == 1) {
     return hn::LoadU(Tag(), from);
   } else {
-    return hn::Combine(Tag(), load_float4s<hn::Half<Tag>>(from + kQuads / 2 * stride, stride),
+    return hn::Combine(Tag(), load_float4s<hn::Half<Tag>>(from + kPlaces / 2 * stride, stride),
                        load_float4s<hn::Half<Tag>>(from, stride));
   }
 }
 
 template <class Tag = Floats>
 LW_INLINE void store_float4s(hn::Vec<Tag> x, float* to, Index stride) {
-  constexpr Index kQuads = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
-  if constexpr (kQuads == 1) {
+  constexpr Index kPlaces = static_cast<Index>(hn::MaxLanes(Tag())) / 4;
+  if constexpr (kPlaces == 1) {
     hn::StoreU(x, Tag(), to);
   } else {
     using Half = hn::Half<Tag>;
     store_float4s<Half>(hn::LowerHalf(Half(), x), to, stride);
-    store_float4s<Half>(hn::UpperHalf(Half(), x), to + kQuads / 2 * stride, stride);
+    store_float4s<Half>(hn::UpperHalf(Half(), x), to + kPlaces / 2 * stride, stride);
   }
 }
 

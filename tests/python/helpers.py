@@ -80,7 +80,8 @@ def one_of_each():
         "dense-dots": lw.Dense(floats(2, 70), activation=("clamp", -1, 2)),
         **{
             f"dense-{name}": lw.Dense(dense, bias, weight_format=name)
-            for name in ["f16", "bf16", "int8", "q8_0", "q4_0", "nbits4"]
+            for name in lw._weights._FORMATS
+            if name != "f32"
         },
         "dense-q8_0-f32": lw.Dense(dense, weight_format="q8_0", compute="f32"),
         "dense-nbits4-zero-points": lw.Dense(

@@ -188,5 +188,5 @@ def test_the_package_has_its_stubs_and_docstrings():
     assert (folder / "py.typed").exists()
     stub = ast.parse((folder / "_core.pyi").read_text()).body
     stubbed = {node.name for node in stub if hasattr(node, "name")} - {"_DLPack"}
-    assert stubbed == {name for name in dir(lw._core) if not name.startswith("_")}
+    assert stubbed == {name for name in dir(lw._core) if not name.startswith("__")}
     assert all(len(getattr(lw, name).__doc__) > 20 for name in lw.__all__)

@@ -54,6 +54,12 @@ inline ::testing::AssertionResult same_bits(std::span<const float> a, std::span<
   return ::testing::AssertionSuccess();
 }
 
+// A plan must give the same workspace before the caller has any tensors.
+inline lw_run_desc without_pointers(lw_run_desc run) {
+  run.input = run.residual = run.output = nullptr;
+  return run;
+}
+
 inline LayerCase dense_case(int64_t m, int64_t n, int64_t k) {
   return {.batch = m, .input_channels = k, .output_channels = n};
 }

@@ -19,7 +19,8 @@ ASSEMBLER_NAMES = {
 }
 # Older CPUs take the first as bsf and the second as a no-op. The last runs only once cpuid allows.
 HARMLESS = ("tzcnt", "endbr64", "xgetbv")
-LINE = re.compile(r"^\s+[0-9a-f]+:\t([0-9a-f ]+?)\s*\t(.*?)\s*(?:(?:# |//|<).*)?$", re.MULTILINE)
+# The encoding, and the text without the disassembler's remarks.
+LINE = re.compile(r":\t([0-9a-f ]+)\t([^\n</#]*(?:#\S[^\n</#]*)*)")
 
 
 def tool(name, is_arm):
@@ -27,10 +28,11 @@ def tool(name, is_arm):
 
 
 def as_source(encoding, text, is_arm):
+    text = text.strip()
     if is_arm:
         return re.sub(r"^(b|bl|b\.\w+|[ct]bn?z|adrp?|ldr)(\s(?:.*, )?)[0-9a-f]+$", r"\1\2.", text)
-    if "nop" in text:  # Padding, whose prefixes the assembler would not repeat.
-        return "nop"
+    # Prefixes that only pad, and that the assembler would refuse.
+    text = re.sub(r"^((data16|cs|rex\.W) )+", "", text)
     # An instruction with two encodings would otherwise take whichever is allowed.
     is_evex = re.match(r"((2e|3e|26|36|64|65|67) )*62 ", encoding) and "{evex}" not in text
     return "{evex} " * bool(is_evex) + re.sub(r"^(j\w+|call)\s+[0-9a-f]+$", r"\1 .", text)
@@ -42,16 +44,18 @@ def mnemonic(text):
 
 def instructions_above(tier, path, is_arm):
     listing = run(tool("objdump", is_arm), "-d", "--insn-width=16", path).stdout
-    lines = sorted({as_source(*line, is_arm) for line in LINE.findall(listing)})
+    lines = sorted({as_source(*line, is_arm) for line in set(LINE.findall(listing))})
     assert lines, f"{path} has no code"
     allowed = [ASSEMBLER_NAMES.get(name, name) for name in tier_features()[tier]]
-    march = "+".join(["armv8-a" if is_arm else "generic64", *allowed])
-    with tempfile.NamedTemporaryFile() as output:
+    # The assembler has no dot products before 8.2, whose other instructions are all features here.
+    base = "generic64" if not is_arm else "armv8.2-a" if "dotprod" in allowed else "armv8-a"
+    march = "+".join([base, *allowed])
+    with tempfile.TemporaryDirectory() as folder:
         result = run(
             tool("as", is_arm),
             f"-march={march}",
             "-o",
-            output.name,
+            f"{folder}/unused.o",
             input="\n".join([*lines, ""]),
             status=None,
         )

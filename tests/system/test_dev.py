@@ -41,7 +41,7 @@ def test_a_filter_that_matches_nothing_fails(tmp_path):
         f"builds={tmp_path}; mkdir -p python/bin; ln -s /usr/bin/python3 python/bin/python; "
     )
     result = in_dev_shell(NO_BUILDS + only_system + "run_tests xyzzy", tmp_path, status=1)
-    assert 'No test\'s name matches "xyzzy"' in result.stderr
+    assert 'No test that this host can run matches "xyzzy"' in result.stderr
 
 
 def test_it_fails_without_the_engines_headers(tmp_path):

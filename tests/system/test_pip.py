@@ -29,7 +29,9 @@ def test_the_wheel(tmp_path):
     assert "NEEDED" not in run("objdump", "-p", programs / "lanewise").stdout
     if IS_X86:
         nehalem = ["qemu-x86_64", "-cpu", "Nehalem"]
-        assert run(*nehalem, programs / "python", "-c", PROGRAM).stdout == "sse42 64.0\n"
+        # The environment may have pinned NumPy's own BLAS to this host's CPU.
+        blas = {"OPENBLAS_CORETYPE": "Nehalem"}
+        assert run(*nehalem, programs / "python", "-c", PROGRAM, env=blas).stdout == "sse42 64.0\n"
         assert run_json(*nehalem, programs / "lanewise", "info", "--json")["isa"] == "sse42"
 
 

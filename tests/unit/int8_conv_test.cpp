@@ -1,4 +1,5 @@
-// 8-bit convolutions whose channels are whole quads, which a tier with dot products reads in place.
+// 8-bit convolutions whose channels are whole dwords, which a tier with dot products reads in
+// place.
 #include "reference/quantized_problem.h"
 #include "reference/random_cases.h"
 #include "tests/support/guarded.h"
@@ -14,7 +15,8 @@ LW_TIER_SUITE(QuantizedConvAtScale);
 void expect_gathered_bits(const QuantizedProblem& problem, const Context& context, Edge edge) {
   const Guarded input(problem.input.size(), edge);
   std::memcpy(input.data(), problem.input.data(), problem.input.size());
-  const size_t size = problem.plan(context).workspace_size;
+  const size_t size =
+      problem.layer().plan(without_pointers(problem.run_desc()), context).workspace_size;
   const Guarded workspace(size, Edge::kEnd);
   std::memset(workspace.data(), 0xA5, size);
   Tensor output = problem.initial_output();

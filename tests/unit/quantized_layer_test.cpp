@@ -72,7 +72,7 @@ TEST_P(Quantized, RandomLayersAreRightAndKeepToTheirBuffers) {
       run.output = output.memory.data();
       run.output_stride = run.residual_stride = output.stride / out;
       if (shape.has_residual) run.residual = run.output;
-      run.workspace_size = problem.layer().plan(run, context).workspace_size;
+      run.workspace_size = problem.layer().plan(without_pointers(run), context).workspace_size;
       const Guarded workspace(run.workspace_size, Edge::kEnd);
       std::memset(workspace.data(), 0xA5, run.workspace_size);
       run.workspace = workspace.data();

@@ -40,8 +40,8 @@ LW_INLINE void transpose_4x4(F32 (&rows)[4]) {
   rows[3] = zip_high(even_high, odd_high);
 }
 
-// kLanes rows of four become four vectors. Loading by dwords does the part of the transpose that
-// would cross 128-bit blocks.
+// kLanes rows of four become four vectors. Loading four floats at a time does the part of the
+// transpose that would cross 128-bit blocks.
 LW_INLINE void transpose_four_columns(const float* source, Index source_stride, float* target,
                                       Index target_stride) {
   F32 rows[4];

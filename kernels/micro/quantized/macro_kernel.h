@@ -1,7 +1,7 @@
 // The macro-kernel that covers a block with tiles, for any type of weights.
 //
-// A format gives kHeight, the rows of its main tile; has_tile(rows, panels); kTermsPerFetch, how
-// often it looks ahead; and run(tile), which sums one tile.
+// A format gives kHeight, the rows of its main tile; has_tile(rows, panels); kTermsPerFetch, the
+// depth of one turn of its loop, in which it looks ahead once; and run(tile), which sums one tile.
 #pragma once
 
 #include "kernels/micro/quantized/requantize.h"

@@ -10,7 +10,7 @@ enum class BLayout {
   kRows,        // k x n, rows `b_stride` apart.
   kColumns,     // n x k, rows `b_stride` apart.
   kPanels,      // Packed, panels `b_stride` apart.
-  kCompressed,  // Likewise, in a coding that must be decoded.
+  kCompressed,  // Likewise, in a format that must be decoded.
 };
 
 // C = epilogue(A B). A residual moves with C from one matrix of a batch to the next.

@@ -76,7 +76,7 @@ Int8ConvJob::Int8ConvJob(const Machine& machine, const LayerRun& run)
     tap_sums_ = reserve<int32_t>(slice_groups_ * (layer_.taps() + 1) * slice_columns_);
     initial_sums_ = reserve<int32_t>(sum_columns_);
   }
-  if (output_stage_.is_fused_into(*macro_kernel_)) return;
+  // Even if the tiles write the outputs: a residual stops that, and a plan cannot see one.
   band_rows_ = whole_steps(kBandSums / sum_columns_, macro_kernel_->tile_rows);
   sums_ = reserve<int32_t>(band_rows_ * sum_columns_);
   spare_ = reserve<float>(sum_columns_);
@@ -203,7 +203,7 @@ void Int8ConvJob::run_slices(Range slices, std::span<Region> regions, std::byte*
 void Int8ConvJob::run_region(const Region& region, const Slice& slice, QuantizedBlock& args,
                              std::byte* scratch) const {
   const MacroKernel& kernel = *macro_kernel_;
-  const bool is_fused = band_rows_ == 0;
+  const bool is_fused = output_stage_.is_fused_into(kernel);
   const Index band_rows = is_fused ? region.pixels.count : band_rows_;
   const Index inputs = layer_.group_inputs();
   const Index outputs = layer_.group_outputs();

@@ -44,7 +44,7 @@ class Int8ConvJob final : public RegionJob {
   Index slices_ = 0;
   Index tile_groups_ = 1;
   Index sum_columns_ = 0;
-  Index band_rows_ = 0;  // 0 if the tiles write the outputs, and so take any number.
+  Index band_rows_ = 0;
   bool prefetches_ = false;
   Buffer<Segment> segments_;
   Buffer<uint8_t> flipped_;

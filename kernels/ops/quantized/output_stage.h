@@ -38,7 +38,7 @@ class OutputStage {
 
   // Whether the kernel's tiles write these outputs themselves, and need no room for sums.
   bool is_fused_into(const MacroKernel& kernel) const;
-  // Multiplies a block along such a kernel.
+  // Multiplies a block with such a kernel.
   void run_fused(const MacroKernel& kernel, QuantizedBlock& args, const OutputPlace& place) const;
 
   // These overwrite the sums. `spare` has room for one row of floats.
