@@ -45,7 +45,7 @@ foreach wrap, library : header_libraries
 endforeach
 highway = headers['highway']
 json = headers['nlohmann_json']
-text_libraries = declare_dependency(compile_args: '-DFMT_HEADER_ONLY', dependencies: [headers['fmt'], headers['utfcpp']])
+text_libraries = declare_dependency(dependencies: [headers['fmt'], headers['utfcpp']])
 
 # These follow the user's flags, and so overrule a -march or -ffast-math among them.
 baseline_args = {'x86_64': ['-march=x86-64'], 'aarch64': ['-march=armv8-a', '-mno-outline-atomics']}

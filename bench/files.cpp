@@ -11,7 +11,7 @@ namespace lanewise::bench {
 namespace {
 
 [[noreturn]] void refuse_file(const char* verb, const std::string& path, int error) {
-  throw std::runtime_error(fmt::format("cannot {} {}: {}", verb, path, std::strerror(error)));
+  throw std::runtime_error(formatted("cannot {} {}: {}", verb, path, std::strerror(error)));
 }
 
 }  // namespace

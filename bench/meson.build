@@ -58,15 +58,23 @@ built_in_lists = configure_file(
   configuration: {'LISTS': ',\n'.join(lists)},
 )
 
+# Apart from the runner, so that ccache can share the rest whichever Google Benchmark a build has.
+bench_library = static_library(
+  'bench', built_in_lists,
+  'files.cpp', 'probes.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
+  'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
+  cpp_args: exact_args,
+  dependencies: [reference_dep, bench_tables['probes'], json, text_libraries],
+  override_options: tool_options,
+)
+runner_library = static_library(
+  'runner', 'runner.cpp',
+  cpp_args: exact_args,
+  dependencies: [reference_dep, google_benchmark, text_libraries],
+  override_options: tool_options,
+)
 bench_dep = declare_dependency(
-  link_with: static_library(
-    'bench', built_in_lists,
-    'files.cpp', 'probes.cpp', 'runner.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
-    'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
-    cpp_args: exact_args,
-    dependencies: [reference_dep, bench_tables['probes'], google_benchmark, json, text_libraries],
-    override_options: tool_options,
-  ),
+  link_with: [runner_library, bench_library],
   dependencies: [reference_dep, text_libraries],
 )
 

@@ -126,8 +126,8 @@ class Match {
     for (const Contender& way : ways) {
       const std::string error = find_error(way);
       if (error.empty() || way.may_be_wrong) continue;
-      throw std::runtime_error(fmt::format("{} ({}) is wrong for {} on {}: {}", name, way.kernel,
-                                           workload_.shape.describe(), isa_, error));
+      throw std::runtime_error(formatted("{} ({}) is wrong for {} on {}: {}", name, way.kernel,
+                                         workload_.shape.describe(), isa_, error));
     }
     if (ways.empty()) return;
     const Contender* fastest = ways.data();
@@ -163,9 +163,9 @@ class Stage {
   Match& match(const Shape& shape, const std::string& isa) {
     const bool has_shape = workload_ && &workload_->shape == &shape;
     if (has_shape && isa_ == &isa) return *match_;
-    show_progress(fmt::format("[{}/{}] {} {} on {}", ++started_,
-                              settings_.shapes.size() * settings_.isas.size(), shape.operation(),
-                              shape.describe(), isa));
+    show_progress(formatted("[{}/{}] {} {} on {}", ++started_,
+                            settings_.shapes.size() * settings_.isas.size(), shape.operation(),
+                            shape.describe(), isa));
     match_.reset();
     if (!has_shape) workload_.emplace(shape, settings_.threads);
     isa_ = &isa;
@@ -222,7 +222,7 @@ std::string run_benchmarks(const Settings& settings, const Peers& peers) {
         while (state.KeepRunning()) match.play_round(state);
       };
       const std::string name =
-          fmt::format("{}/{}/{}/{}", shape.operation(), shape.suite, shape.describe(), isa);
+          formatted("{}/{}/{}/{}", shape.operation(), shape.suite, shape.describe(), isa);
       benchmark::RegisterBenchmark(name.c_str(), round)
           ->Iterations(1)
           ->Repetitions(settings.rounds)

@@ -216,8 +216,8 @@ Shape read_shape(const Record& record) {
   const double needed = 4 * shape.bytes();
   if (needed > memory_bytes()) {
     throw std::runtime_error(record.place + ": " + shape.describe() + " needs about " +
-                             fmt::format("{:.3g} GB of memory, and this machine has {:.3g} GB",
-                                         needed / 1e9, memory_bytes() / 1e9));
+                             formatted("{:.3g} GB of memory, and this machine has {:.3g} GB",
+                                       needed / 1e9, memory_bytes() / 1e9));
   }
   return shape;
 }

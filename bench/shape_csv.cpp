@@ -76,8 +76,8 @@ Record make_record(const Line& header, const Line& line, const std::string& file
     if (!record.cells
              .try_emplace(name, Record::Cell{i < line.cells.size() ? line.cells[i] : "", place})
              .second) {
-      throw std::runtime_error(fmt::format("{}, line {}, column {}: {} is named twice", file_name,
-                                           header.number, i + 1, name));
+      throw std::runtime_error(formatted("{}, line {}, column {}: {} is named twice", file_name,
+                                         header.number, i + 1, name));
     }
   }
   return record;
@@ -99,8 +99,8 @@ std::vector<Shape> read_shape_csv(std::string_view bytes, const std::string& fil
     const bool is_blank = std::ranges::all_of(line.cells, &std::string::empty);
     if (is_blank || line.cells == header.cells) continue;
     if (lower_case(line.cells[0]) == "total") {
-      throw std::runtime_error(fmt::format("{}, line {}: a row of totals is not a shape; remove it",
-                                           file_name, line.number));
+      throw std::runtime_error(formatted("{}, line {}: a row of totals is not a shape; remove it",
+                                         file_name, line.number));
     }
     shapes.push_back(read_shape(make_record(header, line, file_name)));
   }

@@ -47,7 +47,7 @@ std::vector<Shape> find_suite(const std::string& name) {
   if (!found.empty()) return found;
   throw std::runtime_error("\"" + printable(name) +
                            "\" is neither a file nor a suite; the suites are " +
-                           fmt::to_string(fmt::join(names, ", ")));
+                           join({names.begin(), names.end()}, ", "));
 }
 
 Shape parse_matmul(const std::string& text) {

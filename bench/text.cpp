@@ -1,5 +1,10 @@
+// So that fmt need not be built for the target.
+#define FMT_HEADER_ONLY
+
 #include "bench/text.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <utf8.h>
 
 #include <algorithm>
@@ -32,6 +37,14 @@ std::string from_windows_1252(std::string_view bytes) {
 }
 
 }  // namespace
+
+std::string formatted_from(fmt::string_view pattern, fmt::format_args arguments) {
+  return fmt::vformat(pattern, arguments);
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::format("{}", fmt::join(parts, separator));
+}
 
 std::string lower_case(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });

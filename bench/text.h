@@ -1,14 +1,22 @@
 // Text that comes from users' files and arguments.
 #pragma once
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace lanewise::bench {
+
+// fmt::format, with its body compiled once rather than in every file.
+std::string formatted_from(fmt::string_view pattern, fmt::format_args arguments);
+template <class... Arguments>
+std::string formatted(fmt::format_string<const Arguments&...> pattern,
+                      const Arguments&... arguments) {
+  return formatted_from(pattern, fmt::make_format_args(arguments...));
+}
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 std::string lower_case(std::string text);
 // Of spaces, tabs and no-break spaces.

@@ -37,7 +37,7 @@ struct Digest {
       for (int shift = 0; shift < 32; shift += 8) add_byte(static_cast<uint8_t>(bits >> shift));
     }
   }
-  std::string text() const { return fmt::format("{:016x}", state); }
+  std::string text() const { return bench::formatted("{:016x}", state); }
 };
 
 struct TierReport {
@@ -112,7 +112,7 @@ void compare_digests(Reports& reports) {
     if (report.whole != twin.whole) report.failures.push_back("the digest" + differs);
     for (const auto& [name, digest] : report.families) {
       if (digest != twin.families.at(name))
-        report.failures.push_back(fmt::format("the digest of {}{}", name, differs));
+        report.failures.push_back(bench::formatted("the digest of {}{}", name, differs));
     }
   }
 }
@@ -151,22 +151,23 @@ void print_families(const Reports& reports) {
     const auto report = std::ranges::find(reports, has_fma, &TierReport::has_fma);
     return report == reports.end() ? "-" : report->families.at(name).text();
   };
-  std::cout << fmt::format("\n{:20}{:18}{}\n", "family", "with FMA", "without FMA");
+  std::cout << bench::formatted("\n{:20}{:18}{}\n", "family", "with FMA", "without FMA");
   for (const auto& [name, digest] : reports.front().families)
-    std::cout << fmt::format("{:20}{:18}{}\n", name, digest_of(name, true), digest_of(name, false));
+    std::cout << bench::formatted("{:20}{:18}{}\n", name, digest_of(name, true),
+                                  digest_of(name, false));
 }
 
 void print_text(const Reports& reports) {
   std::cout << "tier        passed  failed  digest\n";
   for (const TierReport& report : reports) {
-    std::cout << fmt::format("{:<12}{:6}{:8}  {}  {}\n", report.context.isa(), report.passed,
-                             report.failures.size(), report.whole.text(),
-                             report.has_fma ? "with FMA" : "without FMA");
+    std::cout << bench::formatted("{:<12}{:6}{:8}  {}  {}\n", report.context.isa(), report.passed,
+                                  report.failures.size(), report.whole.text(),
+                                  report.has_fma ? "with FMA" : "without FMA");
     for (const std::string& failure : report.failures) std::cout << "  " << failure << '\n';
   }
   for (const lw_isa_info& isa : isas()) {
     if (isa.missing != nullptr)
-      std::cout << fmt::format("{:<12}skipped: this host lacks {}\n", isa.name, isa.missing);
+      std::cout << bench::formatted("{:<12}skipped: this host lacks {}\n", isa.name, isa.missing);
   }
   print_families(reports);
   std::cout << "\nEvery machine running " << lw_version()

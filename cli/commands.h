@@ -1,7 +1,6 @@
 // The subcommands of `lanewise`. Each returns the exit status, and throws on bad input.
 #pragma once
 
-#include <CLI/CLI.hpp>
 #include <iostream>
 
 #include "bench/runner.h"
@@ -23,7 +22,6 @@ struct BenchOptions {
   bool only_lists = false;
 };
 
-void add_bench_options(CLI::App& command, BenchOptions& options);
 // Checks all that can be checked before the timing starts, and pins this process to its CPUs.
 bench::Settings make_settings(const BenchOptions& options);
 void report(const BenchOptions& options, const std::string& json);

@@ -56,8 +56,8 @@ int run_info(bool as_json) {
             << context.isa() << "\n\n";
   bool is_above_chosen = false;
   for (const lw_isa_info& isa : isas()) {
-    std::cout << fmt::format("  {:<12}{}\n", isa.name,
-                             status_of(isa, context.isa(), is_above_chosen));
+    std::cout << bench::formatted("  {:<12}{}\n", isa.name,
+                                  status_of(isa, context.isa(), is_above_chosen));
     is_above_chosen = is_above_chosen || isa.name == context.isa();
   }
   if (*cpu.march != '\0') {

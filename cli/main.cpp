@@ -1,4 +1,4 @@
-#include "cli/commands.h"
+#include "cli/bench_options.h"
 
 int main(int count, char** arguments) {
   using namespace lanewise::cli;

@@ -10,7 +10,7 @@
 #include "bench/peers/peers.h"
 #include "bench/report/results.h"
 #include "bench/text.h"
-#include "cli/commands.h"
+#include "cli/bench_options.h"
 
 namespace lanewise::cli {
 namespace {

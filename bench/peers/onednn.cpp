@@ -158,7 +158,7 @@ class OneDnn final : public Peer {
 
   std::string version() const override {
     const dnnl::version_t* release = dnnl::version();
-    return fmt::format("{}.{}.{}", release->major, release->minor, release->patch);
+    return formatted("{}.{}.{}", release->major, release->minor, release->patch);
   }
 
   std::vector<Contender> prepare(const reference::Problem& problem) const override {

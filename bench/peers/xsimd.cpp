@@ -16,7 +16,7 @@ class Xsimd final : public Peer {
 
   std::string name() const override { return "xsimd"; }
   std::string version() const override {
-    return fmt::format("{}.{}.{}", kernels_.version[0], kernels_.version[1], kernels_.version[2]);
+    return formatted("{}.{}.{}", kernels_.version[0], kernels_.version[1], kernels_.version[2]);
   }
 
   std::vector<Contender> prepare(const reference::Problem& problem) const override {

@@ -44,17 +44,17 @@ Scale doubling_scale(double low, double high, double start, double end) {
 
 std::string label(double x, double y, const char* anchor, const std::string& text) {
   return element("text", text,
-                 fmt::format(R"( x="{:.1f}" y="{:.1f}" text-anchor="{}")", x, y, anchor));
+                 formatted(R"( x="{:.1f}" y="{:.1f}" text-anchor="{}")", x, y, anchor));
 }
 
 std::string line(double x1, double y1, double x2, double y2, const std::string& style) {
-  return fmt::format(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", style,
-                     x1, y1, x2, y2);
+  return formatted(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", style,
+                   x1, y1, x2, y2);
 }
 
 std::string svg(double height, const std::string& title, const std::string& body) {
-  return fmt::format(R"(<svg viewBox="0 0 {:.0f} {:.0f}" role="img" aria-label="{}">)", kWidth,
-                     height, escaped(title)) +
+  return formatted(R"(<svg viewBox="0 0 {:.0f} {:.0f}" role="img" aria-label="{}">)", kWidth,
+                   height, escaped(title)) +
          body + "</svg>\n";
 }
 
@@ -64,8 +64,8 @@ std::string tier_class(const Results& results, const std::string& isa) {
 }
 
 std::string tooltip(const Row& row, double value, const char* unit) {
-  return element("title", fmt::format("{} {} on {} ({}): {:.3g}{}", row.operation, row.shape,
-                                      row.isa, row.kernel, value, unit));
+  return element("title", formatted("{} {} on {} ({}): {:.3g}{}", row.operation, row.shape, row.isa,
+                                    row.kernel, value, unit));
 }
 
 // A group of bars for each shape, which start from 0, or from 1 if they are ratios.
@@ -98,13 +98,13 @@ std::string bar_chart(const Results& results, const std::string& operation, bool
     bars += label(kLeft - 8, y + 5.5 * static_cast<double>(rows.size()) + 4, "end", name);
     for (const Row* row : rows) {
       const double x = scale.at(value_of(row));
-      bars += fmt::format(R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="10">)",
-                          tier_class(results, row->isa), std::min(x, base), y,
-                          std::max(std::abs(x - base), 1.0)) +
+      bars += formatted(R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="10">)",
+                        tier_class(results, row->isa), std::min(x, base), y,
+                        std::max(std::abs(x - base), 1.0)) +
               tooltip(*row, value_of(row), unit) + "</rect>" +
-              element("text", fmt::format("{:.{}f}", value_of(row), shows_ratios ? 2 : 1),
-                      fmt::format(R"( class="value" x="{:.1f}" y="{:.1f}")", std::max(x, base) + 4,
-                                  y + 9));
+              element("text", formatted("{:.{}f}", value_of(row), shows_ratios ? 2 : 1),
+                      formatted(R"( class="value" x="{:.1f}" y="{:.1f}")", std::max(x, base) + 4,
+                                y + 9));
       y += 11;
     }
     y += 8;
@@ -113,7 +113,7 @@ std::string bar_chart(const Results& results, const std::string& operation, bool
   for (const double tick : scale.ticks) {
     grid += line(scale.at(tick), kTop - 4, scale.at(tick), y,
                  scale.at(tick) == base ? "base" : "grid") +
-            label(scale.at(tick), kTop - 9, "middle", fmt::format("{:g}{}", tick, unit));
+            label(scale.at(tick), kTop - 9, "middle", formatted("{:g}{}", tick, unit));
   }
   return svg(y, operation + (shows_ratios ? " against the fastest peer" : " throughput"),
              grid + bars);
@@ -151,11 +151,11 @@ std::string roofline_chart(const Results& results) {
                      label(10, 12, "start", "GFLOP/s");
   for (const double tick : x.ticks) {
     body += line(x.at(tick), y.start, x.at(tick), y.end, "grid") +
-            label(x.at(tick), kBottom + 18, "middle", fmt::format("{:g}", tick));
+            label(x.at(tick), kBottom + 18, "middle", formatted("{:g}", tick));
   }
   for (const double tick : y.ticks) {
     body += line(x.start, y.at(tick), x.end, y.at(tick), "grid") +
-            label(x.start - 8, y.at(tick) + 4, "end", fmt::format("{:g}", tick));
+            label(x.start - 8, y.at(tick) + 4, "end", formatted("{:g}", tick));
   }
   const double bandwidth = std::ranges::max(rows, {}, &Row::bytes)->bandwidth / 1e9;
   for (auto& [kind, values] : peaks) {
@@ -169,9 +169,9 @@ std::string roofline_chart(const Results& results) {
         line(x.at(ridge), y.at(peak), x.end, y.at(peak), style);
   }
   for (const Row* row : rows) {
-    body += fmt::format(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="4">)",
-                        tier_class(results, row->isa), x.at(row->flops / row->bytes),
-                        y.at(row->gflops())) +
+    body += formatted(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="4">)",
+                      tier_class(results, row->isa), x.at(row->flops / row->bytes),
+                      y.at(row->gflops())) +
             tooltip(*row, row->gflops(), " GFLOP/s") + "</circle>";
   }
   return svg(kBottom + 48, "Roofline", body);

@@ -54,8 +54,8 @@ std::string html_page(const Results& results) {
   std::string legend = R"(<div class="legend">)";
   const std::vector<std::string> isas = results.distinct(&Row::isa);
   for (size_t i = 0; i < isas.size(); ++i) {
-    html += fmt::format(".tier{} {{ color: {}; }}\n", i, kColours[i % std::size(kColours)]);
-    legend += element("b", "■ " + isas[i], fmt::format(R"( class="tier{}")", i));
+    html += formatted(".tier{} {{ color: {}; }}\n", i, kColours[i % std::size(kColours)]);
+    legend += element("b", "■ " + isas[i], formatted(R"( class="tier{}")", i));
   }
   legend += "</div>";
   html += "</style>\n" + element("h1", "Lanewise benchmark") + element("p", results.headline()) +

@@ -27,7 +27,7 @@ Row read_row(const Json& entry) {
   if (parts.size() < 4) throw std::runtime_error("\"" + name + "\" is not one of its benchmarks");
   Row row;
   row.operation = parts.front();
-  row.suite = fmt::to_string(fmt::join(parts.begin() + 1, parts.end() - 2, "/"));
+  row.suite = join({parts.begin() + 1, parts.end() - 2}, "/");
   row.shape = parts[parts.size() - 2];
   row.isa = parts.back();
   row.kernel = printable(entry.value("label", ""));

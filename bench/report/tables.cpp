@@ -10,12 +10,12 @@ namespace lanewise::bench {
 namespace {
 
 std::string duration(double seconds) {
-  if (seconds < 1e-6) return fmt::format("{:.1f} ns", seconds * 1e9);
-  if (seconds < 1e-3) return fmt::format("{:.1f} us", seconds * 1e6);
-  return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
+  if (seconds < 1e-6) return formatted("{:.1f} ns", seconds * 1e9);
+  if (seconds < 1e-3) return formatted("{:.1f} us", seconds * 1e6);
+  return seconds < 1 ? formatted("{:.2f} ms", seconds * 1e3) : formatted("{:.2f} s", seconds);
 }
 
-std::string times(double ratio) { return fmt::format("{:.2f}x", ratio); }
+std::string times(double ratio) { return formatted("{:.2f}x", ratio); }
 
 size_t characters(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -67,7 +67,7 @@ std::string Table::to_text() const {
   }
   std::string text;
   for (const auto& line : lines) {
-    const std::string cells = fmt::to_string(fmt::join(line, "  "));
+    const std::string cells = join(line, "  ");
     text += cells.substr(0, cells.find_last_not_of(' ') + 1) + "\n";
   }
   return note.empty() ? text : text + "\n" + note + "\n";
@@ -101,8 +101,8 @@ Table detail_table(const Results& results) {
   for (const Row& row : results.rows) {
     auto& cells = table.rows.emplace_back(std::vector<std::string>{
         row.operation, row.suite, row.shape, row.isa, row.kernel, duration(row.seconds),
-        fmt::format("{:.1f}", row.gflops()), fmt::format("{:.1f}%", 100 * row.spread),
-        fmt::format("{:.0f}% {}", 100 * row.roofline, row.is_memory_bound() ? "mem" : "cpu")});
+        formatted("{:.1f}", row.gflops()), formatted("{:.1f}%", 100 * row.spread),
+        formatted("{:.0f}% {}", 100 * row.roofline, row.is_memory_bound() ? "mem" : "cpu")});
     if (row.operation == "activation") cells.back() = "-";
     if (has_formats) cells.push_back(row.over_f32 > 0 ? times(row.over_f32) : "-");
     if (has_threads) cells.push_back(times(row.speedup) + " (" + times(row.peak_speedup) + ")");
@@ -164,7 +164,7 @@ Table comparison_table(const Results& first, const Results& second) {
       ratios[tiers].push_back(a.seconds / b->seconds);
       table.rows.push_back({a.operation, a.suite, a.shape, tiers, duration(a.seconds),
                             duration(b->seconds), times(ratios[tiers].back()),
-                            fmt::format("{:.1f}%", 100 * (a.spread + b->spread))});
+                            formatted("{:.1f}%", 100 * (a.spread + b->spread))});
     }
     if (table.rows.size() == before) ++unmatched;
   }
@@ -173,7 +173,7 @@ Table comparison_table(const Results& first, const Results& second) {
   for (const auto& [tiers, values] : ratios)
     table.note += "\n  " + tiers + ": " + times(geometric_mean(values));
   if (unmatched > 0)
-    table.note += fmt::format("\nRows of the first that the second lacks: {}.", unmatched);
+    table.note += formatted("\nRows of the first that the second lacks: {}.", unmatched);
   return table;
 }
 

@@ -15,7 +15,7 @@ struct MonitorState {
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 };
-static_assert(sizeof(MonitorState) <= sizeof(Monitor) && alignof(MonitorState) <= alignof(Monitor));
+static_assert(sizeof(MonitorState) <= sizeof(Monitor) && alignof(MonitorState) <= 8);
 
 MonitorState& state_in(std::byte* bytes) {
   return *std::launder(reinterpret_cast<MonitorState*>(bytes));

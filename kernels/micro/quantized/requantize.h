@@ -9,7 +9,7 @@ LW_TIER_BEGIN
 // Four vectors make one of bytes, so a narrow tile takes them from several rows: a pack.
 template <int kRows, int kVectors>
 struct BytePacks {
-  static constexpr int kWidth = kVectors < 4 ? kVectors : 4;
+  static constexpr int kWidth = kVectors % 4 == 0 ? 4 : kVectors;  // NOLINT(bugprone-branch-clone)
   static constexpr int kHeight = 4 / kWidth;
   static constexpr int kAcross = kVectors / kWidth;
   static constexpr int kDown = (kRows + kHeight - 1) / kHeight;

@@ -10,7 +10,7 @@ dep = declare_dependency(
     'google_benchmark', sources,
     cpp_args: ['-DBENCHMARK_STATIC_DEFINE', '-DHAVE_STD_REGEX', '-DNDEBUG', '-DBENCHMARK_VERSION="bundled"', '-w'],
     include_directories: headers,
-    override_options: 'optimization=1',
+    override_options: 'optimization=0',  # It only keeps the results: the timing is our own.
   ),
   compile_args: '-DBENCHMARK_STATIC_DEFINE',
   include_directories: headers,
