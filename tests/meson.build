@@ -18,7 +18,7 @@ unit_objects = static_library(
 unit_dep = declare_dependency(
   link_whole: unit_objects,
   link_with: lanewise_static,
-  link_args: ['-Wl,--wrap=posix_memalign', '-Wl,--wrap=mmap64', '-Wl,--wrap=pthread_create'],
+  link_args: ['-Wl,--wrap=posix_memalign,--wrap=aligned_alloc,--wrap=mmap64,--wrap=pthread_create'],
   dependencies: [reference_dep, threads],
 )
 test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest', timeout: 1800)

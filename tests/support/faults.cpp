@@ -4,12 +4,27 @@
 #include <sys/mman.h>
 
 #include <cerrno>
+#include <thread>
 
 namespace lanewise::testing {
 
 namespace {
 
 constinit std::atomic<int64_t> taken = 0;
+
+struct ThreadStart {
+  void* (*routine)(void*);
+  void* argument;
+  std::atomic<bool> has_begun = false;
+
+  static void* begin(void* self) {
+    auto& start = *static_cast<ThreadStart*>(self);
+    void* (*const routine)(void*) = start.routine;
+    void* const argument = start.argument;
+    start.has_begun = true;
+    return routine(argument);
+  }
+};
 
 }  // namespace
 
@@ -33,12 +48,23 @@ void* __wrap_mmap64(void* start, size_t size, int access, int flags, int file, o
   return __real_mmap64(start, size, access, flags, file, offset);
 }
 
+// TSan does not report this one to its hook.
+void* __real_aligned_alloc(size_t alignment, size_t size);
+void* __wrap_aligned_alloc(size_t alignment, size_t size) {
+  ++taken;
+  return __real_aligned_alloc(alignment, size);
+}
+
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+
+constexpr bool kThreadsAllocateAtStart = true;
 
 // A sanitizer has its own allocator, which calls this.
 void __sanitizer_malloc_hook(const volatile void* /*memory*/, size_t /*size*/) { ++taken; }
 
 #else
+
+constexpr bool kThreadsAllocateAtStart = false;
 
 // These take the place of glibc's, for every library in the process.
 void* __libc_malloc(size_t size);
@@ -63,8 +89,13 @@ void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(al
 int __real_pthread_create(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
 int __wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                           void* (*start)(void*), void* argument) {
-  return thread_starts.strikes() ? EAGAIN
-                                 : __real_pthread_create(thread, attributes, start, argument);
+  if (thread_starts.strikes()) return EAGAIN;
+  if (!kThreadsAllocateAtStart) return __real_pthread_create(thread, attributes, start, argument);
+  // Waits, so that the sanitizer's own allocations are not charged to a later call.
+  ThreadStart pending{start, argument};
+  const int error = __real_pthread_create(thread, attributes, ThreadStart::begin, &pending);
+  while (error == 0 && !pending.has_begun) std::this_thread::yield();
+  return error;
 }
 
 }  // extern "C"

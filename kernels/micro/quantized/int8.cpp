@@ -65,7 +65,7 @@ struct Int8Tile : Int8Shapes {
 
 // A vector is a panel here, so nothing that a row broadcasts is used twice.
 struct Int8GroupedTile : Int8GroupedShapes {
-  static constexpr Index kTermsPerFetch = kDotDepth;
+  [[maybe_unused]] static constexpr Index kTermsPerFetch = kDotDepth;
 
   template <class Tile, int kRows, int kVectors>
   static LW_INLINE void add(Tile& tile, DotSum (&sums)[kRows][kVectors]) {
