@@ -48,7 +48,8 @@ LW_INLINE void accumulate_dots(Sums<kRows, kVectors>& sums, const float* const (
   // With a whole line in each load, one row keeps enough of them in flight by itself.
   const bool prefetches = kRows <= 4 && (kRows > 1 || kLanes < kPanel) && block.streams_b;
   for (Index k = pass.lane; k < whole; k += kPanel) {
-    if (prefetches) prefetch_columns(b, k, whole, block.b_stride);
+    // The hint keeps the prefetches inside the loop, which saves two jumps a step.
+    if (__builtin_expect(prefetches, true)) prefetch_columns(b, k, whole, block.b_stride);
     LW_UNROLL
     for (Index lane = 0; lane < kPanel; lane += kLanes) {
       add_terms(sums, a, b, k + lane, kLanes);
