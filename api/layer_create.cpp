@@ -3,6 +3,7 @@
 #include "api/layer_description.h"
 #include "api/layer_handle.h"
 #include "api/quantization.h"
+#include "kernels/ops/conv/algorithm.h"
 #include "kernels/ops/pack.h"
 #include "kernels/ops/weight_formats.h"
 
@@ -46,7 +47,7 @@ lw_status check_sources(const Layer& layer, const LayerSource& source, const voi
   return LW_OK;
 }
 
-lw_status build(const Layer& layer, const LayerSource& source, void* memory, size_t memory_size,
+lw_status build(Layer& layer, const LayerSource& source, void* memory, size_t memory_size,
                 lw_layer*& handle) {
   LW_REQUIRE(memory != nullptr || memory_size == 0, "memory_size is %zu, but memory is null",
              memory_size);
@@ -60,6 +61,11 @@ lw_status build(const Layer& layer, const LayerSource& source, void* memory, siz
   }
   LW_TRY(check_sources(layer, source, memory));
   LW_TRY(check_source_values(layer, source));
+  // Only here may the weights be read. Direct ones are smaller, so the memory still holds them.
+  if (source.may_stay_direct && layer.is_winograd() && weights_count(layer, source)) {
+    layer.algorithm = direct_algorithm(layer);
+    lay_out(layer, source.parts());
+  }
   OwnedLayer owned;
   LW_TRY(make_handle(memory == nullptr ? layer.size : 0, owned));
   owned->packed =

@@ -168,6 +168,7 @@ lw_status read_description(const lw_conv_desc& desc, Layer& layer, LayerSource& 
   }
   LW_TRY(resolve_weight_strides(layer, source));
   LW_TRY(read_quantization(desc.quantization, layer, source));
+  source.may_stay_direct = desc.algorithm == LW_CONV_AUTO;
   return choose_algorithm(desc, layer);
 }
 

@@ -108,16 +108,20 @@ bool has_byte_zero_points(const LayerSource& source, Index channels) {
                      [&](uint8_t point) { return point != middle; });
 }
 
-lw_status check_weight_values(const Layer& layer, const LayerSource& source, float limit) {
+lw_status check_weight_values(const Layer& layer, const LayerSource& source,
+                              const WeightFormat& format) {
+  const float limit = format.largest_weight;
   const auto* weights = static_cast<const float*>(source.weights);
   const WeightIndex index(layer, source);
   for (Index output = 0; output < layer.output_channels; ++output) {
     Index bad = -1;
     index.for_each_weight(output, [&](Index, Index, Index element) {
-      if (!(std::abs(weights[element]) <= limit)) bad = element;
+      const float size = std::abs(weights[element]);
+      if (!(size <= limit) && (std::isfinite(size) || !format.holds_infinity)) bad = element;
     });
-    LW_REQUIRE(bad < 0, "weights[%" PRId64 "] is %g; to be quantised, it must be within %g of 0",
-               bad, weights[bad], limit);
+    LW_REQUIRE(bad < 0,
+               "weights[%" PRId64 "] is %.8g; to be kept as %s, it must be within %.8g of 0", bad,
+               weights[bad], format.name, limit);
   }
   return LW_OK;
 }
@@ -184,9 +188,9 @@ lw_status check_finite(const char* name, const float* values, Index count) {
 }
 
 lw_status check_source_values(const Layer& layer, const LayerSource& source) {
-  const float limit = format_of(layer)->largest_weight;
-  if (limit > 0 && source.format == LW_WEIGHTS_F32)
-    LW_TRY(check_weight_values(layer, source, limit));
+  const WeightFormat& format = *format_of(layer);
+  if (format.largest_weight > 0 && source.format == LW_WEIGHTS_F32)
+    LW_TRY(check_weight_values(layer, source, format));
   const Index channels = layer.output_channels;
   if (is_byte(layer.output)) {
     LW_TRY(check_finite("scale", source.scale, channels));

@@ -17,6 +17,7 @@ namespace {
 
 constexpr double kSliceSeconds = 2e-3;
 constexpr int64_t kCheckedOutputs = 256;
+constexpr const char* kCpuSeconds = "cpu_seconds";
 
 // A shape's operands, shared by every tier.
 struct Workload {
@@ -76,7 +77,10 @@ class Match {
     std::vector<double> seconds(entries_.size());
     for (size_t i = 0; i < entries_.size(); ++i) {
       const size_t next = (i + round_) % entries_.size();
-      seconds[next] = time(entries_[next].second);
+      let_workers_sleep();
+      const BusyShare busy;
+      seconds[next] = time_slice(entries_[next].second.run, kSliceSeconds);
+      if (next == 0) state.counters[kCpuSeconds] = seconds[0] * busy.so_far();
     }
     ++round_;
     const Shape& shape = workload_.shape;
@@ -194,6 +198,21 @@ double spread(const std::vector<double>& values) {
   return median == 0 ? 0 : (sorted[sorted.size() - 1 - quarter] - sorted[quarter]) / 2 / median;
 }
 
+// Google Benchmark takes a call's real time from us, but would give the whole round's CPU time.
+class Reporter : public benchmark::JSONReporter {
+ public:
+  void ReportRuns(const std::vector<Run>& given) override {
+    std::vector<Run> runs = given;
+    for (Run& run : runs) {
+      const bool is_time = run.aggregate_unit == benchmark::kTime;
+      run.cpu_accumulated_time =
+          run.counters[kCpuSeconds] * static_cast<double>(is_time ? run.iterations : 1);
+      run.counters.erase(kCpuSeconds);
+    }
+    JSONReporter::ReportRuns(runs);
+  }
+};
+
 void describe_run(const Settings& settings, const Peers& peers) {
   auto cpu = make<lw_cpu_info>();
   check(lw_cpu_query(&cpu));
@@ -232,7 +251,7 @@ std::string run_benchmarks(const Settings& settings, const Peers& peers) {
     }
   }
   std::ostringstream json;
-  benchmark::JSONReporter reporter;
+  Reporter reporter;
   reporter.SetOutputStream(&json);
   benchmark::RunSpecifiedBenchmarks(&reporter);
   return json.str();

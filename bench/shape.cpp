@@ -19,6 +19,23 @@ using reference::LayerCase;
 using reference::LayerKind;
 using reference::MatmulCase;
 
+// Takes the marks out of "3,072", "3 072,00" or "3.072". One that may be the decimal mark stays if
+// it would leave a whole number, as in "1.000".
+std::string without_thousands(const std::string& cell, bool has_decimal_points) {
+  static const std::regex kGrouped(R"(([1-9]\d{0,2}([,.' ]|)"
+                                   "\u00A0|\u2009|\u202F|\u2019"
+                                   R"()(\d{2,3}\2)*\d{3})([.,]00?)?)");
+  std::smatch parts;
+  if (!std::regex_match(cell, parts, kGrouped)) return cell;
+  const bool stands_alone = !parts[3].matched && !parts[4].matched;
+  const bool may_be_decimal = parts[2] == "." || (parts[2] == "," && !has_decimal_points);
+  const bool is_decimal = parts[2] == "." && has_decimal_points;
+  if (stands_alone && (is_decimal || (may_be_decimal && cell.ends_with("000")))) return cell;
+  std::string digits = parts[1];
+  std::erase_if(digits, [](char c) { return c < '0' || c > '9'; });
+  return digits;
+}
+
 class Reader {
  public:
   explicit Reader(const Record& record) : record_(record) {}
@@ -36,17 +53,17 @@ class Reader {
                              "; it must be " + need);
   }
 
-  // Spreadsheets may write 4096 as "4096.00", "4096,0" or "4.096E+03". Three zeros would be
-  // thousands.
+  // Spreadsheets may write 4096 as "4096.00", "4096,0", "4,096" or "4.096E+03".
   int64_t number(const std::string& column, int64_t least,
                  std::optional<int64_t> fallback = {}) const {
     const std::string cell = text(column);
     if (cell.empty() && fallback) return *fallback;
     static const std::regex kWhole(R"(\d+([.,]00?)?|\d([.,]\d+)?[eE]\+?\d\d?)");
     double value = -1;
-    if (cell.size() <= 24 && std::regex_match(cell, kWhole)) {
-      value = std::stod(std::regex_replace(cell, std::regex(","), "."));
-    }
+    const std::string plain =
+        cell.size() <= 24 ? without_thousands(cell, record_.has_decimal_points) : "";
+    if (std::regex_match(plain, kWhole))
+      value = std::stod(std::regex_replace(plain, std::regex(","), "."));
     if (value < static_cast<double>(least) || value >= 1e9 || value != std::floor(value)) {
       refuse(column, "a whole number from " + std::to_string(least) + " to 999999999");
     }

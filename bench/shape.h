@@ -37,6 +37,7 @@ struct Record {
 
   std::string place;
   std::map<std::string, Cell> cells;  // By column name, in lower case.
+  bool has_decimal_points = true;     // As against commas, which other separators allow.
 };
 
 bool is_shape_column(const std::string& name);

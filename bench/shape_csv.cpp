@@ -1,6 +1,8 @@
 #include "bench/shape_csv.h"
 
 #include <algorithm>
+#include <list>
+#include <span>
 
 #include "bench/text.h"
 
@@ -13,6 +15,16 @@ struct Line {
   bool has_open_quote = false;
 };
 
+// A spreadsheet's errors, such as #N/A and #REF!, start in the same way.
+bool is_comment(const Line& line) {
+  const std::string first = trimmed(line.cells[0]);
+  const bool is_error =
+      first == "#N/A" ||
+      (first.find_first_not_of("#/0ABCDEFGHIJKLMNOPQRSTUVWXYZ") == first.size() - 1 &&
+       (first.ends_with('!') || first.ends_with('?')));
+  return first.starts_with('#') && !is_error;
+}
+
 // RFC 4180, with any line ending.
 std::vector<Line> split_lines(std::string_view text, char separator) {
   std::vector<Line> lines(1);
@@ -24,6 +36,8 @@ std::vector<Line> split_lines(std::string_view text, char separator) {
     const bool ends_line = c == '\n' || c == '\r';
     if (ends_line) ++number;
     Line& line = lines.back();
+    // A comment may hold a stray quote.
+    if (ends_line && line.cells.size() > 1 && is_comment(line)) line.has_open_quote = false;
     if (c == '"' && line.has_open_quote && next == '"') {
       line.cells.back() += text[++i];
     } else if (c == '"' && (line.has_open_quote || trimmed(line.cells.back()).empty())) {
@@ -43,28 +57,43 @@ std::vector<Line> split_lines(std::string_view text, char separator) {
 }
 
 std::string column_name(const std::string& cell) {
-  std::string name = lower_case(cell);
+  // NumPy writes its header as a comment.
+  std::string name = lower_case(trimmed(cell.substr(cell.starts_with('#') ? 1 : 0)));
   std::ranges::replace(name, ' ', '_');
   std::ranges::replace(name, '-', '_');
   return name;
 }
 
-bool is_header(const Line& line) {
-  return std::ranges::count_if(line.cells, is_shape_column, column_name) >= 2;
+int64_t count_columns(const Line& line) {
+  return std::ranges::count_if(line.cells, is_shape_column, column_name);
 }
 
-// From the header on.
-std::vector<Line> find_table(std::string_view text, const std::string& file_name) {
-  for (const char separator : {',', ';', '\t', '|'}) {
-    const std::vector<Line> lines = split_lines(text, separator);
-    const auto header = std::ranges::find_if(lines, is_header);
-    if (header != lines.end()) return {header, lines.end()};
+bool holds_numbers(const Line& line) {
+  return !is_comment(line) && std::ranges::any_of(line.cells, [](const std::string& cell) {
+    return !cell.empty() && cell.find_first_not_of("0123456789") == std::string::npos;
+  });
+}
+
+struct Table {
+  std::span<const Line> lines;  // From the header on.
+  char separator;
+};
+
+// A title or a comment may name columns too, so any such line above the numbers may be the header.
+void find_tables(std::span<const Line> lines, char separator, std::vector<Table>& tables) {
+  const size_t earlier = tables.size();
+  for (auto line = lines.begin(); line != lines.end(); ++line) {
+    if (count_columns(*line) >= 2) {
+      tables.push_back({{line, lines.end()}, separator});
+    } else if (tables.size() > earlier && holds_numbers(*line)) {
+      return;
+    }
   }
-  throw std::runtime_error(file_name + ": no line names the columns, such as \"suite,m,n,k\"");
 }
 
-Record make_record(const Line& header, const Line& line, const std::string& file_name) {
-  Record record{file_name + ", line " + std::to_string(line.number), {}};
+Record make_record(const Table& table, const Line& line, const std::string& file_name) {
+  const Line& header = table.lines.front();
+  Record record{file_name + ", line " + std::to_string(line.number), {}, table.separator == ','};
   if (line.has_open_quote) throw std::runtime_error(record.place + ": a quote is never closed");
   for (size_t i = 0; i < std::max(header.cells.size(), line.cells.size()); ++i) {
     const std::string place = record.place + ", column " + std::to_string(i + 1);
@@ -83,30 +112,46 @@ Record make_record(const Line& header, const Line& line, const std::string& file
   return record;
 }
 
-}  // namespace
-
-std::vector<Shape> read_shape_csv(std::string_view bytes, const std::string& file_name,
-                                  std::vector<std::string>* ignored_columns) {
-  const std::vector<Line> table = find_table(to_utf8(bytes), file_name);
-  const Line& header = table.front();
-  for (const std::string& cell : header.cells) {
-    if (ignored_columns != nullptr && !cell.empty() && !is_shape_column(column_name(cell))) {
-      ignored_columns->push_back(cell);
-    }
-  }
+std::vector<Shape> read_table(const Table& table, const std::string& file_name) {
   std::vector<Shape> shapes;
-  for (const Line& line : table) {
+  for (const Line& line : table.lines) {
     const bool is_blank = std::ranges::all_of(line.cells, &std::string::empty);
-    if (is_blank || line.cells == header.cells) continue;
+    if (is_blank || is_comment(line) || line.cells == table.lines.front().cells) continue;
     if (lower_case(line.cells[0]) == "total") {
       throw std::runtime_error(formatted("{}, line {}: a row of totals is not a shape; remove it",
                                          file_name, line.number));
     }
-    shapes.push_back(read_shape(make_record(header, line, file_name)));
+    shapes.push_back(read_shape(make_record(table, line, file_name)));
   }
   if (shapes.empty())
     throw std::runtime_error(file_name + ": there are no shapes below the header");
   return shapes;
+}
+
+}  // namespace
+
+std::vector<Shape> read_shape_csv(std::string_view bytes, const std::string& file_name,
+                                  std::vector<std::string>* ignored_columns) {
+  const std::string text = to_utf8(bytes);
+  std::list<std::vector<Line>> readings;
+  std::vector<Table> tables;
+  for (const char separator : {',', ';', '\t', '|'})
+    find_tables(readings.emplace_back(split_lines(text, separator)), separator, tables);
+  if (tables.empty())
+    throw std::runtime_error(file_name + ": no line names the columns, such as \"suite,m,n,k\"");
+
+  // Most tables need three columns. Of lines that name as many, the last that is no comment wins.
+  const Table& table = *std::ranges::max_element(tables, {}, [](const Table& each) {
+    const Line& header = each.lines.front();
+    return std::tuple(std::min<int64_t>(count_columns(header), 3), !is_comment(header),
+                      header.number);
+  });
+  for (const std::string& cell : table.lines.front().cells) {
+    const std::string name = column_name(cell);
+    if (ignored_columns != nullptr && !name.empty() && !is_shape_column(name))
+      ignored_columns->push_back(cell);
+  }
+  return read_table(table, file_name);
 }
 
 }  // namespace lanewise::bench

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 
 namespace lanewise::bench {
 
@@ -27,5 +28,24 @@ double time_slice(const Call& call, double duration) {
   }
   return elapsed / static_cast<double>(calls);
 }
+
+// The share of the time since it was made that this thread has spent on a CPU.
+class BusyShare {
+ public:
+  double so_far() const {
+    const double busy = seconds(CLOCK_THREAD_CPUTIME_ID) - busy_;
+    return busy / (seconds(CLOCK_MONOTONIC) - start_);
+  }
+
+ private:
+  static double seconds(clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+  }
+
+  double start_ = seconds(CLOCK_MONOTONIC);
+  double busy_ = seconds(CLOCK_THREAD_CPUTIME_ID);
+};
 
 }  // namespace lanewise::bench

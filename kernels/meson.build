@@ -86,16 +86,14 @@ tier_rows = {}
 foreach tier : tiers
   name = tier['name']
   pointers = []
-  if tier['cpu'] == host_cpu and name in wanted_tiers
-    args = library_args + tuning_args + ['-fno-lto', '-fno-math-errno', '-DLW_TIER=' + name]
-    if 'highway' in tier
-      args += ['-DLW_HWY_TARGET=' + tier['highway']]
-    endif
+  is_built = tier['cpu'] == host_cpu and name in wanted_tiers
+  if is_built
+    isa_args = []
     arm_version = '8'
     arm_suffix = ''
     foreach feature : tier['features']
       if host_cpu == 'x86_64'
-        args += '-m' + feature
+        isa_args += '-m' + feature
       else
         extension = arm_extensions[feature]
         arm_suffix += extension[0] == '' ? '' : '+' + extension[0]
@@ -103,9 +101,20 @@ foreach tier : tiers
       endif
     endforeach
     if arm_suffix != ''
-      args += '-march=armv@0@-a@1@'.format(arm_version, arm_suffix)
+      isa_args += '-march=armv@0@-a@1@'.format(arm_version, arm_suffix)
     endif
+    is_built = isa_args == [] or cpp.has_multi_arguments(isa_args)
+    if not is_built
+      assert(name not in get_option('tiers'), '-Dtiers names @0@, whose flags this compiler lacks'.format(name))
+      warning('the tier @0@ is left out, since this compiler lacks its flags'.format(name))
+    endif
+  endif
 
+  if is_built
+    args = library_args + tuning_args + isa_args + ['-fno-lto', '-fno-math-errno', '-DLW_TIER=' + name]
+    if 'highway' in tier
+      args += ['-DLW_HWY_TARGET=' + tier['highway']]
+    endif
     tables = {}
     own = usual_sources + tier.get('own', {})
     if 'base' in tier

@@ -35,7 +35,9 @@ prepare_python_suites() {
 run_full_python_suites() {
   local tier tiers
   install_wheel oldest-onnxruntime pytest 'onnx==1.20.*' "onnxruntime==$oldest_onnxruntime"
-  run_pytest "$builds/oldest-onnxruntime/bin/python" tests/onnxruntime "$@"
+  # Random graphs find that engine's own faults, which later releases have mended.
+  run_pytest "$builds/oldest-onnxruntime/bin/python" tests/onnxruntime \
+    --ignore tests/onnxruntime/test_differential.py "$@"
   read -ra tiers < <(host_tiers)
   for tier in "${tiers[@]::${#tiers[@]}-1}"; do
     echo "With $tier as the default tier"

@@ -2,6 +2,7 @@
 // row-major matrix is its column-major transpose and xerbla numbers arguments as Fortran does.
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "adapters/blas/product.h"
 
@@ -87,17 +88,23 @@ void strided_gemv(Form form, float alpha, const float* a, int lda, Strided<const
   constexpr int64_t kPiece = 1024;
   float x_piece[kPiece];
   float y_piece[kPiece];
+  double totals[kPiece];
+  const bool is_long = x.length > kMostPlainTerms;
+  const int64_t step = is_long ? kLongSumBlock : kPiece;
   for (int64_t row = 0; row < y.length; row += kPiece) {
     const auto rows = static_cast<int>(std::min(kPiece, y.length - row));
     for (int i = 0; i < rows && beta != 0; ++i) y_piece[i] = y[row + i];
-    for (int64_t k = 0; k < x.length; k += kPiece) {
-      const auto depth = static_cast<int>(std::min(kPiece, x.length - k));
+    std::fill_n(totals, is_long ? rows : 0, 0);
+    for (int64_t k = 0; k < x.length; k += step) {
+      const auto depth = static_cast<int>(std::min(step, x.length - k));
       for (int i = 0; i < depth && alpha != 0; ++i) x_piece[i] = x[k + i];
       const float* corner = a + (form == Form::kPlain ? k * lda + row : row * lda + k);
       gemm(form, Form::kPlain, rows, 1, depth, alpha, corner, lda, x_piece, depth,
            k == 0 ? beta : 1, y_piece, rows);
+      for (int i = 0; i < rows && is_long; ++i) totals[i] += std::exchange(y_piece[i], 0.0F);
     }
-    for (int i = 0; i < rows; ++i) y[row + i] = y_piece[i];
+    for (int i = 0; i < rows; ++i)
+      y[row + i] = is_long ? static_cast<float>(totals[i]) : y_piece[i];
   }
 }
 

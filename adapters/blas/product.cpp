@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 namespace lanewise::blas {
 namespace {
@@ -22,10 +23,20 @@ const char* best_isa() {
   return isa.name;
 }
 
+// joblib and Dask hold each worker's BLAS to its share through OpenMP's variable, which may be a
+// list. It is not ours to refuse, so a bad value gives 0, the library's default.
+int64_t openmp_threads() {
+  const char* own = std::getenv("LANEWISE_THREADS");
+  const char* text = std::getenv("OMP_NUM_THREADS");
+  if ((own != nullptr && *own != '\0') || text == nullptr) return 0;
+  return std::clamp<int64_t>(std::strtoll(text, nullptr, 10), 0, LW_MAX_THREADS);
+}
+
 // Null, which is the calling thread alone, while there is no memory for it.
 [[gnu::noinline]] const lw_context* create_context() {
   lw_context_desc desc{};
   desc.struct_size = sizeof desc;
+  desc.threads = openmp_threads();
   desc.flags = LW_CONTEXT_LAZY_THREADS;
   lw_context* created = nullptr;
   lw_status status = lw_context_create(&desc, &created);
@@ -52,6 +63,7 @@ bool sum_block(const lw_context* context, const lw_matmul_desc& whole, int64_t r
   part.c = sums;
   part.c_stride = kSide;
   part.beta = 1;
+  double totals[kSide * kSide] = {};
   for (int64_t k = 0; k < whole.k && *whole.alpha != 0; k += kSide) {
     part.k = std::min(kSide, whole.k - k);
     part.a = static_cast<const float*>(whole.a) +
@@ -59,7 +71,10 @@ bool sum_block(const lw_context* context, const lw_matmul_desc& whole, int64_t r
     part.b = static_cast<const float*>(whole.b) +
              (whole.transpose_b != 0 ? column * whole.b_stride + k : k * whole.b_stride + column);
     if (lw_matmul(context, &part) != LW_OK) return false;
+    if (whole.k <= kMostPlainTerms || (k + kSide) % kLongSumBlock != 0) continue;
+    for (int64_t i = 0; i < kSide * kSide; ++i) totals[i] += std::exchange(sums[i], 0.0F);
   }
+  for (int64_t i = 0; i < kSide * kSide; ++i) sums[i] = static_cast<float>(totals[i] + sums[i]);
   return true;
 }
 

@@ -6,9 +6,9 @@
 
 #include <lanewise/lanewise.hpp>
 
-namespace lanewise::onnx {
+#include "adapters/onnxruntime/graph.h"
 
-constexpr const char* kProviderName = "LanewiseExecutionProvider";
+namespace lanewise::onnx {
 
 // Runs `work`, and turns whatever it throws into a status for the engine.
 template <class Work>

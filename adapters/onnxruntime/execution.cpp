@@ -1,5 +1,8 @@
 #include "adapters/onnxruntime/execution.h"
 
+#include <cstring>
+#include <utility>
+
 namespace lanewise::onnx {
 
 // A context over the engine's threads, and memory that grows to the largest plan.
@@ -18,20 +21,46 @@ class Runner {
     const size_t arena_bytes = static_cast<size_t>(plan.arena_floats) * sizeof(float);
     std::byte* memory = reserve(arena_bytes + plan.workspace_bytes);
     buffers_.clear();
-    for (const Buffer& buffer : plan.buffers) buffers_.push_back(locate(buffer, plan, call));
+    std::vector<StandIn> stand_ins;
+    for (const Buffer& buffer : plan.buffers) {
+      void* start = locate(buffer, plan, call);
+      if (reinterpret_cast<uintptr_t>(start) % sizeof(float) != 0 && buffer.floats > 0)
+        start = stand_ins.emplace_back(buffer, start).memory.data();
+      buffers_.push_back(static_cast<float*>(start));
+    }
     const Frame frame{context_, buffers_, {memory + arena_bytes, plan.workspace_bytes}};
     for (const Step& step : plan.steps) step(frame);
+    for (const StandIn& each : stand_ins) each.deliver();
+    Ort::ThrowOnError(std::exchange(failure_, Ort::Status(nullptr)));
   }
 
  private:
-  static void parallel_for(void* runner, int64_t count, lw_task_fn task, void* task_data) {
+  // An aligned copy of a caller's array that is not.
+  struct StandIn {
+    StandIn(const Buffer& buffer, void* given)
+        : memory(static_cast<size_t>(buffer.floats) * sizeof(float)),
+          output(buffer.home == Buffer::Home::kOutput ? given : nullptr) {
+      if (output == nullptr) std::memcpy(memory.data(), given, memory.size());
+    }
+    void deliver() const {
+      if (output != nullptr) std::memcpy(output, memory.data(), memory.size());
+    }
+
+    Memory memory;
+    void* output;
+  };
+
+  static void parallel_for(void* self, int64_t count, lw_task_fn task, void* task_data) {
+    auto* runner = static_cast<Runner*>(self);
     auto run_task = [&](size_t index) { task(task_data, static_cast<int64_t>(index)); };
-    const Ort::Status status(Ort::GetApi().KernelContext_ParallelFor(
-        static_cast<Runner*>(runner)->call_,
+    Ort::Status status(Ort::GetApi().KernelContext_ParallelFor(
+        runner->call_,
         [](void* data, size_t index) { (*static_cast<decltype(run_task)*>(data))(index); },
         static_cast<size_t>(count), 0, &run_task));
-    // Any one task finishes all the work that the others have not begun.
-    if (!status.IsOK()) run_task(0);
+    if (status.IsOK()) return;
+    // Nothing may be thrown through the library. Any one task finishes all that is left.
+    runner->failure_ = std::move(status);
+    run_task(0);
   }
 
   std::byte* reserve(size_t bytes) {
@@ -43,13 +72,12 @@ class Runner {
   }
 
   // No step writes to an input or a constant.
-  float* locate(const Buffer& buffer, const Plan& plan, Ort::KernelContext call) const {
+  void* locate(const Buffer& buffer, const Plan& plan, Ort::KernelContext call) const {
     const auto place = static_cast<size_t>(buffer.place);
     switch (buffer.home) {
-      case Buffer::Home::kInput:
-        return const_cast<float*>(call.GetInput(place).GetTensorData<float>());
+      case Buffer::Home::kInput: return const_cast<void*>(call.GetInput(place).GetTensorRawData());
       case Buffer::Home::kOutput:
-        return call.GetOutput(place, plan.outputs[place]).GetTensorMutableData<float>();
+        return call.GetOutput(place, plan.outputs[place]).GetTensorMutableRawData();
       case Buffer::Home::kConstant: return const_cast<float*>(buffer.constant);
       default: return reinterpret_cast<float*>(memory_.data()) + place;
     }
@@ -57,6 +85,7 @@ class Runner {
 
   Context context_;
   const OrtKernelContext* call_ = nullptr;
+  Ort::Status failure_{nullptr};
   Memory memory_;
   std::vector<float*> buffers_;
 };
@@ -104,8 +133,10 @@ void CompiledPart::run(Ort::KernelContext call) {
     require(input != nullptr, "an input is missing");
     shapes[i].sizes = input.GetTensorTypeAndShapeInfo().GetShape();
     if (program_.types[program_.inputs[i]] != Type::kInt64) continue;
-    const auto* integers = input.GetTensorData<int64_t>();
-    shapes[i].integers.assign(integers, integers + element_count(shapes[i].sizes));
+    Sizes& integers = shapes[i].integers;
+    integers.resize(element_count(shapes[i].sizes));
+    std::copy_n(static_cast<const std::byte*>(input.GetTensorRawData()),
+                integers.size() * sizeof(int64_t), reinterpret_cast<std::byte*>(integers.data()));
   }
   std::unique_ptr<Runner> runner = runners_.take();
   runner->run(*plan_for(shapes, runner->context()), call);

@@ -7,13 +7,16 @@ namespace {
 OrtStatus* offer_cpu(OrtEpFactory* self, const OrtHardwareDevice* const* devices, size_t count,
                      OrtEpDevice** offers, size_t room, size_t* offered) noexcept {
   *offered = 0;
-  for (size_t i = 0; i < count && room > 0; ++i) {
-    if (Ort::GetApi().HardwareDevice_Type(devices[i]) != OrtHardwareDeviceType_CPU) continue;
-    OrtStatus* status = Ort::GetEpApi().CreateEpDevice(self, devices[i], nullptr, nullptr, offers);
-    if (status == nullptr) *offered = 1;
-    return status;
-  }
-  return nullptr;
+  return guarded([&] {
+    for (size_t i = 0; i < count && *offered < std::min<size_t>(room, 1); ++i) {
+      if (Ort::GetApi().HardwareDevice_Type(devices[i]) != OrtHardwareDeviceType_CPU) continue;
+      Ort::KeyValuePairs metadata;
+      metadata.Add("operators", operator_names().c_str());
+      Ort::ThrowOnError(
+          Ort::GetEpApi().CreateEpDevice(self, devices[i], metadata, nullptr, offers));
+      *offered = 1;
+    }
+  });
 }
 
 // For the allocator, the data transfer and the stream, none of which the CPU needs.

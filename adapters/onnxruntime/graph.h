@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -17,6 +18,7 @@ using Sizes = std::vector<int64_t>;
 using ValueId = int;
 using NodeId = int;
 
+constexpr const char* kProviderName = "LanewiseExecutionProvider";
 constexpr int kNone = -1;
 constexpr int64_t kDynamic = -1;
 
@@ -29,9 +31,15 @@ enum class Type { kFloat, kInt64, kUint8, kOther };
 struct Value {
   std::string name;
   Type type = Type::kOther;
-  std::optional<Sizes> shape;  // Absent if even its rank is unknown.
+  // Absent if even its rank is unknown. Unless it is certain, it is a hint that a run may belie: it
+  // may choose between two ways of getting the right answer, and no more.
+  std::optional<Sizes> shape;
+  bool is_shape_certain = false;  // A constant's is, and the engine checks the model's inputs.
   bool is_constant = false;
-  const void* data = nullptr;  // A constant's. It is the engine's, and gone after compiling.
+  // A constant's, aligned. It is the engine's or `copy`'s, and gone after compiling.
+  const void* data = nullptr;
+  std::shared_ptr<const std::vector<int64_t>> copy;
+  std::string obstacle;  // Why no node that reads it can be taken, if that is so.
   NodeId producer = kNone;
   std::vector<NodeId> consumers;
   bool is_graph_output = false;
@@ -53,6 +61,8 @@ struct Node {
   std::string name;
   std::string type;  // After its domain and a dot, unless that is ONNX's own.
   int version = 0;
+  std::string provider;           // The one that already has it, if any.
+  std::string obstacle;           // Why it cannot be taken whatever it computes, if that is so.
   std::vector<ValueId> inputs;    // kNone for one that is left out.
   std::vector<ValueId> outputs;   // Likewise.
   std::vector<ValueId> captured;  // What its subgraphs read.

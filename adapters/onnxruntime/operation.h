@@ -8,21 +8,35 @@
 
 namespace lanewise::onnx {
 
+inline int64_t reach_of(const lw_window& window, int axis) {
+  return (window.kernel[axis] - 1) * window.dilation[axis] + 1;
+}
+
 // Each kind's comment lists its inputs. Pointers in a descriptor last only until packing.
 
 // x.
 struct Dense {
   lw_dense_desc desc;
+  bool is_gemm = false;  // So its output is a matrix.
 };
 
 // x; then weights and perhaps a bias, if those are not constants.
 struct Conv {
   lw_conv_desc desc;
+  // A transposed one may give this in place of its pads, which then follow from its input's size.
+  // It is packed for the size that the model declares, and keeps its weights for any other.
+  Sizes output_shape;
+  std::vector<float> weights;
+
+  lw_conv_desc for_input(std::span<const int64_t> image) const;
 };
 
 // x.
 struct Pool {
   lw_pool_desc desc;
+  bool counts_overhang = false;  // An average's divisor includes taps beyond the pads.
+  // A global pool's, as the node gives them. Without any, it spans all but the first two.
+  Sizes axes;
   bool keeps_axes = true;
 };
 
@@ -32,6 +46,7 @@ struct MatMul {
   bool transposes_b = false;
   float alpha = 1;
   float beta = 1;
+  bool is_gemm = false;  // So its output is a matrix.
 };
 
 // x. It is all in the ending, whose channels are axis 1.
@@ -53,16 +68,18 @@ struct Softmax {
   bool spans_later_axes;
 };
 
-// x, and perhaps a scale and a bias. It spans `axis` and all that follow.
+// x, and perhaps a scale and a bias.
 struct Norm {
   int64_t kind;
   int64_t axis;
   float epsilon;
+  bool spans_later_axes = true;
 };
 
 // Queries, transposed keys, values and perhaps a mask.
 struct Attention {
   float scale;
+  int64_t axis;  // Of its softmax.
 };
 
 // Any number.
@@ -129,7 +146,14 @@ struct Operation {
   Ending ending;
   std::string name;
   std::vector<NodeId> nodes;
-  std::optional<Layer> layer;  // Of a Dense, or a Conv with constant weights, once packed.
+  std::shared_ptr<const Layer> layer;  // Of a Dense, or a Conv with constant weights, once packed.
+  // Constants that it took in may have more axes than its output, which then gains some in front.
+  int64_t least_rank = 0;
+
+  // What it took from the declared shape of its first input; kDynamic where any size will do.
+  std::optional<Sizes> assumed;
+  // The same work in general steps, for a run whose shapes do not suit it.
+  std::vector<Operation> unfused;
 };
 
 }  // namespace lanewise::onnx

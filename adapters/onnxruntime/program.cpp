@@ -1,5 +1,7 @@
 #include "adapters/onnxruntime/program.h"
 
+#include <algorithm>
+
 #include "adapters/onnxruntime/match/match.h"
 
 namespace lanewise::onnx {
@@ -11,7 +13,8 @@ void with_description(const Operation& operation, Visit visit) {
   if (const auto* dense = std::get_if<Dense>(&operation.kind)) {
     visit(operation.complete(dense->desc), lw_dense_packed_size);
   } else if (const auto* conv = std::get_if<Conv>(&operation.kind)) {
-    if (operation.inputs.size() == 1) visit(operation.complete(conv->desc), lw_conv_packed_size);
+    if (operation.inputs.size() == 1)
+      visit(operation.complete(conv->for_input(conv->desc.input_size_hint)), lw_conv_packed_size);
   }
 }
 
@@ -29,10 +32,26 @@ Memory pack_layers(std::vector<Operation>& operations) {
     with_description(operations[i], [&](auto desc, auto /*packed_size*/) {
       desc.memory = memory.data() + starts[i];
       desc.memory_size = starts[i + 1] - starts[i];
-      operations[i].layer.emplace(desc);
+      operations[i].layer = std::make_shared<Layer>(desc);
     });
   }
   return memory;
+}
+
+// The engine drops its constants, so the program needs a copy of each that an operation may read.
+void keep_constants(const Graph& graph, const Operation& operation, Program& program) {
+  for (const ValueId id : operation.reads()) {
+    const Value& value = graph.values[id];
+    if (value.is_constant && !program.constants.contains(id)) {
+      const auto elements = value.elements<float>();
+      program.constants[id] = {value.shape.value_or(Sizes{}), {elements.begin(), elements.end()}};
+    } else if (!value.is_constant && value.producer == kNone &&
+               std::ranges::count(program.inputs, id) == 0) {
+      throw std::logic_error("node " + operation.name + " reads " + value.name +
+                             ", which the engine does not hand over");
+    }
+  }
+  for (const Operation& part : operation.unfused) keep_constants(graph, part, program);
 }
 
 }  // namespace
@@ -49,6 +68,8 @@ Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<Val
   program.operations = fuse(graph, std::move(matches.operations));
   program.inputs = std::move(inputs);
   program.outputs = std::move(outputs);
+  if (std::ranges::count(program.outputs, kNone) > 0)
+    throw std::logic_error("the engine asks a part for a value that it lacks");
   for (const Value& value : graph.values) program.types.push_back(value.type);
   for (ValueId& input : program.inputs) {
     if (input != kNone && graph.values[input].is_constant) input = kNone;
@@ -57,12 +78,7 @@ Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<Val
     // Weights that come with each run would not repay Winograd's transform.
     if (auto* conv = std::get_if<Conv>(&operation.kind))
       conv->desc.algorithm = operation.inputs.size() == 1 ? algorithm : int64_t{LW_CONV_DIRECT};
-    for (const ValueId id : operation.reads()) {
-      const Value& value = graph.values[id];
-      if (!value.is_constant || program.constants.contains(id)) continue;
-      const auto elements = value.elements<float>();
-      program.constants[id] = {value.shape.value_or(Sizes{}), {elements.begin(), elements.end()}};
-    }
+    keep_constants(graph, operation, program);
   }
   program.weights = pack_layers(program.operations);
   return program;

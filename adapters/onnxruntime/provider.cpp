@@ -68,7 +68,8 @@ void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
           : Matches{{}, {graph.nodes.size(), "it is in a subgraph, which needs ONNX Runtime 1.26"}};
   const OrtNodeFusionOptions fusion{.ort_version_supported = ORT_API_VERSION,
                                     .drop_constant_initializers = true};
-  for (const std::vector<NodeId>& part : partition(graph, matches)) {
+  const std::vector<std::vector<NodeId>> parts = partition(graph, matches);
+  for (const std::vector<NodeId>& part : parts) {
     std::vector<const OrtNode*> members(part.size());
     std::ranges::transform(part, members.begin(),
                            [&](NodeId id) -> const OrtNode* { return nodes[id]; });
@@ -76,12 +77,14 @@ void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
                                                                         members.size(), &fusion));
   }
   if (options_.report.empty()) return;
-  report_.record(name_of(source), graph, matches);
+  report_.record(name_of(source), graph, matches, parts);
   report_.write(options_.report);
 }
 
 std::unique_ptr<CompiledPart> Provider::compile_part(Ort::ConstGraph source, Ort::ConstNode fused) {
-  const Graph graph = read_graph(source);
+  Graph graph = read_graph(source);
+  // A part does not show which of its inputs are the model's, but its nodes have passed that test.
+  for (Value& value : graph.values) value.is_shape_certain = true;
   return std::make_unique<CompiledPart>(
       compile(graph, find_values(graph, fused.GetInputs()), find_values(graph, fused.GetOutputs()),
               options_.algorithm),

@@ -1,6 +1,7 @@
 #include "adapters/onnxruntime/read_graph.h"
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 namespace lanewise::onnx {
@@ -15,25 +16,43 @@ Type type_of(ONNXTensorElementDataType type) {
   }
 }
 
-Value read_value(Ort::ConstValueInfo info) {
+// Exporters pack external data without gaps, so a float may start at any byte.
+void read_constant(Ort::ConstValue constant, Value& value) {
+  value.is_constant = value.is_shape_certain = true;
+  value.shape = constant.GetTensorTypeAndShapeInfo().GetShape();
+  value.data = constant.GetTensorRawData();
+  const size_t alignment = value.type == Type::kFloat ? sizeof(float) : sizeof(int64_t);
+  if (value.type == Type::kUint8 || reinterpret_cast<uintptr_t>(value.data) % alignment == 0)
+    return;
+  const size_t bytes = constant.GetTensorSizeInBytes();
+  const auto copy = std::make_shared<std::vector<int64_t>>(bytes / sizeof(int64_t) + 1);
+  value.data = std::memcpy(copy->data(), value.data, bytes);
+  value.copy = copy;
+}
+
+Value read_value(Ort::ConstValueInfo info, bool is_main_graph) {
   Value value;
   value.name = info.GetName();
-  const OrtTypeInfo* found = nullptr;
-  if (!Ort::Status(Ort::GetApi().GetValueInfoTypeInfo(info, &found)).IsOK() || found == nullptr)
-    return value;
-  const Ort::ConstTypeInfo type(found);
-  if (type.GetONNXType() != ONNX_TYPE_TENSOR) return value;
+  const Ort::ConstTypeInfo type = info.TypeInfo();
+  if (type == nullptr || type.GetONNXType() != ONNX_TYPE_TENSOR) return value;
   const auto tensor = type.GetTensorTypeAndShapeInfo();
   value.type = type_of(tensor.GetElementType());
   if (tensor.HasShape()) value.shape = tensor.GetShape();
+  value.is_shape_certain =
+      is_main_graph && (info.IsRequiredGraphInput() || info.IsOptionalGraphInput());
+  if (value.type == Type::kOther || !info.IsConstantInitializer()) return value;
 
   Ort::ConstValue constant;
-  if (value.type != Type::kOther && info.IsConstantInitializer() &&
-      info.GetInitializer(constant).IsOK() && constant != nullptr) {
-    value.is_constant = true;
-    value.shape = constant.GetTensorTypeAndShapeInfo().GetShape();
-    value.data = constant.GetTensorRawData();
+  const Ort::Status status = info.GetInitializer(constant);
+  if (!status.IsOK() && info.IsFromOuterScope()) {
+    // The engine looks for external data in the subgraph alone. Its own kernels do better.
+    value.obstacle = "the engine does not hand over the outer graph's " + value.name + ": " +
+                     status.GetErrorMessage();
+    return value;
   }
+  Ort::ThrowOnError(status);
+  if (constant == nullptr) throw std::logic_error("the constant " + value.name + " has no value");
+  read_constant(constant, value);
   return value;
 }
 
@@ -46,9 +65,12 @@ void read_attribute(Ort::ConstOpAttr attribute, Node& node) {
     }
     node.attributes[attribute.GetName()] = std::move(value);
   };
-  // Operators that are taken have attributes of no other type.
   OrtOpAttrType type = ORT_OP_ATTR_UNDEFINED;
-  if (!Ort::Status(Ort::GetApi().OpAttr_GetType(attribute, &type)).IsOK()) return;
+  if (const Ort::Status status(Ort::GetApi().OpAttr_GetType(attribute, &type)); !status.IsOK()) {
+    node.obstacle = "its " + attribute.GetName() + " cannot be read: " + status.GetErrorMessage();
+    return;
+  }
+  // Operators that are taken have attributes of no other type.
   switch (type) {
     case ORT_OP_ATTR_INT: return read(int64_t{});
     case ORT_OP_ATTR_INTS: return read(Sizes{});
@@ -61,6 +83,7 @@ void read_attribute(Ort::ConstOpAttr attribute, Node& node) {
 class Reader {
  public:
   Graph read(Ort::ConstGraph source) && {
+    is_main_graph_ = source.GetParentNode() == nullptr;
     for (const Ort::ConstNode& node : source.GetNodes()) add(node);
     for (const ValueId output : ids_of(source.GetOutputs()))
       graph_.values[output].is_graph_output = true;
@@ -81,6 +104,13 @@ class Reader {
     node.captured = ids_of(source.GetImplicitInputs());
     for (const Ort::ConstOpAttr& attribute : source.GetAttributes())
       read_attribute(attribute, node);
+    for (const ValueId input : node.inputs) {
+      if (input != kNone && node.obstacle.empty()) node.obstacle = graph_.values[input].obstacle;
+    }
+    const char* provider = nullptr;
+    Ort::ThrowOnError(Ort::GetApi().Node_GetEpName(source, &provider));
+    if (provider != nullptr) node.provider = provider;
+    if (!node.provider.empty()) node.obstacle = node.provider + " has it";
     for (const auto* read : {&node.inputs, &node.captured}) {
       for (const ValueId input : *read) {
         if (input != kNone) graph_.values[input].consumers.push_back(id);
@@ -99,13 +129,14 @@ class Reader {
     for (size_t i = 0; i < infos.size(); ++i) {
       if (infos[i] == nullptr) continue;
       const auto [place, is_new] = ids_.try_emplace(infos[i].GetName(), graph_.values.size());
-      if (is_new) graph_.values.push_back(read_value(infos[i]));
+      if (is_new) graph_.values.push_back(read_value(infos[i], is_main_graph_));
       ids[i] = place->second;
     }
     return ids;
   }
 
   Graph graph_;
+  bool is_main_graph_ = true;
   std::unordered_map<std::string, ValueId> ids_;
 };
 

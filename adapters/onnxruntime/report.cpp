@@ -21,23 +21,38 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
+std::string line_of(const Node& node, const std::string& refusal) {
+  return escaped(node.name) + '\t' + escaped(node.type) +
+         (refusal.empty() ? "\ttaken\t" : "\tleft\t") + escaped(refusal) + '\n';
+}
+
 }  // namespace
 
-void Report::record(const std::string& graph_name, const Graph& graph, const Matches& matches) {
-  std::string& lines = lines_[graph_name];
-  lines.clear();
+void Report::record(const std::string& graph_name, const Graph& graph, const Matches& matches,
+                    const std::vector<std::vector<NodeId>>& parts) {
+  Page& page = pages_[graph_name];
+  const auto name_of = [&](const Node& node) { return graph.values[node.outputs[0]].name; };
+  page.lines.clear();
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const std::string& refusal = matches.refusals[i];
-    lines += escaped(graph.nodes[i].name) + '\t' + escaped(graph.nodes[i].type) +
-             (refusal.empty() ? "\ttaken\t" : "\tleft\t") + escaped(refusal) + '\n';
+    const Node& node = graph.nodes[i];
+    const bool is_ours = node.provider == kProviderName && !node.outputs.empty();
+    const auto part = is_ours ? page.parts.find(name_of(node)) : page.parts.end();
+    page.lines += part == page.parts.end() ? line_of(node, matches.refusals[i]) : *part->second;
+  }
+  for (const std::vector<NodeId>& part : parts) {
+    const auto lines = std::make_shared<std::string>();
+    for (const NodeId id : part) {
+      *lines += line_of(graph.nodes[id], "");
+      page.parts[name_of(graph.nodes[id])] = lines;
+    }
   }
 }
 
 void Report::write(const std::string& path) const {
   std::FILE* file = std::fopen(path.c_str(), "we");
   bool is_written = file != nullptr;
-  for (const auto& [name, lines] : lines_)
-    is_written = is_written && std::fputs(lines.c_str(), file) >= 0;
+  for (const auto& [name, page] : pages_)
+    is_written = is_written && std::fputs(page.lines.c_str(), file) >= 0;
   if (file != nullptr && std::fclose(file) != 0) is_written = false;
   if (!is_written)
     throw std::system_error(errno, std::generic_category(),

@@ -7,13 +7,20 @@ namespace lanewise::onnx {
 
 class Report {
  public:
-  // The engine may ask about a graph more than once, and the last answer stands.
-  void record(const std::string& graph_name, const Graph& graph, const Matches& matches);
+  // The engine may ask about a graph again, with a node in the place of each part that was taken.
+  void record(const std::string& graph_name, const Graph& graph, const Matches& matches,
+              const std::vector<std::vector<NodeId>>& parts);
   // A line for each node: its name, its operator, "taken" or "left", and the reason, between tabs.
   void write(const std::string& path) const;
 
  private:
-  std::map<std::string, std::string> lines_;
+  struct Page {
+    std::string lines;
+    // The lines of each part that was taken, under the name of each of its values.
+    std::map<std::string, std::shared_ptr<const std::string>> parts;
+  };
+
+  std::map<std::string, Page> pages_;  // By graph.
 };
 
 }  // namespace lanewise::onnx

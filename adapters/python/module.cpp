@@ -1,4 +1,5 @@
 // lanewise._core: the module itself, with the errors and contexts that all its calls share.
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -45,6 +46,20 @@ nb::list list_weight_formats() {
                                row.has_scale_arrays != 0));
   }
   return rows;
+}
+
+// NumPy has no bfloat16, and refuses a DLPack tensor of it. Any other gives None.
+nb::object view_bfloat16(nb::handle source) {
+  nb::ndarray<nb::ro, nb::device::cpu> tensor;
+  constexpr nb::dlpack::dtype kBfloat16{static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16,
+                                        1};
+  if (!nb::try_cast(source.attr("__dlpack__")(), tensor) || tensor.dtype() != kBfloat16)
+    return nb::none();
+  const std::vector<size_t> shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
+  return nb::ndarray<nb::numpy, const uint16_t>(
+             static_cast<const uint16_t*>(tensor.data()), shape.size(), shape.data(),
+             tensor.cast(nb::rv_policy::reference), tensor.stride_ptr())
+      .cast();
 }
 
 void bind_context(nb::module_& module) {
@@ -136,6 +151,7 @@ NB_MODULE(_core, module) {
                                "A finite check met NaN or infinity.");
   nb::register_exception_translator(translate);
   module.def("_weight_formats", list_weight_formats);
+  module.def("_view_bfloat16", view_bfloat16);
   bind_context(module);
   bind_diagnostics(module);
   bind_elementwise(module);

@@ -10,7 +10,8 @@
 LW_C_BEGIN
 
 enum {
-  /* Chosen from the description alone, so that bits stay the same across tiers and batches. */
+  /* Chosen from the description alone, so that bits stay the same across tiers and batches. It is
+   * direct for weights that count or sum, such as small integers or a blur. */
   LW_CONV_AUTO = 0,
   /* One multiplication for each tap. A NaN or infinity reaches only the outputs that cover it. */
   LW_CONV_DIRECT = 1,
@@ -47,7 +48,7 @@ typedef struct lw_conv_desc {
 LW_API lw_status lw_conv_create(const lw_conv_desc* desc, lw_layer** layer);
 
 /* Checks that `desc` is supported, reading no array but 8-bit weights' zero points, and gives the
- * bytes that it packs into. */
+ * bytes that it packs into. Weights that keep LW_CONV_AUTO direct may use fewer. */
 LW_API lw_status lw_conv_packed_size(const lw_conv_desc* desc, size_t* bytes);
 
 LW_C_END

@@ -27,6 +27,7 @@ struct LayerSource {
   const int32_t* integer_bias = nullptr;
   const char* name = nullptr;
   bool has_zero_points = false;  // Other than 0, once 8-bit weights have become s8.
+  bool may_stay_direct = false;  // The caller did not ask for Winograd by name.
 
   Parts parts() const { return {scale != nullptr, bias != nullptr, has_zero_points}; }
 };

@@ -9,6 +9,9 @@ namespace lw {
 namespace {
 
 constexpr float kLargestF16 = 65504;
+// The last floats that do not round to infinity.
+constexpr float kLargestToF16 = 0x1.FFDFFEp15F;
+constexpr float kLargestToBf16 = 0x1.FEFFFEp127F;
 
 void read_q8_0(const uint8_t* bytes, Index size, WeightBlock& block) {
   std::memcpy(block.scale, bytes, 2);
@@ -78,10 +81,10 @@ constexpr WeightFormat kFormats[] = {
      .bytes = 1, .has_scale_arrays = true, .largest_weight = FLT_MAX,
      .type = WeightType::kS8, .family = KernelFamily::kInt8, .pack = pack_int8},
     {.constant = "F16", .name = "f16", .element_type = "float16", .kept_as = LW_WEIGHTS_F16,
-     .bytes = 2,
+     .bytes = 2, .largest_weight = kLargestToF16, .holds_infinity = true,
      .type = WeightType::kF16, .family = KernelFamily::kDecoding, .pack = pack_halves},
     {.constant = "BF16", .name = "bf16", .element_type = "bfloat16", .kept_as = LW_WEIGHTS_BF16,
-     .bytes = 2,
+     .bytes = 2, .largest_weight = kLargestToBf16, .holds_infinity = true,
      .type = WeightType::kBf16, .family = KernelFamily::kDecoding, .pack = pack_halves},
     {.constant = "Q8_0", .name = "q8_0", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q8_0,
      .block_size = 32, .max_block_size = 32, .bytes = 34, .largest_weight = 127 * kLargestF16,

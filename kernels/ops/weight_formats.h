@@ -37,6 +37,7 @@ struct WeightFormat {
   bool has_scale_arrays = false;
   // The largest f32 weight that can be converted to it; 0 if there is no need to check.
   float largest_weight = 0;
+  bool holds_infinity = false;  // And NaN, so that the limit is for finite weights alone.
 
   // The packed weights, and so what a saved header may say.
   WeightType type = {};

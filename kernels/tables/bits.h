@@ -25,6 +25,17 @@ constexpr Index kKeyBlock = 128;
 // The most taps in one block of K. An average pool adds up its blocks' sums.
 constexpr Index kMaxBlockTaps = 256;
 
+// An f32 sum of more terms than this is a long sum. It goes in blocks, whose sums are added with
+// about twice f32's precision. A lane adds kLongSumBlock terms of a block, so a block that is dealt
+// out to the virtual lanes has kPanel times as many, and so has one whose terms come in exact
+// groups.
+constexpr Index kMostPlainTerms = 32768;
+constexpr Index kLongSumBlock = 256;
+constexpr Index kWideLongSumBlock = kPanel * kLongSumBlock;
+
+// A norm corrects its mean where that is over this many standard deviations from zero.
+constexpr float kFarMean = 32;
+
 // The largest depthwise 8-bit window, in dwords, that is packed as one rather than as groups.
 constexpr Index kMaxInt8DepthwiseWindow = 1024;
 
@@ -40,6 +51,12 @@ constexpr double kFetchCost = 12;
 constexpr double kTransformCost = 32;
 // Winograd must win clearly, as it costs accuracy and the direct method skips padded taps.
 constexpr double kWinogradMargin = 0.8;
+
+// A filter whose weights have at most this many sizes, or are all whole multiples of 1 /
+// kWeightGrid, was made to count or sum. Its users expect exact zeros, which Winograd does not
+// give.
+constexpr Index kFewWeightSizes = 16;
+constexpr float kWeightGrid = 256;
 
 // Whether so few columns would leave enough of a tile's lanes idle to repay the sum across lanes
 // that ends each dot product.

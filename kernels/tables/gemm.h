@@ -50,6 +50,7 @@ struct DotBlock {
   const float* b;  // Element (k, j) is b[k + j * b_stride].
   Index b_stride;
   bool streams_b;  // It has to come from beyond L2.
+  bool is_long;    // See kMostPlainTerms.
   Output c;
 };
 

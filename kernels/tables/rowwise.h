@@ -58,6 +58,8 @@ struct RowKernels {
   // input * scale + bias, each by column. Either may be null.
   void (*scale_shift)(const float* input, Index stride, const float* scale, const float* bias,
                       const RowOutputs& outputs);
+  // Adds each sum to its total, and leaves in its place what rounding took from that addition.
+  void (*carry)(float* sums, float* totals, Index count);
   // Writes e^(score - peak) for each score, and returns the factor by which earlier weights must
   // shrink under the new peak. `weights` may be the scores' values.
   float (*weigh)(const Scores& scores, RunningSoftmax& softmax, float* weights);

@@ -22,7 +22,7 @@ class Graph:
 
     def __init__(self, opset=17, prefix="", **inputs):
         self.opset, self.prefix, self.nodes, self.constants = opset, prefix, [], []
-        self.inputs = []
+        self.inputs, self.hints = [], []
         for name, shape in inputs.items():
             kind, shape = shape if isinstance(shape, tuple) else (TensorProto.FLOAT, shape)
             self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
@@ -45,9 +45,16 @@ class Graph:
 
         return add
 
+    def declare(self, name, shape):
+        """An inner value's shape, which need not be true."""
+        self.hints.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+        return name
+
     def proto(self, *outputs):
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-        return helper.make_graph(self.nodes, "test", self.inputs, results, self.constants)
+        return helper.make_graph(
+            self.nodes, "test", self.inputs, results, self.constants, value_info=self.hints
+        )
 
     def model(self, *outputs):
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]

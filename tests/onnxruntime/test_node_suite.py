@@ -23,7 +23,9 @@ CLAIMED = re.findall(
     MaxPool Mul RMSNormalization Relu Sigmoid Softmax Sub Sum Tanh Transpose""",
 )
 # Forms of those operators that the plugin leaves to the engine.
-UNCLAIMED = re.compile("training_mode|with_argmax|_expanded|dilations.*pad_is_1_ceil_mode_is_True")
+UNCLAIMED = re.compile(
+    "training_mode|with_argmax|_expanded|dilations(_same|.*pad_is_1_ceil_mode_is_True)"
+)
 NEWEST_OPSET = 25
 
 CLAIMED_CASES = defaultdict(list)

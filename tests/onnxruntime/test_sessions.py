@@ -103,6 +103,11 @@ def test_the_report_keeps_any_name():
     )
 
 
+def test_without_the_engine_the_package_has_no_such_attribute():
+    hide = "import sys; sys.modules['onnxruntime'] = None; import lanewise; "
+    assert python("-c", hide + "print(hasattr(lanewise, 'onnxruntime'))").stdout == b"False\n"
+
+
 def resident_megabytes():
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # Or memory that is free would count.

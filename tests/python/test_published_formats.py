@@ -49,9 +49,9 @@ def test_halves_round_as_numpy_and_gguf_do(context):
             np.testing.assert_array_equal(
                 weights_of(lw.Dense(each, weight_format=name), context), decoded
             )
-    beyond = np.array([[65520], [-1e30], [np.nan]], np.float32)
+    beyond = np.array([[65519], [np.inf], [-np.inf], [np.nan]], np.float32)
     converted = weights_of(lw.Dense(beyond, weight_format="f16"), context)
-    np.testing.assert_array_equal(converted.ravel(), [np.inf, -np.inf, np.nan])
+    np.testing.assert_array_equal(converted.ravel(), [65504, np.inf, -np.inf, np.nan])
 
 
 def in_onnx_runtime(x, tensors, level):

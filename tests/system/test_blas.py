@@ -109,6 +109,37 @@ def test_long_vectors_with_negative_steps():
     assert np.array_equal(y, expected)
 
 
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize("form", [111, 112])
+def test_a_very_long_vector_loses_nothing(form, step):
+    count = 2_000_000
+    a, x = np.full(3 * count, 0.1, np.float32), np.full(step * count, 0.7, np.float32)
+    y = np.ones(3, np.float32)
+    rows, columns = (3, count) if form == 111 else (count, 3)
+    pa, px, py = (ctypes.c_void_p(array.ctypes.data) for array in (a, x, y))
+    one, beta = ctypes.c_float(1), ctypes.c_float(1000)
+    ctypes.CDLL(str(LIBRARY)).cblas_sgemv(
+        101, form, rows, columns, one, pa, columns, px, step, beta, py, 1
+    )
+    np.testing.assert_allclose(y, 0.07 * count + 1000, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("env", "threads"),
+    [
+        ({"OMP_NUM_THREADS": "1"}, 1),
+        ({"OMP_NUM_THREADS": "3,2"}, 3),
+        ({"OMP_NUM_THREADS": "1", "LANEWISE_THREADS": "4"}, 4),
+    ],
+)
+def test_it_takes_openmps_thread_count_unless_it_has_its_own(env, threads):
+    program = (
+        "import numpy, os; a = numpy.ones((500, 500), 'f4'); tasks = '/proc/self/task';"
+        "before = len(os.listdir(tasks)); a @ (a + 1); print(len(os.listdir(tasks)) - before + 1)"
+    )
+    assert int(run_preloaded([sys.executable, "-c", program], ["cblas_sgemm"], env)) == threads
+
+
 def test_the_finite_check_stops_a_program_that_uses_blas():
     program = "import numpy as np; a = np.ones((9, 9), 'f4'); a[2, 3] = np.nan; a @ (a + 1)"
     env = {"LD_PRELOAD": str(LIBRARY), "LANEWISE_CHECK_FINITE": "1"}

@@ -61,6 +61,43 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, contents):
 
 
 @pytest.mark.parametrize(
+    "contents",
+    [
+        'm,n,k\n1,"3,072",4\n',
+        'm,n,k\n1,"3,072.00",4\n',
+        "m,n,k\n1,3\xa0072,4\n",
+        "m,n,k\n1,3\xa0072,4\n".encode("cp1252"),
+        "m;n;k\n1;3\u202f072,00;4\n",
+        "m;n;k\n1;3.072;4\n",
+        "m;n;k\n1;3'072;4\n",
+        "m\tn\tk\n1\t3,072\t4\n",
+        '# Sizes: m, n, k, "as measured\nm,n,k\n#7,8,9\n  # m, n, k\n1,3072,4\n"# a, b",,\n',
+        "# m,n,k\n1,3072,4\n",
+        "#,m,n,k\n1,1,3072,4\n",
+        "Shapes by m, n, k\nm,n,k\n1,3072,4\n",
+        "Shapes by suite, m, n, k\n\nMarch\nm;n;k\n1;3072;4\n",
+    ],
+)
+def test_thousands_comments_and_titles(tmp_path, contents):
+    assert list_csv(tmp_path, contents).stdout.endswith("/1x3072x4 x1\n")
+    assert list_csv(tmp_path, contents).stdout.count("\n") == 1
+
+
+def test_a_thousand_is_read_only_where_its_mark_is_clear(tmp_path):
+    assert "1000x2x3 " in list_csv(tmp_path, 'm,n,k\n"1,000",2,3\n').stdout
+    assert 'm is "1,000"' in list_csv(tmp_path, "m;n;k\n1,000;2;3\n", status=2).stderr
+
+
+def test_the_cpu_time_is_the_calls(tmp_path):
+    run(LANEWISE, "bench", "--dense", "4x32x32", *BRIEF, "--json", tmp_path / "a.json")
+    entries = json.loads((tmp_path / "a.json").read_text())["benchmarks"]
+    medians = [entry for entry in entries if entry["aggregate_name"] == "median"]
+    assert medians
+    for entry in medians:
+        assert 0 < entry["cpu_time"] <= entry["real_time"] * 1.001
+
+
+@pytest.mark.parametrize(
     ("contents", "message"),
     [
         ("m,n,k\n1,2,3\n\n4,five,6\n", 'line 4, column 2: n is "five"'),
@@ -68,6 +105,9 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, contents):
         ("m,n,k\n0,2,3\n", 'line 2, column 1: m is "0"'),
         ("m;n;k\n1.000;2;3\n", 'line 2, column 1: m is "1.000"'),
         ("m,n,k\n1,024,2,3\n", 'line 2, column 4: "3" is beyond the header'),
+        ("m,n,k\n3.072,2,3\n", 'line 2, column 1: m is "3.072"'),
+        ('m,n,k\n"30,72",2,3\n', 'line 2, column 1: m is "30,72"'),
+        ("m,n,k\n1,2,3\n#REF!,2,3\n", 'line 3, column 1: m is "#REF!"'),
         ("m,n,k,m\n1,2,3,4\n", "line 1, column 4: m is named twice"),
         ("m,n\n1,2\n", "line 2: there is no k"),
         ('m,n,k\n1,2,"3\n', "line 2: a quote is never closed"),

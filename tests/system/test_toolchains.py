@@ -1,8 +1,8 @@
-"""The other compiler and the newest Highway, through the wrap's overlay."""
+"""An older compiler, the other compiler, and the newest Highway, through the wrap's overlay."""
 
 import shutil
 
-from builds import IS_X86, NATIVE, ROOT, copy_of_checkout, full, run, run_json
+from builds import IS_X86, NATIVE, ROOT, copy_of_checkout, full, run, run_json, x86_only
 from object_rules import tier_breaches
 from test_emulated_cpus import expect_known_digests
 
@@ -13,6 +13,24 @@ def newest_highway():
         packages = ["-c", "conda-forge", "--no-deps", "libhwy=1.4"]
         run("micromamba", "create", "--yes", "--quiet", "-p", prefix, *packages)
     return prefix / "include/hwy"
+
+
+@x86_only
+def test_a_tier_whose_flag_the_compiler_lacks_is_left_out(tmp_path):
+    compiler = tmp_path / "c++"
+    compiler.write_text(
+        '#!/bin/sh\ncase " $* " in *" -mavxvnni "*) exit 1 ;; esac\nexec c++ "$@"\n'
+    )
+    compiler.chmod(0o755)
+
+    def set_up(name, *options, status=0):
+        command = ["meson", "setup", tmp_path / name, ROOT, "--auto-features=disabled", *options]
+        return run(*command, env={"CXX": str(compiler)}, status=status).stdout
+
+    assert "the tier avx2vnni is left out" in set_up("all")
+    rules = (tmp_path / "all/build.ninja").read_text()
+    assert "-mavxvnni" not in rules and "-mavx512vnni" in rules
+    assert "whose flags this compiler lacks" in set_up("named", "-Dtiers=avx2,avx2vnni", status=1)
 
 
 @full

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <lanewise/lanewise.hpp>
 
 namespace lanewise::onnx {
 namespace {
 
-// Exporters round their constants differently.
+// Exporters round differently the constants that a float cannot hold.
 constexpr double kConstantTolerance = 1e-5;
 
 }  // namespace
@@ -35,7 +34,7 @@ std::optional<Finding> Formula::find(const Graph& graph, ValueId result) const {
 bool Formula::fits(const Graph& graph, ValueId id, Finding& finding) const {
   if (id == kNone) return false;
   const Value& value = graph.values[id];
-  if (value.type != Type::kFloat || value.rank() > LW_MAX_RANK) return false;
+  if (value.type != Type::kFloat) return false;
   if (operands_.empty()) return fits_leaf(value, id, finding);
   if (!type_.empty()) return value.producer != kNone && fits_node(graph, value.producer, finding);
   return std::ranges::any_of(
@@ -45,7 +44,8 @@ bool Formula::fits(const Graph& graph, ValueId id, Finding& finding) const {
 bool Formula::fits_leaf(const Value& value, ValueId id, Finding& finding) const {
   if (variable_.value_or(kConstant) == kConstant) {
     const std::optional<float> number = value.as_number();
-    if (!number || (!variable_ && !(std::abs(*number - number_) <= kConstantTolerance * number_)))
+    const double tolerance = static_cast<float>(number_) == number_ ? 0 : kConstantTolerance;
+    if (!number || (!variable_ && !(std::abs(*number - number_) <= tolerance * number_)))
       return false;
     finding.constant_rank = std::max(finding.constant_rank, value.rank());
   }
@@ -57,7 +57,8 @@ bool Formula::fits_leaf(const Value& value, ValueId id, Finding& finding) const 
 
 bool Formula::fits_node(const Graph& graph, NodeId id, Finding& finding) const {
   const Node& node = graph.nodes[id];
-  if (node.type != type_ || node.integer("broadcast", 0) != 0) return false;
+  if (node.type != type_ || !node.obstacle.empty() || node.integer("broadcast", 0) != 0)
+    return false;
   if (test_ != nullptr && !test_(graph, node)) return false;
   const size_t orders = type_ == "Add" || type_ == "Mul" ? 2 : 1;
   for (size_t swap = 0; swap < orders; ++swap) {

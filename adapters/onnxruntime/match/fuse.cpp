@@ -10,35 +10,45 @@ namespace {
 struct Channels {
   int64_t count;
   int64_t later_axes;
-  int64_t rank;  // The output has at least this many axes.
+  int64_t rank;  // Of the output, as it is declared.
+  bool are_axis_1;
+  std::optional<Sizes> assumed;  // What all that takes from the declared shape.
 };
 
 bool is_layer(const Operation& operation) {
   const auto* pool = std::get_if<Pool>(&operation.kind);
-  if (pool != nullptr) return pool->keeps_axes && pool->desc.channels > 0;
+  if (pool != nullptr) return pool->keeps_axes;
   return operation.is<Dense, Conv>() && operation.inputs.size() == 1;
 }
 
 std::optional<Channels> channels_of(const Graph& graph, const Operation& operation) {
   const Sizes shape = graph.values[operation.output].shape.value_or(Sizes{});
   const int64_t rank = std::ssize(shape);
-  const auto by_window = [](int64_t count, const lw_window& window) {
-    return Channels{count, window.rank, window.rank + 2};
-  };
-  if (is_layer(operation)) {
-    if (const auto* conv = std::get_if<Conv>(&operation.kind))
-      return by_window(conv->desc.output_channels, conv->desc.window);
-    if (const auto* pool = std::get_if<Pool>(&operation.kind))
-      return by_window(pool->desc.channels, pool->desc.window);
-    return Channels{std::get<Dense>(operation.kind).desc.output_channels, 0,
-                    std::max<int64_t>(rank, 1)};
+  // A packed layer cannot be taken apart again, so its own description must be enough.
+  if (const auto* dense = std::get_if<Dense>(&operation.kind)) {
+    return Channels{dense->desc.output_channels,
+                    0,
+                    dense->is_gemm ? 2 : std::max<int64_t>(rank, 1),
+                    dense->is_gemm,
+                    {}};
   }
-  if (operation.is<Elementwise>() && !operation.ending.scale.empty() && rank >= 2)
-    return Channels{std::ssize(operation.ending.scale), rank - 2, rank};
+  if (const auto* conv = std::get_if<Conv>(&operation.kind);
+      conv != nullptr && is_layer(operation)) {
+    const int axes = conv->desc.window.rank;
+    return Channels{conv->desc.output_channels, axes, axes + 2, true, {}};
+  }
+  const auto along = [&](int64_t axis, int64_t count) -> std::optional<Channels> {
+    if (count <= 0) return std::nullopt;
+    Sizes assumed(rank, kDynamic);
+    assumed[axis] = count;
+    return Channels{count, rank - 1 - axis, rank, axis == 1, assumed};
+  };
+  if (is_layer(operation) && rank > 2) return along(1, shape[1]);
+  if (operation.is<Elementwise>() && rank >= 2) return along(1, std::ssize(operation.ending.scale));
   const auto* norm = std::get_if<Norm>(&operation.kind);
-  if (norm != nullptr && norm->axis == -1 && operation.inputs.size() == 1 && rank > 0 &&
-      shape.back() > 0)
-    return Channels{shape.back(), 0, rank};
+  const bool is_bare_norm = norm != nullptr && operation.inputs.size() == 1 && rank > 0;
+  if (is_bare_norm && (norm->axis == -1 || norm->axis == rank - 1))
+    return along(rank - 1, shape.back());
   return std::nullopt;
 }
 
@@ -58,15 +68,37 @@ std::vector<float> by_channel(const Value& value, const Channels& channels) {
   return fits ? all : std::vector<float>{};
 }
 
-// Continues an ending with x * scale + bias. Either may be empty.
-void append(Ending& ending, const std::vector<float>& scale, const std::vector<float>& bias) {
+// Whether (x * s + b) * m + c may become x * (s * m) + (b * m + c). That rounds x * s * m before b
+// can cancel it, so b must be small enough for the loss to stay near 1e-6. No product may overflow
+// or vanish.
+bool can_merge(float s, float b, float m, float c) {
+  constexpr float kLargestBias = 16;
+  const auto is_tame = [](float x) {
+    return x == 0 || (std::abs(x) >= 0x1p-60F && std::abs(x) <= 0x1p60F);
+  };
+  if (m != 1 && (s != 1 || b != 0) && !(is_tame(s) && is_tame(m))) return false;
+  return (m == 1 && c == 0) || (std::abs(b) <= kLargestBias && std::abs(b * m) <= kLargestBias) ||
+         b == 0;
+}
+
+// Continues the host's ending with x * scale + bias, if that loses nothing. Either may be empty.
+bool append(Ending& ending, int64_t channels, const std::vector<float>& scale,
+            const std::vector<float>& bias) {
+  const auto at = [](const std::vector<float>& numbers, int64_t i, float otherwise) {
+    return numbers.empty() ? otherwise : numbers[i];
+  };
+  for (int64_t i = 0; i < channels; ++i) {
+    if (!can_merge(at(ending.scale, i, 1), at(ending.bias, i, 0), at(scale, i, 1), at(bias, i, 0)))
+      return false;
+  }
   if (!scale.empty()) ending.scale.resize(scale.size(), 1);
-  if (!bias.empty()) ending.bias.resize(bias.size());
   for (size_t i = 0; i < scale.size(); ++i) {
     ending.scale[i] *= scale[i];
     if (!ending.bias.empty()) ending.bias[i] *= scale[i];
   }
+  if (!bias.empty()) ending.bias.resize(bias.size());
   for (size_t i = 0; i < bias.size(); ++i) ending.bias[i] += bias[i];
+  return true;
 }
 
 // As far as their shapes are known, neither is broadcast.
@@ -76,44 +108,48 @@ bool look_alike(const Value& a, const Value& b) {
          });
 }
 
-bool absorb_elementwise(const Graph& graph, Operation& host, const Ending& next) {
-  if (next.scale.empty()) {
-    const bool can_activate = is_layer(host) || host.is<Elementwise, Binary, BatchNorm>();
-    if (can_activate) host.ending.activation = next.activation;
-    return can_activate;
-  }
-  const std::optional<Channels> channels = channels_of(graph, host);
-  const bool is_axis_1 = channels && channels->rank - channels->later_axes == 2;
-  if (!is_axis_1 || channels->count != std::ssize(next.scale) || host.ending.residual != kNone)
-    return false;
-  append(host.ending, next.scale, next.bias);
-  return true;
+bool absorb_activation(Operation& host, const Operation& next) {
+  host.ending.activation = next.ending.activation;
+  host.least_rank = std::max(host.least_rank, next.least_rank);
+  return is_layer(host) || host.is<Elementwise, Binary, BatchNorm>();
 }
 
-bool absorb_binary(const Graph& graph, Operation& host, const Operation& next, int64_t operation) {
-  const std::optional<Channels> channels = channels_of(graph, host);
-  if (!channels || next.inputs.size() != 2 || host.ending.residual != kNone) return false;
-  const ValueId other = next.inputs[next.inputs[0] == host.output ? 1 : 0];
-  const std::vector<float> constant = by_channel(graph.values[other], *channels);
-  if (operation == LW_BINARY_MULTIPLY && !constant.empty()) {
-    append(host.ending, constant, {});
-  } else if (operation == LW_BINARY_ADD && !constant.empty()) {
-    append(host.ending, {}, constant);
-  } else if (operation == LW_BINARY_ADD && is_layer(host) &&
-             look_alike(graph.values[host.output], graph.values[other])) {
-    host.ending.residual = other;
-  } else {
-    return false;
+bool absorb_binary(const Graph& graph, Operation& host, const Channels& channels,
+                   const Operation& next, int64_t operation) {
+  if (next.inputs.size() != 2) return false;
+  const ValueId id = next.inputs[next.inputs[0] == host.output ? 1 : 0];
+  const Value& other = graph.values[id];
+  if (const std::vector<float> constant = by_channel(other, channels); !constant.empty()) {
+    host.least_rank = std::max(host.least_rank, other.rank());
+    return (operation == LW_BINARY_MULTIPLY && append(host.ending, channels.count, constant, {})) ||
+           (operation == LW_BINARY_ADD && append(host.ending, channels.count, {}, constant));
   }
-  return true;
+  host.ending.residual = id;
+  return operation == LW_BINARY_ADD && is_layer(host) &&
+         look_alike(graph.values[host.output], other);
 }
 
-// `next` is the only reader of the host's output, and has absorbed nothing.
+// `next` is the only reader of the host's output, and has absorbed nothing. On failure, the host is
+// left half changed.
 bool absorb(const Graph& graph, Operation& host, const Operation& next) {
   if (host.ending.activation.kind != LW_ACTIVATION_NONE) return false;
-  if (next.is<Elementwise>()) return absorb_elementwise(graph, host, next.ending);
-  const auto* binary = std::get_if<Binary>(&next.kind);
-  return binary != nullptr && absorb_binary(graph, host, next, binary->operation);
+  const Ending& ending = next.ending;
+  if (next.is<Elementwise>() && ending.scale.empty()) return absorb_activation(host, next);
+  const std::optional<Channels> channels = channels_of(graph, host);
+  if (!channels || host.ending.residual != kNone) return false;
+  // One value's stale shape may contradict another's.
+  const auto is_kept = [](int64_t before, int64_t now) {
+    return before == kDynamic || before == now;
+  };
+  if (host.assumed &&
+      !std::ranges::equal(*host.assumed, channels->assumed.value_or(Sizes{}), is_kept))
+    return false;
+  host.assumed = channels->assumed;
+  if (const auto* binary = std::get_if<Binary>(&next.kind))
+    return absorb_binary(graph, host, *channels, next, binary->operation);
+  return next.is<Elementwise>() && channels->are_axis_1 &&
+         channels->count == std::ssize(ending.scale) &&
+         append(host.ending, channels->count, ending.scale, ending.bias);
 }
 
 }  // namespace
@@ -128,10 +164,12 @@ std::vector<Operation> fuse(const Graph& graph, std::vector<Operation> operation
     for (const ValueId input : operation.inputs) {
       Operation* host = producers[input];
       if (host == nullptr || readers[input] != 1 || graph.values[input].is_graph_output) continue;
-      if (!absorb(graph, *host, operation)) continue;
-      // The host takes the later place, by which its residual is ready.
-      host->output = operation.output;
-      std::swap(*host, operation);
+      Operation joined = *host;
+      if (!absorb(graph, joined, operation)) continue;
+      joined.output = operation.output;
+      if (joined.assumed) joined.unfused = {*host, operation};
+      // It takes the later place, by which its residual is ready.
+      operation = std::move(joined);
       host->output = kNone;
       break;
     }

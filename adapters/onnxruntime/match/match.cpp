@@ -23,16 +23,16 @@ bool follows_quantized(const Graph& graph, const Node& node) {
 
 Operation match_ending_at(const Graph& graph, NodeId id) {
   const Node& node = graph.nodes[id];
+  if (!node.obstacle.empty()) throw Refusal(node.obstacle);
   refuse_unless(!node.outputs.empty() && node.outputs[0] != kNone, "it has no first output");
   std::optional<Operation> operation = match_pattern(graph, node.outputs[0]);
-  if (!operation) {
-    operation = match_node({graph, node});
-    operation->nodes = {id};
-  }
-  for (const NodeId member : operation->nodes) {
+  const std::vector<NodeId> members = operation ? operation->nodes : std::vector{id};
+  for (const NodeId member : members) {
     refuse_unless(!follows_quantized(graph, graph.nodes[member]),
                   "the engine fuses it into an 8-bit kernel");
   }
+  if (!operation) operation = match_node({graph, node});
+  operation->nodes = members;
   operation->output = node.outputs[0];
   operation->name = node.name;
   return std::move(*operation);

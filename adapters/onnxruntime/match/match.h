@@ -10,6 +10,9 @@ struct Matches {
   std::vector<std::string> refusals;  // For each node: why it is in none, or else empty.
 };
 
+// The operators that a node may be on its own, between commas.
+std::string operator_names();
+
 Matches match_graph(const Graph& graph);
 
 // Sets of nodes that can each run as one. Adds refusals for those that are not worth taking.

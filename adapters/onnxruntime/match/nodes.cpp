@@ -3,6 +3,7 @@
 #include <cfloat>
 
 #include "adapters/onnxruntime/batch_norm.h"
+#include "adapters/onnxruntime/match/match.h"
 #include "adapters/onnxruntime/match/site.h"
 
 namespace lanewise::onnx {
@@ -64,16 +65,15 @@ Operation match_binary(const Site& site) {
 
 Operation match_batch_norm(const Site& site) {
   const Node& node = site.node;
-  refuse_unless(node.integer("training_mode", 0) == 0 && node.outputs.size() == 1,
-                "it is training");
-  refuse_unless(node.integer("spatial", 1) == 1, "it is not spatial");
-  refuse_unless(site.value(0).rank() != 1, "its input has no axis of channels");
+  refuse_unless(!site.flag("training_mode") && node.outputs.size() == 1, "it is training");
+  refuse_unless(site.flag("spatial", true), "it is not spatial");
   const float epsilon = node.attribute("epsilon", 1e-5F);
   const std::vector<ValueId> inputs = site.floats();
   for (size_t i = 1; i <= 4; ++i) {
     if (!site.value(i).is_constant) return {BatchNorm{epsilon}, inputs};
     refuse_unless(site.value(i).shape == site.value(1).shape, "its parameters differ in size");
   }
+  refuse_unless(!site.value(1).elements<float>().empty(), "it has no channels");
   const auto at = [&](size_t i) { return site.value(i).elements<float>().data(); };
   Operation operation{Elementwise{}, site.floats(1)};
   operation.ending = fold_batch_norm({at(1), at(2), at(3), at(4)},
@@ -95,7 +95,9 @@ Operation match_norm(const Site& site) {
     refuse_unless(site.value(i).shape && site.value(i).rank() <= spanned,
                   "its scale or bias may differ from row to row");
   }
-  return {Norm{kKind, axis, non_zero(site, "epsilon", 1e-5F)}, inputs};
+  const float epsilon = site.node.attribute("epsilon", 1e-5F);
+  refuse_unless(std::isfinite(epsilon) && epsilon > 0, "its epsilon is not above 0");
+  return {Norm{kKind, axis, epsilon}, inputs};
 }
 
 Operation match_concat(const Site& site) {
@@ -103,8 +105,7 @@ Operation match_concat(const Site& site) {
 }
 
 Operation match_reshape(const Site& site) {
-  const auto by =
-      site.node.integer("allowzero", 0) != 0 ? Reshape::By::kSizesWithZeros : Reshape::By::kSizes;
+  const auto by = site.flag("allowzero") ? Reshape::By::kSizesWithZeros : Reshape::By::kSizes;
   const Value& sizes = site.value(1);
   refuse_unless(sizes.type == Type::kInt64, "its shape is not int64");
   if (!sizes.is_constant) return {Reshape{by, {}}, {site.floats(1)[0], site.node.inputs[1]}};
@@ -172,6 +173,12 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
+std::string operator_names() {
+  std::string names;
+  for (const Operator& each : kOperators) (names += names.empty() ? "" : ",") += each.type;
+  return names;
+}
+
 Operation match_node(const Site& site) {
   const Node& node = site.node;
   const auto* found = std::ranges::find(kOperators, node.type, &Operator::type);
@@ -183,11 +190,8 @@ Operation match_node(const Site& site) {
     refuse_unless(i == 0 || (output.consumers.empty() && !output.is_graph_output),
                   "more than its first output is used");
     refuse_unless(i > 0 || output.type == Type::kFloat, "its output is not float32");
-    refuse_unless(output.rank() <= LW_MAX_RANK, "its output has more than 8 axes");
   }
-  Operation operation = found->match(site);
-  refuse_unless(site.value(0).rank() <= LW_MAX_RANK, "its input has more than 8 axes");
-  return operation;
+  return found->match(site);
 }
 
 }  // namespace lanewise::onnx

@@ -16,13 +16,15 @@ bool is_last_axis(const Graph& graph, const Node& node, int64_t axis) {
 
 bool averages_rows(const Graph& graph, const Node& node) {
   const Site site{graph, node};
-  if (!site.is_constant_or_absent(1) || node.integer("keepdims", 1) == 0) return false;
+  if (!site.is_constant_or_absent(1) || node.integer("keepdims", 1) != 1) return false;
   const Sizes axes = site.axes();
   return axes.size() == 1 && is_last_axis(graph, node, axes[0]);
 }
 
+int64_t softmax_axis(const Node& node) { return node.integer("axis", node.version < 13 ? 1 : -1); }
+
 bool weighs_rows(const Graph& graph, const Node& node) {
-  return is_last_axis(graph, node, node.integer("axis", node.version < 13 ? 1 : -1));
+  return is_last_axis(graph, node, softmax_axis(node));
 }
 
 bool gates_hard_swish(const Graph& /*graph*/, const Node& node) {
@@ -55,11 +57,41 @@ std::optional<Operation> build_activation(const Graph& /*graph*/, const Finding&
   return operation;
 }
 
+// A node of a pattern on its own, with nothing to pack.
+Operation general_step(const Graph& graph, const Node& node) {
+  const Site site{graph, node};
+  Operation operation = node.type == "MatMul"       ? Operation{MatMul{}, site.floats()}
+                        : node.type == "ReduceMean" ? match_any_mean(site)
+                                                    : match_node(site);
+  operation.output = node.outputs[0];
+  operation.name = node.name;
+  return operation;
+}
+
 template <int64_t kKind>
 std::optional<Operation> build_norm(const Graph& graph, const Finding& found) {
   const float epsilon = graph.values[found.values[kConstant]].elements<float>()[0];
   if (!std::isfinite(epsilon) || epsilon <= 0) return std::nullopt;
-  return Operation{Norm{kKind, -1, epsilon}, {found.values[kX]}};
+  std::vector<const Node*> means;
+  Sizes axes;
+  for (const NodeId id : found.nodes) {
+    if (graph.nodes[id].type != "ReduceMean") continue;
+    means.push_back(&graph.nodes[id]);
+    axes.push_back(Site{graph, graph.nodes[id]}.axes()[0]);
+  }
+  // An axis that is counted from the front is the last only if the declared rank is right.
+  const int64_t axis = std::ranges::max(axes);
+  if (axis >= 0 && found.constant_rank > 1) return std::nullopt;
+  Operation operation{Norm{kKind, axis, epsilon, false}, {found.values[kX]}};
+  if (std::ranges::min(axes) == axis) return operation;
+
+  const Node& centring = graph.nodes[graph.values[means[0]->outputs[0]].consumers[0]];
+  if (kKind != LW_NORM_LAYER || means.size() != 2) return std::nullopt;
+  Operation rest{Norm{LW_NORM_RMS, axes[1], epsilon, false}, {centring.outputs[0]}};
+  rest.output = graph.nodes[found.nodes.back()].outputs[0];
+  operation.assumed = Sizes(axis + 1, kDynamic);
+  operation.unfused = {general_step(graph, *means[0]), general_step(graph, centring), rest};
+  return operation;
 }
 
 std::optional<Operation> build_attention(const Graph& graph, const Finding& found) {
@@ -74,11 +106,16 @@ std::optional<Operation> build_attention(const Graph& graph, const Finding& foun
   float scale = 1;
   if (found.values[kConstant] != kNone)
     scale = graph.values[found.values[kConstant]].elements<float>()[0];
-  for (const NodeId node : found.nodes) {
-    if (graph.nodes[node].type == "Div") scale = 1 / scale;
+  Operation operation{Attention{scale, -1}, inputs};
+  auto& attention = std::get<Attention>(operation.kind);
+  for (const NodeId id : found.nodes) {
+    const Node& node = graph.nodes[id];
+    if (node.type == "Div") attention.scale = 1 / scale;
+    if (node.type == "Softmax") attention.axis = softmax_axis(node);
+    operation.unfused.push_back(general_step(graph, node));
   }
-  if (!std::isnormal(scale)) return std::nullopt;
-  return Operation{Attention{scale}, inputs};
+  if (!std::isnormal(attention.scale)) return std::nullopt;
+  return operation;
 }
 
 std::vector<std::pair<Formula, Build>> all_patterns() {
@@ -114,6 +151,7 @@ std::optional<Operation> match_pattern(const Graph& graph, ValueId result) {
     std::optional<Operation> operation = build(graph, *found);
     if (!operation) continue;
     operation->nodes = found->nodes;
+    operation->least_rank = found->constant_rank;
     return operation;
   }
   return std::nullopt;

@@ -1,6 +1,8 @@
 // A node that is being matched on its own.
 #pragma once
 
+#include <algorithm>
+
 #include "adapters/onnxruntime/operation.h"
 
 namespace lanewise::onnx {
@@ -12,6 +14,12 @@ struct Refusal : std::runtime_error {
 
 inline void refuse_unless(bool condition, const char* reason) {
   if (!condition) throw Refusal(reason);
+}
+
+template <class Desc>
+void require_support(lw_status (*packed_size)(const Desc*, size_t*), const Desc& desc) {
+  size_t bytes = 0;
+  if (packed_size(&desc, &bytes) != LW_OK) throw Refusal(lw_last_error());
 }
 
 struct Site {
@@ -29,6 +37,8 @@ struct Site {
       refuse_unless(value(i).type == Type::kFloat, "an input is not float32");
       inputs.push_back(node.inputs[i]);
     }
+    for (size_t i = inputs.size(); i < std::min(count, node.inputs.size()); ++i)
+      refuse_unless(!has(i), "it lacks an input");
     refuse_unless(!inputs.empty(), "it lacks an input");
     return inputs;
   }
@@ -40,6 +50,28 @@ struct Site {
                                                         : Type::kUint8;
     refuse_unless(value(input).is_constant && value(input).type == kType, reason);
     return value(input).elements<T>();
+  }
+
+  // The engine takes other numbers as true in one operator, and as false in another.
+  bool flag(const char* name, bool otherwise = false) const {
+    const int64_t value = node.integer(name, otherwise ? 1 : 0);
+    if (value != 0 && value != 1) throw Refusal(std::string("its ") + name + " is not 0 or 1");
+    return value == 1;
+  }
+
+  // Of weights.
+  Sizes static_shape(size_t input) const {
+    Sizes shape = value(input).shape.value_or(Sizes{kDynamic});
+    refuse_unless(std::ranges::all_of(shape, [](int64_t size) { return size > 0; }),
+                  "its weights are empty, or of unknown shape");
+    return shape;
+  }
+
+  std::vector<float> constant_bias(size_t input, int64_t channels) const {
+    if (!has(input)) return {};
+    const auto bias = constant<float>(input, "its bias is not a float32 constant");
+    refuse_unless(std::ssize(bias) == channels, "its bias has the wrong size");
+    return {bias.begin(), bias.end()};
   }
 
   // An attribute in early versions of an operator, and the second input in later ones.
@@ -58,6 +90,7 @@ Operation match_node(const Site& site);
 
 Operation match_conv(const Site& site);
 Operation match_pool(const Site& site);
+Operation match_any_mean(const Site& site);
 Operation match_spatial_mean(const Site& site);
 Operation match_gemm(const Site& site);
 Operation match_matmul(const Site& site);

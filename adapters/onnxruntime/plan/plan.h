@@ -27,6 +27,7 @@ struct Frame {
     return view.is_present() ? buffers[view.buffer] + view.offset : nullptr;
   }
   lw_tensor tensor(const View& view) const {
+    require(view.rank() <= LW_MAX_RANK, "a step has more than 8 axes");
     lw_tensor tensor = lanewise::tensor(at(view), view.sizes);
     std::ranges::copy(view.strides, tensor.stride);
     return tensor;
@@ -34,6 +35,7 @@ struct Frame {
   // A descriptor whose output is `view`.
   template <class Desc>
   Desc writing(const View& view) const {
+    require(view.rank() <= LW_MAX_RANK, "a step has more than 8 axes");
     auto desc = make<Desc>();
     desc.output = at(view);
     std::ranges::copy(view.strides, desc.output_stride);
@@ -64,7 +66,7 @@ struct Plan {
   std::vector<InputShape> inputs;
   std::vector<Sizes> outputs;
   std::vector<Buffer> buffers;
-  std::vector<std::unique_ptr<Layer>> pools;  // They depend on the shapes, and cost little to make.
+  std::vector<std::unique_ptr<Layer>> layers;  // Those that depend on the shapes, such as pools.
   std::vector<Step> steps;
   int64_t arena_floats = 0;
   size_t workspace_bytes = 0;

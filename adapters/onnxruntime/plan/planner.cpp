@@ -39,9 +39,7 @@ Planner::Planner(const Program& program, const std::vector<InputShape>& inputs,
 Plan Planner::finish() && {
   for (const Operation& operation : program_.operations) {
     try {
-      bind(operation.output,
-           std::visit([&](const auto& kind) { return plan(*this, operation, kind); },
-                      operation.kind));
+      bind(operation.output, compute(operation));
     } catch (const std::invalid_argument& error) {
       throw std::invalid_argument("node " + operation.name + ": " + error.what());
     } catch (const Error& error) {
@@ -54,8 +52,28 @@ Plan Planner::finish() && {
   return std::move(plan_);
 }
 
+View Planner::compute(const Operation& operation) {
+  const auto fits = [](int64_t assumed, int64_t size) {
+    return assumed == kDynamic || assumed == size;
+  };
+  if (operation.assumed && !std::ranges::equal(*operation.assumed, input(operation, 0).sizes, fits))
+    return unfuse(operation);
+  return std::visit([&](const auto& kind) { return plan(*this, operation, kind); }, operation.kind)
+      .with_rank(operation.least_rank);
+}
+
+View Planner::unfuse(const Operation& operation) {
+  for (const Operation& part : operation.unfused) bind(part.output, compute(part));
+  return view_of(operation.output).with_rank(operation.least_rank);
+}
+
 View Planner::input(const Operation& operation, size_t index) const {
-  return index < operation.inputs.size() ? views_[operation.inputs[index]] : View{};
+  return index < operation.inputs.size() ? view_of(operation.inputs[index]) : View{};
+}
+
+const View& Planner::view_of(ValueId value) const {
+  if (!views_[value].is_present()) throw std::logic_error("a part reads a value that it lacks");
+  return views_[value];
 }
 
 const Sizes& Planner::integers(ValueId value) const {
@@ -107,26 +125,48 @@ View Planner::with_plain_rows(const View& view) {
   return is_plain ? view : copied(view, row_major(view.rank()));
 }
 
-void Planner::copy(const View& from, const View& to) {
-  if (from == to) return;
-  if (from.count() > 1 && std::ranges::max(from.strides) == 0) {
-    // One number, broadcast. Only `copied` asks for that, so the target has no gaps.
-    return add_step(to, {from}, [=](const Frame& frame) {
-      std::fill_n(frame.at(to), to.count(), *frame.at(from));
+View Planner::zeros(const Sizes& sizes, const Order& order) {
+  View view = temporary(sizes, order);
+  add_step(view, {}, [=](const Frame& frame) { std::fill_n(frame.at(view), view.count(), 0.0F); });
+  return view;
+}
+
+void Planner::copy(const View& whole, const View& target) {
+  if (whole == target) return;
+  in_pieces(target, whole, {}, [&](const View& to, const View& from, const View& /*none*/) {
+    if (from.count() > 1 && std::ranges::max(from.strides) == 0) {
+      // One number, broadcast. The library would take those strides for its default.
+      if (!to.is_dense(to.order())) return copy(copied(from, to.order()), to);
+      return add_step(to, {from}, [=](const Frame& frame) {
+        std::fill_n(frame.at(to), to.count(), *frame.at(from));
+      });
+    }
+    add_step(to, {from}, [=](const Frame& frame) {
+      auto desc = frame.writing<lw_copy_desc>(to);
+      desc.input = frame.tensor(from);
+      lanewise::copy(desc, frame.context);
     });
-  }
-  add_step(to, {from}, [=](const Frame& frame) {
-    auto desc = frame.writing<lw_copy_desc>(to);
-    desc.input = frame.tensor(from);
-    lanewise::copy(desc, frame.context);
   });
+}
+
+void Planner::in_pieces(const View& output, const View& a, const View& b,
+                        const std::function<void(const View&, const View&, const View&)>& add) {
+  if (output.count() == 0) return;
+  if (output.rank() <= LW_MAX_RANK) return add(output, a, b);
+  const auto shortest = std::min_element(output.sizes.begin(), output.sizes.end() - 1);
+  const int64_t from_end = output.sizes.end() - shortest;
+  for (int64_t i = 0; i < *shortest; ++i) {
+    const auto piece = [&](const View& view) {
+      return view.rank() < from_end ? view : view.at(view.rank() - from_end, i);
+    };
+    in_pieces(piece(output), piece(a), piece(b), add);
+  }
 }
 
 void Planner::add_step(const View& output, std::initializer_list<View> inputs, Step step) {
   if (output.count() == 0) return;
   const auto use = [&](const View& view) {
     if (!view.is_present()) return;
-    require(view.rank() <= LW_MAX_RANK, "a tensor has more than 8 axes");
     Buffer& buffer = plan_.buffers[view.buffer];
     buffer.last_step = std::ssize(plan_.steps);
     buffer.first_step = std::min(buffer.first_step, buffer.last_step);
@@ -158,7 +198,7 @@ void Planner::bind(ValueId value, const View& view) {
 
 // An output that is already laid out as the engine wants it is computed in the engine's memory.
 void Planner::deliver(size_t output) {
-  const View& view = views_[program_.outputs[output]];
+  const View& view = view_of(program_.outputs[output]);
   const Order order = row_major(view.rank());
   const Buffer& home = plan_.buffers[view.buffer];
   const bool is_ready =

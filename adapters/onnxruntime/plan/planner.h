@@ -29,7 +29,8 @@ class Planner {
   Seats& seats() { return seats_; }
   // Absent if the operation has no such input.
   View input(const Operation& operation, size_t index) const;
-  const View& view_of(ValueId value) const { return views_[value]; }
+  // Throws if it lies nowhere, so that it can never pass for an input that was left out.
+  const View& view_of(ValueId value) const;
   const Sizes& integers(ValueId value) const;
   bool feeds_window(ValueId value) const { return feeds_window_[value]; }
 
@@ -46,17 +47,26 @@ class Planner {
   // With stride 1 along its last axis, and the others as they are.
   View with_plain_rows(const View& view);
 
-  const Layer& make_pool(const lw_pool_desc& desc) {
-    return *plan_.pools.emplace_back(std::make_unique<Layer>(desc));
+  template <class Desc>
+  const Layer& make_layer(const Desc& desc) {
+    return *plan_.layers.emplace_back(std::make_unique<Layer>(desc));
   }
+  View zeros(const Sizes& sizes, const Order& order);
   void copy(const View& from, const View& to);
+  // Plans the operation's general steps in its place.
+  View unfuse(const Operation& operation);
   // `output` comes first, and without elements it needs no step.
   void add_step(const View& output, std::initializer_list<View> inputs, Step step);
+  // Calls add(output, a, b) on pieces that have no more axes than the library takes. The operands
+  // broadcast to the output or are absent, and the last axis stays whole.
+  static void in_pieces(const View& output, const View& a, const View& b,
+                        const std::function<void(const View&, const View&, const View&)>& add);
   void reserve_workspace(size_t bytes) {
     plan_.workspace_bytes = std::max(plan_.workspace_bytes, bytes);
   }
 
  private:
+  View compute(const Operation& operation);
   View add_buffer(Buffer buffer, const Sizes& sizes, const Order& order);
   View copied(const View& view, const Order& order);
   void bind(ValueId value, const View& view);

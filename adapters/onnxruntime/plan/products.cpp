@@ -51,6 +51,7 @@ void add_products(Planner& planner, const MatMul& product, const View& a, const 
   sized.transpose_b = stored_row_stride(b) ? 0 : 1;
   sized.a_stride = stored_row_stride(sized.transpose_a != 0 ? swapped(a) : a).value_or(0);
   sized.b_stride = stored_row_stride(sized.transpose_b != 0 ? swapped(b) : b).value_or(0);
+  sized.alpha = &product.alpha;
   sized.beta = product.beta;
   sized.batch_rank = static_cast<int32_t>(std::min<int64_t>(batch_rank, 2));
   for (int i = 0; i < sized.batch_rank; ++i) {
@@ -125,8 +126,11 @@ View attend(Planner& planner, const View& query, const View& turned_keys, const 
 View plan(Planner& planner, const Operation& operation, const MatMul& product) {
   View a = planner.input(operation, 0);
   View b = planner.input(operation, 1);
-  require(a.rank() > (product.transposes_a ? 1 : 0) && b.rank() > (product.transposes_b ? 1 : 0),
-          "an operand has too few axes");
+  require(a.rank() > 0 && b.rank() > 0, "an operand has too few axes");
+  if (product.is_gemm) {
+    a = a.with_rank(2);
+    require(a.rank() == 2 && b.rank() == 2, "an operand is not a matrix");
+  }
   const bool is_a_vector = a.rank() == 1;
   const bool is_b_vector = b.rank() == 1;
   if (is_a_vector) a = planner.as_reshaped(a, {1, a.count()});
@@ -159,14 +163,19 @@ View plan(Planner& planner, const Operation& operation, const Attention& attenti
   View key = planner.input(operation, 1);
   View value = planner.input(operation, 2);
   View mask = planner.input(operation, 3);
-  require(std::min({query.rank(), key.rank(), value.rank()}) >= 2, "an operand has too few axes");
+  const int64_t score_rank = std::max({query.rank(), key.rank(), mask.rank()});
+  if (std::min({query.rank(), key.rank(), value.rank()}) < 2 ||
+      std::max(score_rank, value.rank()) > 4 || operation.least_rank > score_rank ||
+      resolve_axis(attention.axis, score_rank) != score_rank - 1) {
+    return planner.unfuse(operation);
+  }
   const int64_t depth = query.sizes.back();
   const int64_t width = value.sizes.back();
   Sizes scores = with_matrix(broadcast_sizes(batch_of(query), batch_of(key)), rows_of(query),
                              key.sizes.back());
   scores = broadcast_sizes(broadcast_sizes(scores, with_matrix(batch_of(value), 1, 1)), mask.sizes);
   const int64_t rank = std::ssize(scores);
-  require(rank <= 4 && rows_of(key) == depth && rows_of(value) == scores.back(),
+  require(rows_of(key) == depth && rows_of(value) == scores.back(),
           "the sizes of its queries, keys and values do not agree");
   scores.insert(scores.begin(), 4 - rank, 1);
 

@@ -5,41 +5,43 @@
 namespace lanewise::onnx {
 namespace {
 
-// get_ending(frame) gives the scale, bias and activation in each run, and may read `parameters`.
+// `channels` is the size of axis 1, or kDynamic without a scale. get_ending(frame) gives the scale
+// and bias in each run, and may read `parameters`.
 template <class GetEnding>
-View add_scale_shift(Planner& planner, const Operation& operation, const Order& order,
+View add_scale_shift(Planner& planner, const Operation& operation, int64_t channels,
                      const std::array<View, 4>& parameters, GetEnding get_ending) {
-  const View given = planner.input(operation, 0);
-  View output = planner.place(operation.output, given.sizes, order);
-  const View from = given.rank() == 0 ? given : planner.with_plain_rows(given.transposed(order));
-  const View to = output.transposed(order);
-  planner.add_step(to, {from, parameters[0], parameters[1], parameters[2], parameters[3]},
-                   [=, activation = operation.ending.activation](const Frame& frame) {
-                     const Ending& ending = get_ending(frame);
-                     auto desc = frame.writing<lw_scale_shift_desc>(to);
-                     desc.input = frame.tensor(from);
-                     desc.scale = data_or_null(ending.scale);
-                     desc.bias = data_or_null(ending.bias);
-                     desc.activation = activation;
-                     scale_shift(desc, frame.context);
-                   });
-  return output;
-}
-
-Order order_for_channels(const View& input, int64_t channels) {
-  if (input.rank() < 2 || input.sizes[1] != channels) {
+  const View input = planner.input(operation, 0);
+  // The engine takes a vector as one channel.
+  const bool has_channels = channels != kDynamic;
+  const View given =
+      has_channels && input.rank() == 1 ? planner.as_reshaped(input, {input.count(), 1}) : input;
+  if (has_channels && (given.rank() < 2 || given.sizes[1] != channels)) {
     throw std::invalid_argument("its input is " + to_text(input.sizes) + ", but it takes " +
                                 std::to_string(channels) + " channels");
   }
-  return channels_last(input.rank());
+  const Order order = has_channels ? channels_last(given.rank()) : given.order();
+  const View output = planner.place(operation.output, given.sizes, order);
+  const View rows = given.rank() == 0 ? given : planner.with_plain_rows(given.transposed(order));
+  const auto add = [&](const View& to, const View& from, const View& /*none*/) {
+    planner.add_step(to, {from, parameters[0], parameters[1], parameters[2], parameters[3]},
+                     [=, activation = operation.ending.activation](const Frame& frame) {
+                       const Ending& ending = get_ending(frame);
+                       auto desc = frame.writing<lw_scale_shift_desc>(to);
+                       desc.input = frame.tensor(from);
+                       desc.scale = data_or_null(ending.scale);
+                       desc.bias = data_or_null(ending.bias);
+                       desc.activation = activation;
+                       scale_shift(desc, frame.context);
+                     });
+  };
+  Planner::in_pieces(output.transposed(order), rows, {}, add);
+  return given.rank() == input.rank() ? output : output.at(1, 0);
 }
 
 // A copy of an operand whose strides vectors could not follow.
 View following(Planner& planner, const View& operand, const Sizes& sizes, const Order& order) {
   if (sizes.empty() || operand.broadcast(sizes).strides[order.back()] <= 1) return operand;
-  Sizes padded = operand.sizes;
-  padded.insert(padded.begin(), sizes.size() - padded.size(), 1);
-  return planner.as_dense(operand.broadcast(padded), order);
+  return planner.as_dense(operand.with_rank(std::ssize(sizes)), order);
 }
 
 // The layout of an operand that is not broadcast; channels-last rather than row-major.
@@ -56,14 +58,48 @@ View joined_from(Planner& planner, const View& view, int64_t axis) {
   return planner.with_plain_rows(planner.as_reshaped(view, sizes));
 }
 
+// `output` is where the operation's own value goes, or kNone for one on the way to it.
+View combine(Planner& planner, int64_t kind, const View& left, const View& right,
+             lw_activation activation = {}, ValueId output = kNone) {
+  const Sizes sizes = broadcast_sizes(left.sizes, right.sizes);
+  const Order order = order_of_result(left, right, sizes);
+  const View first = following(planner, left, sizes, order);
+  const View second = following(planner, right, sizes, order);
+  View result =
+      output == kNone ? planner.temporary(sizes, order) : planner.place(output, sizes, order);
+  Planner::in_pieces(result, first, second, [&](const View& to, const View& a, const View& b) {
+    planner.add_step(to, {a, b}, [=](const Frame& frame) {
+      auto desc = frame.writing<lw_binary_desc>(to);
+      desc.kind = kind;
+      desc.a = frame.tensor(a);
+      desc.b = frame.tensor(b);
+      desc.activation = activation;
+      lanewise::binary(desc, frame.context);
+    });
+  });
+  return result;
+}
+
+// Calls add(to, from) on rows that run along `axis`, and perhaps all later axes.
+template <class Add>
+View along_rows(Planner& planner, const View& given, int64_t axis, bool spans_later_axes, Add add) {
+  const Order order =
+      spans_later_axes ? row_major(given.rank()) : with_innermost(given.rank(), axis);
+  const int64_t joined = spans_later_axes ? axis : given.rank() - 1;
+  View output = planner.temporary(given.sizes, order);
+  const View rows = joined_from(planner, given.transposed(order), joined);
+  Planner::in_pieces(
+      joined_from(planner, output.transposed(order), joined), rows, {},
+      [&](const View& to, const View& from, const View& /*none*/) { add(to, from); });
+  return output;
+}
+
 }  // namespace
 
 View plan(Planner& planner, const Operation& operation, const Elementwise& /*elementwise*/) {
-  const View input = planner.input(operation, 0);
   const Ending& ending = operation.ending;
-  const Order order =
-      ending.scale.empty() ? input.order() : order_for_channels(input, std::ssize(ending.scale));
-  return add_scale_shift(planner, operation, order, {},
+  return add_scale_shift(planner, operation,
+                         ending.scale.empty() ? kDynamic : std::ssize(ending.scale), {},
                          [&ending](const Frame&) -> const Ending& { return ending; });
 }
 
@@ -75,8 +111,7 @@ View plan(Planner& planner, const Operation& operation, const BatchNorm& norm) {
     require(parameter.sizes == Sizes{channels}, "its parameters differ in size");
     given[i] = planner.as_dense(parameter, {0});
   }
-  const Order order = order_for_channels(planner.input(operation, 0), channels);
-  return add_scale_shift(planner, operation, order, given, [=](const Frame& frame) {
+  return add_scale_shift(planner, operation, channels, given, [=](const Frame& frame) {
     return fold_batch_norm(
         {frame.at(given[0]), frame.at(given[1]), frame.at(given[2]), frame.at(given[3])}, channels,
         norm.epsilon);
@@ -84,74 +119,60 @@ View plan(Planner& planner, const Operation& operation, const BatchNorm& norm) {
 }
 
 View plan(Planner& planner, const Operation& operation, const Binary& binary) {
+  const size_t last = operation.inputs.size() - 1;
   View result = planner.input(operation, 0);
-  for (size_t i = 1; i < operation.inputs.size(); ++i) {
-    const bool is_last = i + 1 == operation.inputs.size();
-    const View next = planner.input(operation, i);
-    const Sizes sizes = broadcast_sizes(result.sizes, next.sizes);
-    const Order order = order_of_result(result, next, sizes);
-    const View a = following(planner, result, sizes, order);
-    const View b = following(planner, next, sizes, order);
-    result =
-        is_last ? planner.place(operation.output, sizes, order) : planner.temporary(sizes, order);
-    const lw_activation activation = is_last ? operation.ending.activation : lw_activation{};
-    planner.add_step(result, {a, b}, [=](const Frame& frame) {
-      auto desc = frame.writing<lw_binary_desc>(result);
-      desc.kind = binary.operation;
-      desc.a = frame.tensor(a);
-      desc.b = frame.tensor(b);
-      desc.activation = activation;
-      lanewise::binary(desc, frame.context);
-    });
-  }
-  return result;
+  for (size_t i = 1; i < last; ++i)
+    result = combine(planner, binary.operation, result, planner.input(operation, i));
+  return combine(planner, binary.operation, result, planner.input(operation, last),
+                 operation.ending.activation, operation.output);
 }
 
 View plan(Planner& planner, const Operation& operation, const Softmax& softmax) {
   const View given = planner.input(operation, 0);
-  const int64_t axis = resolve_axis(softmax.axis, given.rank());
-  const Order order =
-      softmax.spans_later_axes ? row_major(given.rank()) : with_innermost(given.rank(), axis);
-  const int64_t joined = softmax.spans_later_axes ? axis : given.rank() - 1;
-  View output = planner.temporary(given.sizes, order);
-  const View from = joined_from(planner, given.transposed(order), joined);
-  const View to = joined_from(planner, output.transposed(order), joined);
-  planner.add_step(to, {from}, [=](const Frame& frame) {
-    auto desc = frame.writing<lw_softmax_desc>(to);
-    desc.input = frame.tensor(from);
-    lanewise::softmax(desc, frame.context);
-  });
-  return output;
+  if (given.count() == 0) return given;  // The engine does not even look at the axis.
+  return along_rows(planner, given, resolve_axis(softmax.axis, given.rank()),
+                    softmax.spans_later_axes, [&](const View& to, const View& from) {
+                      planner.add_step(to, {from}, [=](const Frame& frame) {
+                        auto desc = frame.writing<lw_softmax_desc>(to);
+                        desc.input = frame.tensor(from);
+                        lanewise::softmax(desc, frame.context);
+                      });
+                    });
 }
 
 View plan(Planner& planner, const Operation& operation, const Norm& norm) {
-  const View given = planner.input(operation, 0);
-  const int64_t axis = resolve_axis(norm.axis, given.rank());
+  const View input = planner.input(operation, 0);
+  // The engine's mean of a scalar takes any axis.
+  const bool is_scalar = input.rank() == 0 && !norm.spans_later_axes;
+  const View given = input.with_rank(is_scalar ? 1 : 0);
+  const int64_t axis = is_scalar ? 0 : resolve_axis(norm.axis, given.rank());
   const Sizes row(given.sizes.begin() + axis, given.sizes.end());
-  const Ending& ending = operation.ending;
-  for (const std::vector<float>* folded : {&ending.scale, &ending.bias})
-    require(folded->empty() || std::ssize(*folded) == element_count(row),
-            "its rows are not as long as the model declares");
-  const auto parameter = [&](size_t index) {
-    const View view = planner.input(operation, index);
-    return view.is_present() ? planner.as_dense(view.broadcast(row), row_major(std::ssize(row)))
-                             : view;
+  const View given_scale = planner.input(operation, 1);
+  const View given_bias = planner.input(operation, 2);
+  // They were declared to be the same for each row, but need not be.
+  const bool are_by_column = std::max(given_scale.rank(), given_bias.rank()) <= std::ssize(row);
+  const auto by_column = [&](const View& view) {
+    return view.is_present() && are_by_column
+               ? planner.as_dense(view.broadcast(row), row_major(std::ssize(row)))
+               : View{};
   };
-  const View scale = parameter(1);
-  const View bias = parameter(2);
-  View output = planner.temporary(given.sizes, row_major(given.rank()));
-  const View from = joined_from(planner, given, axis);
-  const View to = joined_from(planner, output, axis);
-  planner.add_step(to, {from, scale, bias}, [=, &ending](const Frame& frame) {
-    auto desc = frame.writing<lw_norm_desc>(to);
-    desc.kind = norm.kind;
-    desc.input = frame.tensor(from);
-    desc.scale = scale.is_present() ? frame.at(scale) : data_or_null(ending.scale);
-    desc.bias = bias.is_present() ? frame.at(bias) : data_or_null(ending.bias);
-    desc.epsilon = norm.epsilon;
-    lanewise::norm(desc, frame.context);
-  });
-  return output;
+  const View scale = by_column(given_scale);
+  const View bias = by_column(given_bias);
+  const auto add = [&](const View& to, const View& from) {
+    planner.add_step(to, {from, scale, bias}, [=, &ending = operation.ending](const Frame& frame) {
+      auto desc = frame.writing<lw_norm_desc>(to);
+      desc.kind = norm.kind;
+      desc.input = frame.tensor(from);
+      desc.scale = scale.is_present() ? frame.at(scale) : data_or_null(ending.scale);
+      desc.bias = bias.is_present() ? frame.at(bias) : data_or_null(ending.bias);
+      desc.epsilon = norm.epsilon;
+      lanewise::norm(desc, frame.context);
+    });
+  };
+  View output = along_rows(planner, given, axis, norm.spans_later_axes, add);
+  if (are_by_column) return is_scalar ? output.at(0, 0) : output;
+  output = combine(planner, LW_BINARY_MULTIPLY, output, given_scale);
+  return given_bias.is_present() ? combine(planner, LW_BINARY_ADD, output, given_bias) : output;
 }
 
 }  // namespace lanewise::onnx

@@ -9,15 +9,23 @@ Sizes requested_sizes(const Sizes& old, const Sizes& given, bool zero_copies) {
   int64_t known = 1;
   int64_t* unknown = nullptr;
   bool is_valid = true;
+  int64_t count = element_count(old);
+  // ONNX forbids a -1 beside a true 0. The engine works it out from the sizes that are not 0.
+  const bool skips_zeros = count == 0 && !zero_copies && std::ranges::count(given, -1) > 0 &&
+                           std::ranges::count(given, 0) > 0;
+  if (skips_zeros)
+    count = std::accumulate(old.begin(), old.end(), int64_t{1}, [](int64_t product, int64_t size) {
+      return product * std::max<int64_t>(size, 1);
+    });
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (sizes[i] == 0 && zero_copies) sizes[i] = i < old.size() ? old[i] : INT64_MIN;
+    if (sizes[i] == 0 && skips_zeros) continue;
     if (sizes[i] == -1 && unknown == nullptr) {
       unknown = &sizes[i];
     } else if (sizes[i] < 0 || __builtin_mul_overflow(known, sizes[i], &known)) {
       is_valid = false;
     }
   }
-  const int64_t count = element_count(old);
   if (!is_valid || (unknown == nullptr ? known != count : known == 0 || count % known != 0))
     throw std::invalid_argument("it cannot reshape " + to_text(old) + " to " + to_text(given));
   if (unknown != nullptr) *unknown = count / known;
@@ -27,7 +35,7 @@ Sizes requested_sizes(const Sizes& old, const Sizes& given, bool zero_copies) {
 Sizes sorted_axes(Sizes axes, int64_t rank) {
   for (int64_t& axis : axes) axis = resolve_axis(axis, rank);
   std::ranges::sort(axes);
-  require(std::ranges::adjacent_find(axes) == axes.end(), "it names an axis twice");
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
   return axes;
 }
 
@@ -39,8 +47,9 @@ Sizes new_sizes(Reshape::By by, const Sizes& numbers, Sizes sizes) {
             element_count(std::span(sizes).subspan(axis))};
   }
   if (by == Reshape::By::kUnsqueezing) {
-    for (const int64_t axis : sorted_axes(numbers, rank + std::ssize(numbers)))
-      sizes.insert(sizes.begin() + axis, 1);
+    const Sizes axes = sorted_axes(numbers, rank + std::ssize(numbers));
+    require(axes.size() == numbers.size(), "it names an axis twice");
+    for (const int64_t axis : axes) sizes.insert(sizes.begin() + axis, 1);
     return sizes;
   }
   if (by == Reshape::By::kSqueezing) {
@@ -85,11 +94,21 @@ View plan(Planner& planner, const Operation& operation, const Concat& concat) {
   std::vector<ValueId> parts = operation.inputs;
   const auto count_of = [&](ValueId value) { return planner.view_of(value).count(); };
   const View largest = planner.view_of(*std::ranges::max_element(parts, {}, count_of));
-  if (largest.count() > 0)
-    std::erase_if(parts, [&](ValueId value) { return count_of(value) == 0; });
   Sizes sizes = largest.sizes;
   const int64_t axis = resolve_axis(concat.axis, largest.rank());
   sizes[axis] = 0;
+  if (largest.count() == 0) {
+    for (const ValueId value : parts) {
+      const View& part = planner.view_of(value);
+      if (part.rank() > axis) sizes[axis] += part.sizes[axis];
+    }
+    require(element_count(sizes) == 0, "its empty inputs do not fit together");
+    return planner.temporary(sizes, row_major(largest.rank()));
+  }
+  std::erase_if(parts, [&](ValueId value) {
+    const View& part = planner.view_of(value);
+    return part.count() == 0 && (part.rank() <= axis || part.sizes[axis] == 0);
+  });
   for (const ValueId value : parts) {
     const View& part = planner.view_of(value);
     Sizes expected = sizes;

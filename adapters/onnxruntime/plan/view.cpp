@@ -73,6 +73,21 @@ View View::sliced(int64_t axis, int64_t first, int64_t count) const {
   return view;
 }
 
+View View::at(int64_t axis, int64_t index) const {
+  View view = sliced(axis, index, 1);
+  view.sizes.erase(view.sizes.begin() + axis);
+  view.strides.erase(view.strides.begin() + axis);
+  return view;
+}
+
+View View::with_rank(int64_t least) const {
+  View view = *this;
+  const int64_t missing = std::max<int64_t>(0, least - rank());
+  view.sizes.insert(view.sizes.begin(), missing, 1);
+  view.strides.insert(view.strides.begin(), missing, 0);
+  return view;
+}
+
 View View::broadcast(const Sizes& wanted) const {
   if (broadcast_sizes(sizes, wanted) != wanted)
     throw std::invalid_argument(to_text(sizes) + " does not broadcast to " + to_text(wanted));

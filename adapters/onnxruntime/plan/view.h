@@ -33,6 +33,10 @@ struct View {
 
   View transposed(const Order& order) const;
   View sliced(int64_t axis, int64_t first, int64_t count) const;
+  // Without that axis. If its size is 1, any index will do.
+  View at(int64_t axis, int64_t index) const;
+  // With axes of size 1 in front, if it has fewer.
+  View with_rank(int64_t least) const;
   // Throws if it does not fit.
   View broadcast(const Sizes& wanted) const;
   // Nothing if that would take a copy.

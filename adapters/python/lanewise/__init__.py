@@ -73,5 +73,10 @@ __all__ = [
 def __getattr__(name: str) -> ModuleType:
     # On first use, since it needs the onnxruntime package.
     if name == "onnxruntime":
-        return importlib.import_module(".onnxruntime", __name__)
+        try:
+            return importlib.import_module(".onnxruntime", __name__)
+        except ImportError as error:
+            raise AttributeError(
+                f"lanewise.onnxruntime needs the onnxruntime package: {error}"
+            ) from error
     raise AttributeError(f"module 'lanewise' has no attribute {name!r}")

@@ -79,7 +79,7 @@ class Dense(Layer):
         name: str | None = None,
         **options: Unpack[_weights.Options],
     ) -> None:
-        array = arguments.to_numpy(weight)
+        array = _weights.dense_array(weight, weight_format)
         fields = _weights.dense_fields(
             array, bias, weight_format, block_size, input_channels, options
         )

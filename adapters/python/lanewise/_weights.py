@@ -38,6 +38,25 @@ class Options(TypedDict, total=False):
     residual_encoding: Encoding | None
 
 
+def dense_array(weight: Tensor, weight_format: str) -> NDArray[Any]:
+    """NumPy has no bfloat16, so such weights also come as bytes, or through DLPack."""
+    try:
+        array = arguments.to_numpy(weight)
+    except (BufferError, RuntimeError):
+        if (bits := _core._view_bfloat16(weight)) is None:
+            raise
+        if weight_format != "bf16":
+            raise TypeError("weight has dtype bfloat16, which needs weight_format='bf16'") from None
+        return bits
+    if weight_format != "bf16" or array.dtype != np.uint8:
+        return array
+    if array.ndim != 2 or array.shape[1] % 2 != 0:
+        raise ValueError(
+            f"weight has shape {array.shape}; as bf16 bytes it must be (outputs, 2 * inputs)"
+        )
+    return np.ascontiguousarray(array).view("<u2")
+
+
 def format_fields(weight: NDArray[Any], weight_format: str) -> Fields:
     number = arguments.choose("weight_format", weight_format, _FORMATS).kept_as
     # The formats that already hold it, by their dtypes. Any can be made from float32.

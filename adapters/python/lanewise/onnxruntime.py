@@ -53,15 +53,24 @@ def _register() -> None:
             onnxruntime.register_execution_provider_library(PROVIDER, library_path())
 
 
+def _may_fall_to_cpu(options: Any) -> bool:
+    try:
+        return bool(options.get_session_config_entry("session.disable_cpu_ep_fallback") != "1")
+    except RuntimeError:  # It is not set.
+        return True
+
+
 def _open(
     model: str | bytes | os.PathLike[str], options: Any, settings: dict[str, str]
 ) -> onnxruntime.InferenceSession:
     if options.intra_op_num_threads > 0:
         settings["threads"] = str(options.intra_op_num_threads)
     _register()
+    # Unless the CPU is named, and just once, ONNX Runtime warns of the nodes that fall to it.
+    names_cpu = not options.has_providers() and _may_fall_to_cpu(options)
     options.add_provider_for_devices(_devices(PROVIDER), settings)
-    # Unless it is named, ONNX Runtime warns of the nodes that fall to it.
-    options.add_provider_for_devices(_devices("CPUExecutionProvider")[:1], {})
+    if names_cpu:
+        options.add_provider_for_devices(_devices("CPUExecutionProvider")[:1], {})
     # Otherwise an error would start the session again without the plugin.
     return onnxruntime.InferenceSession(model, options, enable_fallback=False)
 
@@ -95,9 +104,14 @@ def _placement(line: bytes) -> Placement:
     return Placement(node, operator, place == "taken", reason)
 
 
-def report(model: str | bytes | os.PathLike[str]) -> list[Placement]:
-    """Opens a model, and tells where each node runs, after ONNX Runtime's basic rewrites."""
+def report(
+    model: str | bytes | os.PathLike[str], *, options: onnxruntime.SessionOptions | None = None
+) -> list[Placement]:
+    """Opens a model, and tells where each node runs, after ONNX Runtime's basic rewrites.
+
+    `options` is as for `session`. A provider that it already has comes before Lanewise.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.tsv")
-        _open(model, onnxruntime.SessionOptions(), {"report": str(path)})
+        _open(model, options or onnxruntime.SessionOptions(), {"report": str(path)})
         return [_placement(line) for line in path.read_bytes().splitlines()]

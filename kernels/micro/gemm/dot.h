@@ -96,19 +96,48 @@ struct DotShapes {
 
 // Narrow tiers cover the virtual lanes in several passes, which keeps the register tile large.
 template <bool kIsVirtual>
-LW_INLINE void dot_tile(const DotBlock& block, Index row, Index rows, Index column, Index columns) {
+LW_INLINE void sum_dots(const DotBlock& block, Index row, Index rows, Index column, Index columns,
+                        float* totals) {
   constexpr int kPasses = kIsVirtual ? kPanelVectors : 1;
   F32 passes[kPasses][kMaxDots];
   for (int pass = 0; pass < kPasses; ++pass) {
     kTiles<DotShapes>.at[rows][columns](block, row, column, {pass * kLanes, kIsVirtual},
                                         passes[pass]);
   }
-  float totals[kMaxDots + kPanel] = {};
   for (Index i = 0; i < rows * columns; ++i) {
     F32 lanes[kPasses];
     LW_UNROLL
     for (int pass = 0; pass < kPasses; ++pass) lanes[pass] = passes[pass][i];
     totals[i] = fold<plus>(lanes);
+  }
+}
+
+__attribute__((noinline)) void sum_long_dots(const DotBlock& whole, Index row, Index rows,
+                                             Index column, Index columns, float* totals) {
+  Segment piece;
+  const DotBlock block{whole.rows, whole.columns,  {whole.a.rows, &piece},
+                       whole.b,    whole.b_stride, false,
+                       false,      whole.c};
+  double sums[kMaxDots] = {};
+  for (Index s = 0; s < whole.a.segment_count; ++s) {
+    const Segment segment = whole.a.segments[s];
+    for (Index k = 0; k < segment.depth; k += kWideLongSumBlock) {
+      piece = {segment.a_offset + k, segment.b_row + k,
+               smaller(kWideLongSumBlock, segment.depth - k)};
+      sum_dots<true>(block, row, rows, column, columns, totals);
+      for (Index i = 0; i < rows * columns; ++i) sums[i] += totals[i];
+    }
+  }
+  for (Index i = 0; i < rows * columns; ++i) totals[i] = static_cast<float>(sums[i]);
+}
+
+template <bool kIsVirtual>
+LW_INLINE void dot_tile(const DotBlock& block, Index row, Index rows, Index column, Index columns) {
+  float totals[kMaxDots + kPanel] = {};
+  if (__builtin_expect(block.is_long, 0)) {
+    sum_long_dots(block, row, rows, column, columns, totals);
+  } else {
+    sum_dots<kIsVirtual>(block, row, rows, column, columns, totals);
   }
   for (Index i = 0; i < rows; ++i) {
     for (Index j = 0; j < columns; j += 4) {

@@ -75,6 +75,20 @@ void combine(const RowOperand& a, const RowOperand& b, const RowOutputs& outputs
   }
 }
 
+// Knuth's two-sum. A total that is not finite has no error, and infinity must not turn into NaN.
+void carry(float* sums, float* totals, Index count) {
+  for (Index j = 0; j < count; j += kLanes) {
+    const Index lanes = smaller(kLanes, count - j);
+    const F32 sum = load_first(sums + j, lanes);
+    const F32 before = load_first(totals + j, lanes);
+    const F32 total = before + sum;
+    const F32 added = total - before;
+    const F32 error = (before - (total - added)) + (sum - added);
+    store_first(total, totals + j, lanes);
+    store_first(if_less(magnitude(error), splat(__builtin_inff()), error, zero()), sums + j, lanes);
+  }
+}
+
 // A scale and a bias for each column. Without them it changes nothing, not even a zero's sign.
 class Affine {
  public:

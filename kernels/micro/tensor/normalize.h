@@ -12,26 +12,47 @@ LW_INLINE F32 fill_after(F32 x, Index lanes, F32 filler) {
   return if_less(load(kPlaces), splat(static_cast<float>(lanes)), x, filler);
 }
 
-// Folds terms.at(column, lanes) over a row, in kPanel virtual lanes and then the fixed tree.
+// Folds terms.at(column, lanes) from `first` to `end`, in kPanel virtual lanes and then the fixed
+// tree.
 template <F32 (*kOperation)(F32, F32), class Terms>
-LW_INLINE float fold_row(const Terms& terms, Index columns, float initial) {
+LW_INLINE float fold_row(const Terms& terms, Index first, Index end, float initial) {
   F32 totals[kPanelVectors];
   LW_UNROLL
   for (F32& total : totals) total = splat(initial);
-  Index j = 0;
-  for (; j + kPanel <= columns; j += kPanel) {
+  Index j = first;
+  for (; j + kPanel <= end; j += kPanel) {
     LW_UNROLL
     for (int i = 0; i < kPanelVectors; ++i)
       totals[i] = kOperation(totals[i], terms.at(j + i * kLanes, kLanes));
   }
   LW_UNROLL
   for (int i = 0; i < kPanelVectors; ++i, j += kLanes) {
-    if (j >= columns) break;
-    const Index lanes = smaller(kLanes, columns - j);
+    if (j >= end) break;
+    const Index lanes = smaller(kLanes, end - j);
     totals[i] = fill_after(kOperation(totals[i], terms.at(j, lanes)), lanes, totals[i]);
   }
   return fold<kOperation>(totals);
 }
+
+template <class Terms>
+__attribute__((noinline)) float sum_long_row(const Terms terms, Index columns) {
+  double total = 0;
+  for (Index j = 0; j < columns; j += kWideLongSumBlock)
+    total += fold_row<plus>(terms, j, smaller(j + kWideLongSumBlock, columns), 0);
+  return static_cast<float>(total);
+}
+
+template <class Terms>
+LW_INLINE float sum_row(const Terms& terms, Index columns) {
+  return __builtin_expect(columns > kMostPlainTerms, 0) ? sum_long_row(terms, columns)
+                                                        : fold_row<plus>(terms, 0, columns, 0);
+}
+
+struct Elements {
+  LW_INLINE F32 at(Index j, Index lanes) const { return load_first(values + j, lanes); }
+
+  const float* values;
+};
 
 // Scales and masks the scores, and keeps them in a row.
 struct Masked {
@@ -57,9 +78,9 @@ float weigh(const Scores& scores, RunningSoftmax& softmax, float* weights) {
   const RowReader mask(scores.mask == nullptr ? &kNoMask : scores.mask, scores.mask == nullptr);
   // The peak ignores NaN, which reaches the total through its weight.
   const float peak = fold_row<at_least>(Masked{scores.values, mask, weights, splat(scores.scale)},
-                                        scores.count, softmax.peak);
+                                        0, scores.count, softmax.peak);
   apply<weight_below<F32>, weight_below<VectorGroup>>(weights, weights, scores.count, peak, 0);
-  const float total = fold_row<plus>(RowReader(weights, false), scores.count, 0);
+  const float total = sum_row(Elements{weights}, scores.count);
   const float shrink = first_lane(exp_of_negative(splat(softmax.peak - peak)));
   softmax = {peak, softmax.total * shrink + total};
   return shrink;
@@ -78,7 +99,7 @@ struct Squares {
     return x * x;
   }
 
-  const Deviations& deviations;
+  Deviations deviations;
 };
 
 struct Normalized {
@@ -91,19 +112,54 @@ struct Normalized {
   F32 factor;
 };
 
+LW_INLINE float mean_of(const float* values, Index columns) {
+  return sum_row(Elements{values}, columns) / static_cast<float>(columns);
+}
+
+LW_INLINE float mean_square(const Deviations& deviations, Index columns) {
+  return sum_row(Squares{deviations}, columns) / static_cast<float>(columns);
+}
+
+LW_INLINE void write_normalized(const NormRow& row, const Deviations& deviations, float variance) {
+  const Affine affine(row.scale, row.bias);
+  write_row(Normalized{deviations, affine, splat(1 / __builtin_sqrtf(variance))}, row.columns,
+            row.output);
+}
+
+// For a row whose mean's rounding error would show, or whose sums overflow. It works in the output.
+__attribute__((noinline)) void normalize_with_care(const NormRow& row, const float* values,
+                                                   bool overflows) {
+  const RowOutputs outputs{1, row.columns, row.output, 0};
+  const float unit = overflows ? 0x1p-80F : 1;
+  combine<times>({values, 0}, {&unit, 0, true}, outputs);
+  if (row.centres) {
+    // Less one of its own elements, a row is near zero, and a constant row is exactly that.
+    const float pivot = row.output[0];
+    combine<minus>({row.output, 0}, {&pivot, 0, true}, outputs);
+  }
+  const Deviations deviations{row.output,
+                              splat(row.centres ? mean_of(row.output, row.columns) : 0)};
+  const float variance = mean_square(deviations, row.columns);
+  // Scaled down, epsilon may vanish, and zeros must stay zeros.
+  write_normalized(row, deviations,
+                   variance == 0 ? row.epsilon : variance + row.epsilon * unit * unit);
+}
+
 // The variance comes from a pass of its own, since E[x^2] - E[x]^2 cancels when the mean is large.
 void normalize(const NormRow& row) {
-  Deviations deviations{row.input, zero()};
+  const float* values = row.input;
   if (row.residual != nullptr) {
     combine<plus>({row.input, 0}, {row.residual, 0}, {1, row.columns, row.sum, 0});
-    deviations.values = row.sum;
+    values = row.sum;
   }
-  const auto count = static_cast<float>(row.columns);
-  if (row.centres) deviations.mean = splat(fold_row<plus>(deviations, row.columns, 0) / count);
-  const float variance = fold_row<plus>(Squares{deviations}, row.columns, 0) / count;
-  const Affine affine(row.scale, row.bias);
-  write_row(Normalized{deviations, affine, splat(1 / __builtin_sqrtf(variance + row.epsilon))},
-            row.columns, row.output);
+  const float mean = row.centres ? mean_of(values, row.columns) : 0;
+  const Deviations deviations{values, splat(mean)};
+  const float variance = mean_square(deviations, row.columns);
+  const bool overflows = !(variance <= __FLT_MAX__);
+  const float distance = mean / kFarMean;
+  if (__builtin_expect(overflows || distance * distance > variance, 0))
+    return normalize_with_care(row, values, overflows);
+  write_normalized(row, deviations, variance + row.epsilon);
 }
 
 LW_TIER_END

@@ -8,6 +8,7 @@ extern constinit const RowKernels LW_TIER_SYMBOL(rowwise) = {
     .multiply = combine<times>,
     .divide = combine<over>,
     .scale_shift = scale_shift,
+    .carry = carry,
     .weigh = weigh,
     .normalize = normalize,
 };

@@ -1,6 +1,9 @@
 #include "kernels/ops/conv/algorithm.h"
 
+#include <cmath>
+
 #include "kernels/ops/conv/winograd_job.h"
+#include "kernels/ops/weight_index.h"
 
 namespace lw {
 namespace {
@@ -32,6 +35,21 @@ double winograd_cost(const Layer& layer, const Sizes& size, Index outputs) {
                                             round_up(layer.output_channels, kPanel));
   return static_cast<double>((outputs + 2) * (outputs + 2)) *
          (weight_count(layer) * std::max(tiles, kFetchCost) + kTransformCost * channels * tiles);
+}
+
+bool filter_counts(const WeightIndex& index, const float* weights, Index output) {
+  std::array<float, kFewWeightSizes> sizes{};
+  auto* end = sizes.begin();
+  bool has_few_sizes = true;
+  bool is_on_grid = true;
+  index.for_each_weight(output, [&](Index, Index, Index element) {
+    const float size = std::abs(weights[element]);
+    is_on_grid = is_on_grid && size * kWeightGrid == std::floor(size * kWeightGrid);
+    if (!has_few_sizes || size == 0 || std::find(sizes.begin(), end, size) != end) return;
+    has_few_sizes = end != sizes.end();
+    if (has_few_sizes) *end++ = size;
+  });
+  return has_few_sizes || is_on_grid;
 }
 
 }  // namespace
@@ -72,6 +90,14 @@ Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size) {
   const double cost = std::min(winograd_cost(layer, size, 2), winograd_cost(layer, size, 4));
   return cost < kWinogradMargin * direct_cost(layer, size) ? winograd_algorithm(layer, output_size)
                                                            : direct;
+}
+
+bool weights_count(const Layer& layer, const LayerSource& source) {
+  const WeightIndex index(layer, source);
+  for (Index output = 0; output < layer.output_channels; ++output) {
+    if (!filter_counts(index, static_cast<const float*>(source.weights), output)) return false;
+  }
+  return true;
 }
 
 }  // namespace lw

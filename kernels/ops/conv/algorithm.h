@@ -1,8 +1,8 @@
-// Which algorithm a layer takes. It sees the description alone, never the tier, the threads or the
-// batch: that is what keeps a layer's bits the same everywhere.
+// Which algorithm a layer takes. It sees the description and its weights, never the tier, the
+// threads or the batch: that is what keeps a layer's bits the same everywhere.
 #pragma once
 
-#include "kernels/ops/layer.h"
+#include "kernels/ops/layer_source.h"
 
 namespace lw {
 
@@ -13,5 +13,8 @@ bool winograd_applies(const Layer& layer);
 // `output_size` is that of the caller's hint, or zeros.
 Algorithm winograd_algorithm(const Layer& layer, const Sizes& output_size);
 Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size);
+
+// Whether every filter of these f32 weights was made to count or sum, as a mask's or a blur's is.
+bool weights_count(const Layer& layer, const LayerSource& source);
 
 }  // namespace lw

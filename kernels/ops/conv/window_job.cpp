@@ -4,6 +4,7 @@
 
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/gemm/gemm_job.h"
+#include "kernels/ops/long_sums.h"
 
 namespace lw {
 namespace {
@@ -32,6 +33,7 @@ WindowJob::WindowJob(const Machine& machine, const LayerRun& run)
   cut(machine, slices_, !is_channelwise_, 1);
   segments_ = reserve<Segment>(term_block_[0] * term_block_[1] * term_block_[2]);
   if (term_blocks_ > 1) partial_ = reserve<float>(elements(box_) * slice_columns_);
+  if (has_long_sums_) totals_ = reserve<float>(elements(box_) * slice_columns_);
 }
 
 void WindowJob::choose_blocks(const Machine& machine) {
@@ -49,6 +51,18 @@ void WindowJob::choose_blocks(const Machine& machine) {
     // Blocks are whole taps where they can be, so let them run somewhat over.
     depth = std::min(depth, cached.depth + cached.depth / 2);
     slice_columns_ = std::min(cached.columns, round_up(columns, kPanel));
+  }
+  // Dots carry their own long sums.
+  Index most_terms = terms_[kAxes];
+  for (int axis = 0; axis < kAxes; ++axis) most_terms *= divide_up(terms_[axis], steps_[axis].tap);
+  has_long_sums_ = is_long_sum(most_terms) && layer_.algorithm != Algorithm::kDots &&
+                   layer_.algorithm != Algorithm::kMaxPool;
+  static_assert(kLongSumBlock == kMaxBlockTaps, "an average's blocks must not depend on it");
+  if (has_long_sums_) {
+    depth = kLongSumBlock;
+    // Narrower, to leave room for the totals.
+    const Index step = is_channelwise_ ? kPanel * columns / layer_.input_channels : kColumnStep;
+    slice_columns_ = std::min(slice_columns_, even_piece(columns, kMaxBlockColumns / 2, step));
   }
   term_block_ = contiguous_piece(terms_, depth);
   term_blocks_ = count_pieces(terms_, term_block_);
@@ -92,18 +106,20 @@ void WindowJob::run_slice(Index index, std::span<Region> regions, std::byte* scr
   const Region* const largest = &largest_of(regions);
   for (Index k = 0; k < term_blocks_; ++k) {
     const Box terms = piece_at(k, term_block_, terms_);
-    block.partial.finishes = k + 1 == term_blocks_;
+    const bool is_last = k + 1 == term_blocks_;
     const float* next_weights = nullptr;
     if (layer_.algorithm == Algorithm::kPanels && slices_ * term_blocks_ > 1) {
       const Box next = piece_at(k + 1, term_block_, terms_);
       const Index tap = (next[0].first * terms_[1] + next[1].first) * terms_[2] + next[2].first;
-      next_weights = (block.partial.finishes ? slice((index + 1) % slices_) : current).weights +
+      next_weights = (is_last ? slice((index + 1) % slices_) : current).weights +
                      (tap * terms_[kAxes] + next[kAxes].first) * kPanel;
     }
     for (Region& region : regions) {
+      const bool is_long = has_long_sums_ && is_long_sum(region.taps() * terms_[kAxes]);
       block.partial.resumes = k > 0 && region.has_started;
+      block.partial.finishes = is_last && !is_long;
       block.a.segment_count = list_segments(region, terms, segments_.in(scratch));
-      const bool runs = block.a.segment_count > 0 || block.partial.finishes;
+      const bool runs = block.a.segment_count > 0 || is_last;
       region.has_started = block.partial.resumes || runs;
       if (!runs) continue;
 
@@ -115,8 +131,22 @@ void WindowJob::run_slice(Index index, std::span<Region> regions, std::byte* scr
       }
       const bool prefetches = &region == largest && block.a.segment_count > 0;
       run_region(region, block, current.weights, prefetches ? next_weights : nullptr);
+      if (is_long) end_long_block(region, block, current.weights, is_last, scratch);
     }
   }
+}
+
+void WindowJob::end_long_block(const Region& region, WindowBlock block, const float* weights,
+                               bool is_last, std::byte* scratch) const {
+  const LongSums sums{*kernels_.rowwise, block.partial.start,
+                      totals_.in(scratch) + region.pixels.first * slice_columns_,
+                      block.rows * slice_columns_};
+  sums.end_block(!block.partial.resumes, is_last);
+  if (!is_last) return;
+  // With no terms left, tiles take the sums through the epilogue.
+  block.a.segment_count = 0;
+  block.partial.finishes = true;
+  run_region(region, block, weights, nullptr);
 }
 
 void WindowJob::run_region(const Region& region, const WindowBlock& block, const float* weights,
@@ -138,8 +168,8 @@ void WindowJob::run_region(const Region& region, const WindowBlock& block, const
       return window.lane_groups[level](block, panels);
     }
     case Algorithm::kDots:
-      return kernels_.gemm->dot(
-          {block.rows, block.columns, block.a, weights, depth, false, block.c});
+      return kernels_.gemm->dot({block.rows, block.columns, block.a, weights, depth, false,
+                                 is_long_sum(region.taps() * terms_[kAxes]), block.c});
     default:
       return kernels_.gemm->multiply({block.rows,
                                       block.columns,

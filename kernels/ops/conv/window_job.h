@@ -25,9 +25,12 @@ class WindowJob final : public RegionJob {
   void run_region(const Region& region, const WindowBlock& block, const float* weights,
                   const float* next_weights) const;
   void run_slice(Index index, std::span<Region> regions, std::byte* scratch) const;
+  void end_long_block(const Region& region, WindowBlock block, const float* weights, bool is_last,
+                      std::byte* scratch) const;
 
   const Kernels& kernels_;
   bool is_channelwise_;  // A lane is a channel, rather than a column of a product.
+  bool has_long_sums_ = false;
   Shape term_block_ = {};
   Index term_blocks_ = 1;
   Index slice_columns_ = 0;
@@ -35,6 +38,7 @@ class WindowJob final : public RegionJob {
   Index slices_ = 0;
   Buffer<Segment> segments_;
   Buffer<float> partial_;
+  Buffer<float> totals_;
 };
 
 }  // namespace lw

@@ -1,6 +1,7 @@
 #include "kernels/ops/conv/winograd_job.h"
 
 #include "kernels/ops/epilogue.h"
+#include "kernels/ops/long_sums.h"
 
 namespace lw {
 namespace {
@@ -18,7 +19,7 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
       layer_(run.layer),
       transforms_(layer_.winograd_outputs() == 4 ? machine.kernels.winograd->four
                                                  : machine.kernels.winograd->two),
-      multiply_(machine.kernels.gemm->multiply),
+      kernels_(machine.kernels),
       outputs_(layer_.winograd_outputs()),
       points_((outputs_ + 2) * (outputs_ + 2)),
       tile_rows_(winograd_tiles(run.axes[1].output, run.axes[1].dilation, outputs_)),
@@ -55,6 +56,7 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
   corners_ = reserve<Corner>(unit_tiles_);
   inputs_ = reserve<float>(points_ * input_point_stride_);
   products_ = reserve<float>(points_ * product_point_stride_);
+  if (is_long_sum(layer_.input_channels)) totals_ = reserve<float>(product_point_stride_);
   zeros_ = reserve<float>(std::max(input_stride_, block_columns_));
   discarded_ = reserve<float>(block_columns_);
 }
@@ -127,7 +129,7 @@ void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const
     block.prefetches.next_b =
         point + 1 < points_ ? weights_at(point + 1, columns.first) : weights_at(0, next_column);
     block.partial.start = products_.in(scratch) + point * product_point_stride_;
-    multiply_(block);
+    multiply_any_depth(kernels_, block, totals_.in(scratch));
   }
 }
 

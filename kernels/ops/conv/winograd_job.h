@@ -37,7 +37,7 @@ class WinogradJob final : public Job {
   const LayerRun& run_;
   const Layer& layer_;
   const WinogradTransforms& transforms_;
-  void (*multiply_)(const GemmBlock&);
+  const Kernels& kernels_;
   Index outputs_;  // Along one side of a tile.
   Index points_;
   Index tile_rows_, tile_columns_, tiles_;
@@ -52,6 +52,7 @@ class WinogradJob final : public Job {
   Buffer<Corner> corners_;
   Buffer<float> inputs_;
   Buffer<float> products_;
+  Buffer<float> totals_;
   Buffer<float> zeros_;      // Stands for the pixels in the padding,
   Buffer<float> discarded_;  // and for the outputs past the image's edge.
 };

@@ -1,6 +1,7 @@
 #include "kernels/ops/gemm/gemm_job.h"
 
 #include "kernels/ops/epilogue.h"
+#include "kernels/ops/long_sums.h"
 
 namespace lw {
 
@@ -49,6 +50,7 @@ void DotGemmJob::run(Index unit, std::byte* scratch) const {
     block.b_stride = gemm_.b_stride;
   }
   block.streams_b = streams_b_;
+  block.is_long = is_long_sum(gemm_.k);
   block.c = output_at(place, place.columns.first);
   dot_(block);
 }

@@ -62,8 +62,10 @@ class TiledGemmJob final : public GemmJob {
                 GemmBlock& block) const;
   void aim_at_b(const float* b, Range depth, Range columns, std::byte* scratch,
                 GemmBlock& block) const;
+  void end_long_block(GemmBlock block, Range depth, std::byte* scratch) const;
 
   const DecodingKernels& decoding_;
+  const RowKernels& rowwise_;
   BlockShape block_ = {};
   bool packs_b_ = false;
   bool streams_b_ = false;
@@ -72,6 +74,7 @@ class TiledGemmJob final : public GemmJob {
   Buffer<float> packed_a_;
   Buffer<float> packed_b_;
   Buffer<float> partial_;
+  Buffer<float> totals_;
 };
 
 // Dot products of A's rows with B's columns. A B that is stored by rows must be small.

@@ -1,6 +1,7 @@
 // A unit walks K in blocks and, within each, its columns in blocks. Sums wait in scratch memory
-// between blocks of K, so blocking never regroups them.
+// between blocks of K, so blocking never regroups them. A long sum is carried at fixed terms.
 #include "kernels/ops/gemm/gemm_job.h"
+#include "kernels/ops/long_sums.h"
 #include "kernels/ops/quantized/encoding.h"
 
 namespace lw {
@@ -31,7 +32,9 @@ BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns,
 }
 
 TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
-    : GemmJob(machine, gemm), decoding_(*machine.kernels.decoding) {
+    : GemmJob(machine, gemm),
+      decoding_(*machine.kernels.decoding),
+      rowwise_(*machine.kernels.rowwise) {
   if (gemm.is_empty()) return;
   Index rows = gemm.m;
   if (gemm.b_layout == BLayout::kPanels) {
@@ -66,9 +69,22 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     rows = std::min(rows, kMostUnitRows);
     columns = std::max(columns, whole_steps(kTransposedUnitColumns, block_.columns));
   }
+  const bool is_long = is_long_sum(gemm.k);
+  if (is_long) {
+    static_assert(kLongSumBlock % kMaxBlockSize == 0 &&
+                  kLongSumBlock % streamed_block_depth(1) == 0 &&
+                  kLongSumBlock % streamed_block_depth(kMostStreamedRows) == 0);
+    if (!streams_b_) {
+      const Index most = block_budget(machine.caches.l2) / kFloatBytes / kLongSumBlock;
+      block_ = {kLongSumBlock, even_piece(gemm.n, std::min(most, kMaxBlockColumns), kColumnStep)};
+    }
+    columns = block_.columns;
+    rows = std::min(rows, kMostUnitRows);
+  }
   const bool blocks_k = block_.depth < gemm.k;
   if (blocks_k) {
-    rows = std::min(rows, kMaxPartialFloats / std::min(columns, round_up(gemm.n, kColumnStep)));
+    const Index room = kMaxPartialFloats / (is_long ? 4 : 1);
+    rows = std::min(rows, room / std::min(columns, round_up(gemm.n, kColumnStep)));
   }
   units_ = grid_.cut(rows, kernels_.tile_rows, columns, kColumnStep, wanted_units());
   block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
@@ -80,6 +96,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   if (gemm.a_is_transposed) packed_a_ = reserve<float>(grid_.rows() * (block_.depth + kPanel));
   if (packs_b_) packed_b_ = reserve<float>((block_.depth + 1) * block_.columns);
   if (blocks_k) partial_ = reserve<float>(grid_.rows() * round_up(grid_.columns(), block_.columns));
+  if (is_long) totals_ = reserve<float>(grid_.rows() * block_.columns);
 }
 
 void TiledGemmJob::run(Index unit, std::byte* scratch) const {
@@ -90,13 +107,14 @@ void TiledGemmJob::run(Index unit, std::byte* scratch) const {
   block.a.segments = &segment;
   block.prefetches.a = prefetches_a_;
   block.partial.stride = block_.columns;
+  const bool is_long = is_long_sum(gemm_.k);
 
   Range depth;
   do {
     depth = {depth.end(), std::min(block_.depth, gemm_.k - depth.end())};
     segment.depth = depth.count;
     block.partial.resumes = depth.first > 0;
-    block.partial.finishes = depth.end() == gemm_.k;
+    block.partial.finishes = depth.end() == gemm_.k && !is_long;
     block.prefetches.c = block.partial.finishes && prefetches_c_;
     aim_at_a(place, depth, scratch, block);
     for (Index done = 0; done < place.columns.count; done += block_.columns) {
@@ -108,7 +126,23 @@ void TiledGemmJob::run(Index unit, std::byte* scratch) const {
       block.c = output_at(place, columns.first);
       kernels_.multiply(block);
     }
-  } while (!block.partial.finishes);
+    if (is_long) end_long_block(block, depth, scratch);
+  } while (depth.end() < gemm_.k);
+}
+
+// The unit is one block wide.
+void TiledGemmJob::end_long_block(GemmBlock block, Range depth, std::byte* scratch) const {
+  const bool is_last = depth.end() == gemm_.k;
+  if (!is_last && depth.end() % kLongSumBlock != 0) return;
+  const LongSums sums{rowwise_, block.partial.start, totals_.in(scratch),
+                      block.rows * block.partial.stride};
+  sums.end_block(depth.end() == kLongSumBlock, is_last);
+  if (!is_last) return;
+  // With no terms left, tiles take the sums through the epilogue.
+  block.a.segment_count = 0;
+  block.partial.finishes = true;
+  block.prefetches = {};
+  kernels_.multiply(block);
 }
 
 void TiledGemmJob::aim_at_a(const Rectangle& rectangle, Range depth, std::byte* scratch,

@@ -4,6 +4,26 @@
 #include <numeric>
 
 namespace lw {
+namespace {
+
+// An integer sum is multiplied by its input's scale first, which must not overflow where the
+// weights' scale would bring it back. scale_at(row, i) is one of a row's `count` scales.
+template <class ScaleAt>
+const float* shrink_huge_rows(Index rows, Index count, ScaleAt scale_at, float* units) {
+  constexpr float kHugeScale = 0x1p96F;
+  constexpr float kUnit = 0x1p32F;
+  bool has_huge_row = false;
+  for (Index row = 0; row < rows; ++row) {
+    bool is_huge = false;
+    for (Index i = 0; i < count; ++i) is_huge |= scale_at(row, i) > kHugeScale;
+    for (Index i = 0; is_huge && i < count; ++i) scale_at(row, i) /= kUnit;
+    units[row] = is_huge ? kUnit : 1;
+    has_huge_row |= is_huge;
+  }
+  return has_huge_row ? units : nullptr;
+}
+
+}  // namespace
 
 InputStage::InputStage(const Kernels& kernels, const Inputs& inputs, Algorithm algorithm, Index k,
                        Index depth_step)
@@ -34,7 +54,7 @@ Index InputStage::offset_of(Index k) const {
 
 Index InputStage::scratch_bytes(Index rows) const {
   const Index spans = inputs_.windows == nullptr ? 0 : sizeof(Span);
-  return rows * ((is_in_place_ ? 0 : stride_) + spans + 3 * kFloatBytes);
+  return rows * ((is_in_place_ ? 0 : stride_) + spans + 4 * kFloatBytes);
 }
 
 StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const {
@@ -43,18 +63,23 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
   auto* scales = reinterpret_cast<float*>(spans + (inputs_.windows == nullptr ? 0 : rows.count));
   auto* terms = reinterpret_cast<int32_t*>(scales + rows.count);
   int32_t* sums = terms + rows.count;
+  auto* units = reinterpret_cast<float*>(sums + rows.count);
   const Index bytes = element_bytes(inputs_.encoding);
   const auto source = [&](Index i) {
     return static_cast<const uint8_t*>(inputs_.data) +
            (offset + (rows.first + i) * inputs_.stride) * bytes;
   };
 
-  StagedRows staged{target, stride_, nullptr, nullptr, nullptr};
+  StagedRows staged{target, stride_, nullptr, nullptr, nullptr, nullptr};
   if (algorithm_ == Algorithm::kBlockwise) {
-    for (Index i = 0; i < rows.count; ++i) {
-      convert_.quantize_blocks(reinterpret_cast<const float*>(source(i)), k_,
-                               reinterpret_cast<InputBlock*>(target + i * stride_));
-    }
+    const auto blocks = [&](Index i) {
+      return reinterpret_cast<InputBlock*>(target + i * stride_);
+    };
+    for (Index i = 0; i < rows.count; ++i)
+      convert_.quantize_blocks(reinterpret_cast<const float*>(source(i)), k_, blocks(i));
+    staged.units = shrink_huge_rows(
+        rows.count, divide_up(k_, kBlockDepth),
+        [&](Index row, Index i) -> float& { return blocks(row)[i].scale; }, units);
     return staged;
   }
   // The padding meets weights of zero, but should not be left undefined.
@@ -71,6 +96,8 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
     staged.scales = scales;
     convert_.quantize_rows(reinterpret_cast<const float*>(source(0)), inputs_.stride, rows.count,
                            k_, flip_, target, stride_, scales);
+    staged.units = shrink_huge_rows(
+        rows.count, 1, [&](Index row, Index) -> float& { return scales[row]; }, units);
   }
 
   for (Index i = 0; inputs_.needs_sums && i < rows.count; ++i) {

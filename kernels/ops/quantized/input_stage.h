@@ -27,6 +27,8 @@ struct StagedRows {
   const float* scales;
   const int32_t* terms;
   const int32_t* sums;
+  const float*
+      units;  // Set if a row is so large that its scales had to be divided by one of these.
 };
 
 class InputStage {

@@ -94,6 +94,20 @@ void OutputStage::write_integers(const SumRows& sums, const OutputPlace& place,
   }
 }
 
+// Only huge inputs come here. The unit goes in last, when the weights' scales have had their say.
+void OutputStage::write_in_units(const SumRows& sums, OutputPlace place, const float* units) const {
+  for (Index i = 0; i < sums.rows; ++i) {
+    float* row = static_cast<float*>(sums.start) + i * sums.stride;
+    const SumRows one{1, sums.columns, row, 0};
+    const Output scaled{{row, 0}, {.scale = place.scale}};
+    place.row_scales == nullptr ? kernels_.finish_floats(one, scaled)
+                                : kernels_.finish_integers(one, place.row_scales + i, scaled);
+    for (Index j = 0; j < sums.columns; ++j) row[j] *= units[i];
+  }
+  place.scale = nullptr;
+  write_floats(sums, place);
+}
+
 // By way of floats, for a residual or an activation other than a clamp.
 void OutputStage::quantize_row(const SumRows& sums, Index row, const OutputPlace& place,
                                float* spare) const {

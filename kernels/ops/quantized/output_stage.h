@@ -44,6 +44,8 @@ class OutputStage {
   // These overwrite the sums. `spare` has room for one row of floats.
   void write_floats(const SumRows& sums, const OutputPlace& place) const;
   void write_integers(const SumRows& sums, const OutputPlace& place, float* spare) const;
+  // For f32 outputs whose rows count in `units`. The sums are integers if there are row scales.
+  void write_in_units(const SumRows& sums, OutputPlace place, const float* units) const;
 
  private:
   Output floats_at(const OutputPlace& place) const;

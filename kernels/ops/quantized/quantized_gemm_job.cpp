@@ -1,5 +1,7 @@
 #include "kernels/ops/quantized/quantized_gemm_job.h"
 
+#include "kernels/ops/long_sums.h"
+
 namespace lw {
 namespace {
 
@@ -68,12 +70,17 @@ QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& 
   sums_ = reserve<int32_t>(block_columns_ * (block_depth_ < product.k
                                                  ? unit_rows
                                                  : std::min(unit_rows, most_band_rows())));
+  if (has_long_sums()) totals_ = reserve<float>(block_columns_ * unit_rows);
   spare_ = reserve<float>(block_columns_);
   if (repacked_ != nullptr) {
     const Index depth = round_up(std::min(block_depth_, product.k), macro_kernel_.depth_step);
     repacked_stride_ = depth * kPanel * repacked_->growth + kLineBytes;
     repacked_b_ = reserve<uint8_t>(block_columns_ / kPanel * repacked_stride_);
   }
+}
+
+bool QuantizedGemmJob::has_long_sums() const {
+  return product_.algorithm != Algorithm::kInt8 && is_long_sum(product_.k);
 }
 
 // Narrow blocks may take taller tiles, of which this is a whole number too.
@@ -96,6 +103,8 @@ void QuantizedGemmJob::choose_blocks(const Machine& machine, bool is_packed) {
   const Index steps =
       std::min(budget / (step_bytes * narrowest), divide_up(product_.k, kMaxBlockSize));
   block_depth_ = even_piece(product_.k, steps * kMaxBlockSize, kMaxBlockSize);
+  if (has_long_sums())
+    block_depth_ = product_.algorithm == Algorithm::kBlockwise ? kWideLongSumBlock : kLongSumBlock;
 
   const Index block_bytes = panel_bytes(product_.layout, std::min(block_depth_, product_.k));
   const Index panels =
@@ -167,8 +176,8 @@ void QuantizedGemmJob::run_pass(const Pass& pass, std::byte* scratch) const {
   const uint8_t* a = pass.staged.a + input_stage_.offset_of(pass.depth.first);
   const Index count = pass.place.rows.count;
   const bool finishes = pass.depth.end() == product_.k;
-  const bool is_fused =
-      finishes && pass.arrays.zero_points == nullptr && output_stage_.is_fused_into(macro_kernel_);
+  const bool is_fused = finishes && pass.arrays.zero_points == nullptr &&
+                        pass.staged.units == nullptr && output_stage_.is_fused_into(macro_kernel_);
   const Index band_rows = is_fused ? count : even_piece(count, most_band_rows(), band_step());
   const Index band_passes = band_rows / macro_kernel_.tile_rows;
   for (Index row = 0; row < count; row += band_rows) {
@@ -181,6 +190,12 @@ void QuantizedGemmJob::run_pass(const Pass& pass, std::byte* scratch) const {
     if (is_fused) return output_stage_.run_fused(macro_kernel_, args, place_of(pass, row));
     macro_kernel_.multiply(args);
     advance(args.upcoming, band_passes);
+    if (has_long_sums()) {
+      const LongSums long_sums{*kernels_.rowwise, reinterpret_cast<float*>(sums),
+                               totals_.in(scratch) + row * block_columns_,
+                               args.rows * block_columns_};
+      long_sums.end_block(!resumes, finishes);
+    }
     if (finishes) finish(pass, {row, args.rows}, sums, scratch);
   }
 }
@@ -201,7 +216,10 @@ void QuantizedGemmJob::finish(const Pass& pass, Range rows, int32_t* sums,
                               pass.staged.sums[rows.first + i], pass.arrays.zero_points);
   }
   const SumRows finished{rows.count, pass.columns.count, sums, block_columns_};
-  if (product_.algorithm == Algorithm::kInt8) {
+  if (pass.staged.units != nullptr) {
+    output_stage_.write_in_units(finished, place_of(pass, rows.first),
+                                 pass.staged.units + rows.first);
+  } else if (product_.algorithm == Algorithm::kInt8) {
     output_stage_.write_integers(finished, place_of(pass, rows.first), spare_.in(scratch));
   } else {
     output_stage_.write_floats(finished, place_of(pass, rows.first));

@@ -62,6 +62,7 @@ class QuantizedGemmJob : public Job {
     Range depth;
   };
 
+  bool has_long_sums() const;
   Index band_step() const;
   Index most_band_rows() const;
   void choose_blocks(const Machine& machine, bool is_packed);
@@ -81,6 +82,7 @@ class QuantizedGemmJob : public Job {
   Buffer<std::byte> staged_;
   Buffer<uint8_t> repacked_b_;
   Buffer<int32_t> sums_;
+  Buffer<float> totals_;
   Buffer<float> spare_;
 };
 

@@ -1,7 +1,7 @@
 #include "kernels/ops/tensor/attention_job.h"
 
 #include <cmath>
-#include <span>
+#include <utility>
 
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/tensor/tensor_jobs.h"
@@ -17,6 +17,7 @@ Index offset_of(const int64_t* stride, Index batch, Index head, Index row) {
 
 AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc)
     : desc_(desc),
+      kernels_(machine.kernels),
       gemm_(*machine.kernels.gemm),
       rowwise_(*machine.kernels.rowwise),
       queries_(desc.query.size[2]),
@@ -50,6 +51,9 @@ AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc
   if (unit_rows_ > kFewAttentionRows) packed_values_ = reserve<float>((block + 1) * sum_stride_);
   scores_ = reserve<float>(std::min(unit_rows_, kAttentionBandRows) * score_stride_);
   sums_ = reserve<float>(unit_rows_ * sum_stride_);
+  if (is_long_sum(keys)) totals_ = reserve<float>(unit_rows_ * sum_stride_);
+  if (is_long_sum(depth_))
+    score_totals_ = reserve<float>(std::min(unit_rows_, kAttentionBandRows) * score_stride_);
 }
 
 void AttentionJob::run(Index unit, std::byte* scratch) const {
@@ -58,8 +62,8 @@ void AttentionJob::run(Index unit, std::byte* scratch) const {
   const Index key_head = unit / pieces % desc_.key.size[1];
   const Range rows = piece(unit % pieces, unit_rows_, group_ * queries_);
   const Index keys = locate_rows(batch, key_head, rows, scratch);
-  float* sums = sums_.in(scratch);
-  std::fill_n(sums, rows.count * sum_stride_, 0.0F);
+  std::fill_n(sums_.in(scratch), rows.count * sum_stride_, 0.0F);
+  if (is_long_sum(keys)) std::fill_n(totals_.in(scratch), rows.count * sum_stride_, 0.0F);
 
   for (Index i = 0; i * kKeyBlock < keys; ++i) {
     const KeyBlock block =
@@ -67,12 +71,21 @@ void AttentionJob::run(Index unit, std::byte* scratch) const {
     for (Index band = 0; band * kAttentionBandRows < rows.count; ++band)
       attend(block, piece(band, kAttentionBandRows, rows.count), scratch);
   }
-  for (const Row& row : std::span(rows_.in(scratch), rows.count)) {
+  for (Index i = 0; i < rows.count; ++i) {
+    Row& row = rows_.in(scratch)[i];
+    if (is_long_sum(row.visible_keys)) {
+      long_sums_of(i, scratch).settle();
+      row.softmax.total = static_cast<float>(row.long_total);
+    }
     const float factor = inverse_total(row.softmax);
-    rowwise_.multiply({sums, 0}, {&factor, 0, true},
+    rowwise_.multiply({sums_.in(scratch) + i * sum_stride_, 0}, {&factor, 0, true},
                       {1, width_, desc_.output + row.output_offset, 0});
-    sums += sum_stride_;
   }
+}
+
+LongSums AttentionJob::long_sums_of(Index row, std::byte* scratch) const {
+  return {rowwise_, sums_.in(scratch) + row * sum_stride_, totals_.in(scratch) + row * sum_stride_,
+          width_};
 }
 
 Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::byte* scratch) const {
@@ -89,7 +102,8 @@ Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::by
     rows_.in(scratch)[i] = {offset_of(desc_.mask.stride, batch, head, query),
                             offset_of(desc_.output_stride, batch, head, query),
                             std::clamp<Index>(seen_by_first + query, 0, keys),
-                            {}};
+                            {},
+                            0};
     if (++member < group_) continue;
     member = 0;
     ++query;
@@ -139,6 +153,14 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
   add_values(block, band, {0, band.count}, {0, shared}, scratch);
   for (Index i = 1; i < band.count; ++i)
     add_values(block, band, {i, 1}, {shared, seen_by(i) - shared}, scratch);
+
+  // Each row's own keys decide, so that it gets the same bits alone as among others.
+  for (Index i = band.count - 1; i >= 0 && is_long_sum(rows[i].visible_keys); --i) {
+    const LongSums sums = long_sums_of(band.first + i, scratch);
+    rowwise_.multiply({sums.totals, 0}, {&shrink[i], 0, true}, {1, width_, sums.totals, 0});
+    sums.carry();
+    rows[i].long_total = rows[i].long_total * shrink[i] + std::exchange(rows[i].softmax.total, 0);
+  }
 }
 
 void AttentionJob::score(Range band, Index keys, std::byte* scratch) const {
@@ -155,7 +177,7 @@ void AttentionJob::score(Range band, Index keys, std::byte* scratch) const {
   tiles.partial.start = scores_.in(scratch);
   tiles.partial.stride = score_stride_;
   tiles.partial.finishes = false;
-  gemm_.multiply(tiles);
+  multiply_any_depth(kernels_, tiles, score_totals_.in(scratch));
 }
 
 void AttentionJob::add_values(const KeyBlock& block, Range band, Range rows, Range keys,

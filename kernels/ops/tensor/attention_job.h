@@ -4,7 +4,7 @@
 #include <lanewise/attention.h>
 
 #include "kernels/ops/job.h"
-#include "kernels/tables/rowwise.h"
+#include "kernels/ops/long_sums.h"
 
 namespace lw {
 
@@ -21,6 +21,7 @@ class AttentionJob final : public Job {
     Index output_offset;
     Index visible_keys;
     RunningSoftmax softmax;
+    double long_total;  // Takes over the softmax's total after each block of a long sum.
   };
 
   struct KeyBlock {
@@ -38,8 +39,10 @@ class AttentionJob final : public Job {
   // Adds the terms of `keys`, counted within the block, to the sums of `rows` of the band.
   void add_values(const KeyBlock& block, Range band, Range rows, Range keys,
                   std::byte* scratch) const;
+  LongSums long_sums_of(Index row, std::byte* scratch) const;
 
   const lw_attention_desc& desc_;
+  const Kernels& kernels_;
   const GemmKernels& gemm_;
   const RowKernels& rowwise_;
   Index queries_, depth_, width_;
@@ -51,6 +54,7 @@ class AttentionJob final : public Job {
   Buffer<Row> rows_;
   Buffer<Index> query_offsets_;
   Buffer<float> packed_keys_, packed_values_, scores_, sums_;
+  Buffer<float> totals_, score_totals_;  // For long sums.
 };
 
 }  // namespace lw
