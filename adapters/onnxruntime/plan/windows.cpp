@@ -65,8 +65,10 @@ View plan_pool(Planner& planner, const Operation& operation, const Pool& pool, c
     const int64_t size = input.sizes[i + 2];
     sizes[i + 2] = desc.global != 0 ? 1 : output_size(window, i, size, desc.ceil_mode != 0);
     if (desc.global != 0 || window.padding != LW_PADDING_EXPLICIT) continue;
-    // The library's windows never overhang, so this one gains a pad or loses taps.
-    const int64_t overhang = std::max<int64_t>(0, -room_for(window, i, size));
+    const int64_t overhang = -room_for(window, i, size);
+    if (overhang <= 0) continue;
+    // The library's windows never overhang, so this one gains a pad or loses taps, and stays put.
+    window.stride[i] = reach_of(window, i);
     if (pool.counts_overhang) {
       window.pad_end[i] += overhang;
     } else {

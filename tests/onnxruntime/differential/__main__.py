@@ -64,15 +64,15 @@ def verdicts(cases, folder):
         # The engine too crashes on some odd nodes, which says nothing of the plugin.
         crash = f"it crashed or hung, with status {child.exitcode}" if is_in_plugin.value else ""
         done, is_in_plugin.value = done + 1, False
-        yield Verdict(crash), set()
+        yield Verdict(crash, is_excused=not crash), set()
 
 
-def explain(seed, table, folder, keep_in):
+def explain(seed, failure, table, folder, keep_in):
     def failure_of(case):
         return next(verdicts(lambda first: [(case, set())][first:], folder))[0].failure
 
     case = shrink(generate(seed, table)[0], failure_of)
-    print(f"\nSeed {seed}: {failure_of(case)}\n{case.describe()}")
+    print(f"\nSeed {seed}: {failure_of(case) or failure + ' (not every time)'}\n{case.describe()}")
     if keep_in:
         (target := keep_in / str(seed)).mkdir(parents=True, exist_ok=True)
         for run, feed in enumerate(case.feeds):
@@ -111,7 +111,7 @@ def main():
             taken.update(verdict.taken)
             drawn |= attributes
             if verdict.failure:
-                explain(seed, table, Path(spare), options.keep)
+                explain(seed, verdict.failure, table, Path(spare), options.keep)
             if sys.stderr.isatty():
                 print(f"{counts['graphs']} graphs", end="\r", file=sys.stderr)
             if counts["failed"] >= options.failures or time.monotonic() > deadline:
@@ -119,7 +119,8 @@ def main():
     print(
         f"{counts['graphs']} graphs from seed {start}: {counts['failed']} failed. The engine ran "
         f"{counts['compared']} ({counts['runs']} runs), and the plugin took nodes of "
-        f"{counts['taken']}. On {counts['excused']}, the engine itself trips over a stale shape."
+        f"{counts['taken']}. On {counts['excused']}, the engine itself crashed or tripped over a "
+        "stale shape."
     )
     if options.coverage:
         facts = {"table": table, "counts": counts, "taken": taken, "drawn": sorted(drawn, key=str)}

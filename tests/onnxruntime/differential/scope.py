@@ -237,7 +237,7 @@ class Scope:
         valid = []
         for run in model.live_runs:
             feeds = [{each.name: each.runs[run][i] for each in reads} for i in range(3)]
-            copies = [outputs_of(session, feed) for feed in feeds]
+            copies = [is_safe(node, feed) and outputs_of(session, feed) for feed in feeds]
             is_sound = all(copies) and is_defined(node, feeds[0], copies[0][0])
             if is_sound and all(map(is_steady, *copies)):
                 valid.append(run)
@@ -267,6 +267,12 @@ def outputs_of(session, feed):
     """None if the engine fails, or leaves one out."""
     outputs = session and attempt(session.run, None, feed)
     return outputs if outputs and all(each is not None for each in outputs) else None
+
+
+def is_safe(node, feed):
+    """The engine crashes on a transposed convolution of an empty volume."""
+    x = feed[node.input[0]]
+    return not (node.op_type == "ConvTranspose" and x.ndim == 5 and x.size == 0)
 
 
 def is_defined(node, feed, output):
