@@ -1,7 +1,9 @@
 #include "bench/shape_csv.h"
 
 #include <algorithm>
+#include <functional>
 #include <list>
+#include <regex>
 #include <span>
 
 #include "bench/text.h"
@@ -15,14 +17,14 @@ struct Line {
   bool has_open_quote = false;
 };
 
-// A spreadsheet's errors, such as #N/A and #REF!, start in the same way.
+// A spreadsheet's errors, such as #N/A, #REF! and #####, start in the same way, but stand in a row.
 bool is_comment(const Line& line) {
+  static const std::regex kError("#(N/A|NV|#{2,}|[A-Z/0]+[!?])");
   const std::string first = trimmed(line.cells[0]);
-  const bool is_error =
-      first == "#N/A" ||
-      (first.find_first_not_of("#/0ABCDEFGHIJKLMNOPQRSTUVWXYZ") == first.size() - 1 &&
-       (first.ends_with('!') || first.ends_with('?')));
-  return first.starts_with('#') && !is_error;
+  if (!first.starts_with('#')) return false;
+  const bool is_alone =
+      std::all_of(line.cells.begin() + 1, line.cells.end(), std::mem_fn(&std::string::empty));
+  return is_alone || first.size() > 16 || !std::regex_match(first, kError);
 }
 
 // RFC 4180, with any line ending.
@@ -70,7 +72,7 @@ int64_t count_columns(const Line& line) {
 
 bool holds_numbers(const Line& line) {
   return !is_comment(line) && std::ranges::any_of(line.cells, [](const std::string& cell) {
-    return !cell.empty() && cell.find_first_not_of("0123456789") == std::string::npos;
+    return !cell.empty() && cell[0] >= '0' && cell[0] <= '9';
   });
 }
 
@@ -140,11 +142,12 @@ std::vector<Shape> read_shape_csv(std::string_view bytes, const std::string& fil
   if (tables.empty())
     throw std::runtime_error(file_name + ": no line names the columns, such as \"suite,m,n,k\"");
 
-  // Most tables need three columns. Of lines that name as many, the last that is no comment wins.
+  // Most tables need three columns. Of lines that name as many, the last wins, as titles come
+  // first. Failing all others, so does the first comment.
   const Table& table = *std::ranges::max_element(tables, {}, [](const Table& each) {
     const Line& header = each.lines.front();
-    return std::tuple(std::min<int64_t>(count_columns(header), 3), !is_comment(header),
-                      header.number);
+    return std::pair(std::min<int64_t>(count_columns(header), 3),
+                     is_comment(header) ? 0 : header.number);
   });
   for (const std::string& cell : table.lines.front().cells) {
     const std::string name = column_name(cell);

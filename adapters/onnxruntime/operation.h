@@ -52,7 +52,7 @@ struct MatMul {
 // x. It is all in the ending, whose channels are axis 1.
 struct Elementwise {};
 
-// x, scale, bias, mean and variance, which are not all constants.
+// x, scale, bias, mean and variance. It subtracts the mean in a step of its own.
 struct BatchNorm {
   float epsilon;
 };

@@ -13,7 +13,7 @@ lw_context_desc context_for(const Options& options) {
   return desc;
 }
 
-// Empty for the main graph. Subgraphs may share a name, but not their outputs.
+// Empty for the main graph. Subgraphs may share even this, which the report allows for.
 std::string name_of(Ort::ConstGraph graph) {
   if (graph.GetParentNode() == nullptr) return "";
   std::string name = graph.GetParentNode().GetName() + "/" + graph.GetName();

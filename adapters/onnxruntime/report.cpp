@@ -30,7 +30,9 @@ std::string line_of(const Node& node, const std::string& refusal) {
 
 void Report::record(const std::string& graph_name, const Graph& graph, const Matches& matches,
                     const std::vector<std::vector<NodeId>>& parts) {
-  Page& page = pages_[graph_name];
+  // The engine offers the subgraphs in the same order each time, and then the main graph.
+  Page& page = pages_[{graph_name, namesakes_[graph_name]++}];
+  if (graph_name.empty()) namesakes_.clear();
   const auto name_of = [&](const Node& node) { return graph.values[node.outputs[0]].name; };
   page.lines.clear();
   for (size_t i = 0; i < graph.nodes.size(); ++i) {

@@ -20,7 +20,8 @@ class Report {
     std::map<std::string, std::shared_ptr<const std::string>> parts;
   };
 
-  std::map<std::string, Page> pages_;  // By graph.
+  std::map<std::pair<std::string, int>, Page> pages_;  // By graph, and which of that name it is.
+  std::map<std::string, int> namesakes_;
 };
 
 }  // namespace lanewise::onnx

@@ -52,11 +52,12 @@ constexpr double kTransformCost = 32;
 // Winograd must win clearly, as it costs accuracy and the direct method skips padded taps.
 constexpr double kWinogradMargin = 0.8;
 
-// A filter whose weights have at most this many sizes, or are all whole multiples of 1 /
-// kWeightGrid, was made to count or sum. Its users expect exact zeros, which Winograd does not
-// give.
-constexpr Index kFewWeightSizes = 16;
+// A filter was made to count or sum if its weights repeat at most this many sizes, or are all whole
+// multiples of 1 / kWeightGrid. Its users expect exact zeros, which Winograd does not give. A
+// filter that died in training may look the same, but is smaller than kDeadWeight.
+constexpr Index kFewWeightSizes = 9;
 constexpr float kWeightGrid = 256;
+constexpr float kDeadWeight = 0x1p-20F;
 
 // Whether so few columns would leave enough of a tile's lanes idle to repay the sum across lanes
 // that ends each dot product.

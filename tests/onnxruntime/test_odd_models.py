@@ -85,6 +85,9 @@ def test_weights_inputs_and_outputs_at_odd_addresses(tmp_path):
         (1000001, [("Add", -1e6), ("Mul", 0.1)], np.float32(0.1)),
         (1 + 2**-23, [("Add", -1.0), ("Mul", 3e6)], np.float32(3e6 * 2**-23)),
         (0.75, [("Add", 1.5 * 2**23), ("Add", -1.5 * 2**23)], 1),
+        (1, [("Mul", -1.0), ("Add", 1.0), ("Add", 1e-8)], np.float32(1e-8)),
+        (1 + 2**-23, [("Add", -1.0), ("Mul", 3.0)], 3 * 2**-23),
+        (2, [("Add", -np.float32([2, 2, 2, 2 + 1e6])), ("Mul", np.float32([1e38, 1, 2, 0]))], 0),
         (2**-100, [("Mul", 2.0**100), ("Mul", 2.0**100)], 2**100),
         (2**100, [("Mul", 2.0**-100), ("Mul", 2.0**-100)], 2**-100),
     ],
@@ -96,6 +99,20 @@ def test_constants_merge_only_where_nothing_is_lost(product, steps, expected):
         y = getattr(g, operator)(y, constant)
     assert nodes_left(g.model(y)) == {}
     assert (run(g.model(y), x=full(product, 1, 1, 1)) == expected).all()
+
+
+@pytest.mark.parametrize("mean, epsilon", [(3.3, 1e-12), (1000.1, 1e-5)])
+def test_batch_norm_of_a_constant_channel_is_zero(mean, epsilon):
+    g, zeros = Graph(x=[1, 4, 3, 3]), full(0, 4)
+    y = g.BatchNormalization("x", full(1, 4), zeros, full(mean, 4), zeros, epsilon=epsilon)
+    assert nodes_left(g.model(y)) == {}
+    assert not run(g.model(y), x=full(mean, 1, 4, 3, 3)).any()
+
+
+def test_an_alpha_of_0_lets_a_nan_through():
+    g, x = Graph(x=[2, 2]), np.float32([[np.inf, 1], [1, 1]])
+    model = g.model(g.Gemm("x", "x", full(7, 2), alpha=0.0))
+    np.testing.assert_array_equal(run(model, x=x), on_cpu(model).run(None, {"x": x})[0])
 
 
 def test_a_mask_keeps_its_hole():
@@ -254,6 +271,16 @@ def test_the_report_keeps_what_was_taken_before_a_function_was_expanded():
     )
     assert [each.operator for each in report if each.is_taken] == ["MatMul", "MatMul"]
     assert report[0].is_taken and report[-1].is_taken and len(report) > 3
+
+
+def test_the_report_tells_apart_branches_with_the_same_names():
+    g = Graph(x=[2, 4], flag=(TensorProto.BOOL, []))
+    yes, no = Graph(prefix="a"), Graph(prefix="a")
+    branches = [yes.proto(yes.Sin("x")), no.proto(no.Cos("x"))]
+    for branch in branches:
+        branch.node[0].output[0] = branch.output[0].name = "y"
+    model = g.model(g.If("flag", then_branch=branches[0], else_branch=branches[1]))
+    assert set(nodes_left(model)) == {"If", "Sin", "Cos"}
 
 
 def test_another_providers_nodes_are_its_own():

@@ -131,17 +131,20 @@ def test_a_norm_of_a_row_that_is_far_from_zero(mean, spread, context):
         np.testing.assert_allclose(norm(x, context=context), expected, atol=1e-5)
 
 
-GAUSSIAN = np.exp(-np.add.outer([1, 0, 1], [1, 0, 1]) / 1.7)
+COUNTING = {
+    "ones": 1,
+    "mean": 1 / 9,
+    "blur": np.exp(-np.add.outer([1, 0, 1], [1, 0, 1]) / 1.7),
+    "integers": random.integers(-99, 99, (64, 3, 3)),
+    "weighted boxes": floats(64, 1, 1),
+}
 
 
-@pytest.mark.parametrize(
-    "kernel", [1, 1 / 9, GAUSSIAN, random.integers(-99, 99, (64, 64, 3, 3))], ids=range(4)
-)
-def test_weights_that_count_leave_a_hole_exactly_empty(kernel, context):
-    mask = full(1, 1, 32, 32, 64)
-    mask[:, 9:20, 9:20] = 0
-    layer = lw.Conv((full(1, 64, 64, 3, 3) * kernel).astype(np.float32), pads=1, input_size=32)
-    assert not layer(mask, context=context)[:, 10:19, 10:19].any()
+@pytest.mark.parametrize("kind", COUNTING)
+def test_one_filter_that_counts_leaves_a_hole_exactly_empty(kind, context):
+    mask, weight = full(1, 1, 32, 32, 64), floats(64, 64, 3, 3)
+    mask[:, 9:20, 9:20], weight[40] = 0, COUNTING[kind]
+    assert not lw.Conv(weight, pads=1, input_size=32)(mask, context=context)[:, 10:19, 10:19].any()
 
 
 def test_other_weights_and_a_request_still_get_winograd():
@@ -149,7 +152,8 @@ def test_other_weights_and_a_request_still_get_winograd():
         return len(lw.Conv(weight, **options).to_bytes())
 
     trained, ones = floats(64, 64, 3, 3), full(1, 64, 64, 3, 3)
-    trained[:9] = 0
+    # Pruned, and dead in 16 bits.
+    trained[:9], trained[0, :4, 1, 1], trained[1, :5] = 0, floats(4), 2**-24
     assert packed(trained) == packed(ones, algorithm="winograd") > packed(ones)
 
 

@@ -73,6 +73,7 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, contents):
         "m\tn\tk\n1\t3,072\t4\n",
         '# Sizes: m, n, k, "as measured\nm,n,k\n#7,8,9\n  # m, n, k\n1,3072,4\n"# a, b",,\n',
         "# m,n,k\n1,3072,4\n",
+        "# m,n,k\n#k,n,m\n#TODO!\n#####\n1,3072,4\n",
         "#,m,n,k\n1,1,3072,4\n",
         "Shapes by m, n, k\nm,n,k\n1,3072,4\n",
         "Shapes by suite, m, n, k\n\nMarch\nm;n;k\n1;3072;4\n",
@@ -81,6 +82,12 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, contents):
 def test_thousands_comments_and_titles(tmp_path, contents):
     assert list_csv(tmp_path, contents).stdout.endswith("/1x3072x4 x1\n")
     assert list_csv(tmp_path, contents).stdout.count("\n") == 1
+
+
+@pytest.mark.parametrize("row", ['"1,024","3,072","4,096"', "1024.0,3072.0,4096.0"])
+def test_two_files_joined_lose_no_row(tmp_path, row):
+    listed = list_csv(tmp_path, f"m,n,k\n{row}\nm,n,k\n8,8,8\n").stdout
+    assert "1024x3072x4096 " in listed and "8x8x8 " in listed
 
 
 def test_a_thousand_is_read_only_where_its_mark_is_clear(tmp_path):
@@ -108,6 +115,7 @@ def test_the_cpu_time_is_the_calls(tmp_path):
         ("m,n,k\n3.072,2,3\n", 'line 2, column 1: m is "3.072"'),
         ('m,n,k\n"30,72",2,3\n', 'line 2, column 1: m is "30,72"'),
         ("m,n,k\n1,2,3\n#REF!,2,3\n", 'line 3, column 1: m is "#REF!"'),
+        ("m,n,k\n1,2,3\n#####,2,3\n", 'line 3, column 1: m is "#####"'),
         ("m,n,k,m\n1,2,3,4\n", "line 1, column 4: m is named twice"),
         ("m,n\n1,2\n", "line 2: there is no k"),
         ('m,n,k\n1,2,"3\n', "line 2: a quote is never closed"),

@@ -68,17 +68,24 @@ std::vector<float> by_channel(const Value& value, const Channels& channels) {
   return fits ? all : std::vector<float>{};
 }
 
-// Whether (x * s + b) * m + c may become x * (s * m) + (b * m + c). That rounds x * s * m before b
-// can cancel it, so b must be small enough for the loss to stay near 1e-6. No product may overflow
-// or vanish.
-bool can_merge(float s, float b, float m, float c) {
+// Whether (x * s + b) * m + c may become x * (s * m) + (b * m + c). No product may overflow or
+// vanish. Unless b * m + c is exact, it is rounded before x can cancel b. Between trained weights
+// that loses about 1e-6 if b is small. But a formula, such as 1 - p + 1e-8, may count on the order.
+bool can_merge(float s, float b, float m, float c, bool are_trained) {
   constexpr float kLargestBias = 16;
   const auto is_tame = [](float x) {
     return x == 0 || (std::abs(x) >= 0x1p-60F && std::abs(x) <= 0x1p60F);
   };
+  if (m == 1 && c == 0) return true;
   if (m != 1 && (s != 1 || b != 0) && !(is_tame(s) && is_tame(m))) return false;
-  return (m == 1 && c == 0) || (std::abs(b) <= kLargestBias && std::abs(b * m) <= kLargestBias) ||
-         b == 0;
+  if (b == 0) return true;
+  int exponent = 0;
+  const bool is_exact = c == 0 && std::abs(m) <= 1 && std::abs(std::frexp(m, &exponent)) == 0.5F;
+  return is_exact || (are_trained && std::max(std::abs(b), std::abs(b * m)) <= kLargestBias);
+}
+
+bool varies(const std::vector<float>& numbers) {
+  return std::ranges::adjacent_find(numbers, std::not_equal_to()) != numbers.end();
 }
 
 // Continues the host's ending with x * scale + bias, if that loses nothing. Either may be empty.
@@ -87,8 +94,10 @@ bool append(Ending& ending, int64_t channels, const std::vector<float>& scale,
   const auto at = [](const std::vector<float>& numbers, int64_t i, float otherwise) {
     return numbers.empty() ? otherwise : numbers[i];
   };
+  const bool are_trained = varies(ending.bias) && (varies(scale) || varies(bias));
   for (int64_t i = 0; i < channels; ++i) {
-    if (!can_merge(at(ending.scale, i, 1), at(ending.bias, i, 0), at(scale, i, 1), at(bias, i, 0)))
+    if (!can_merge(at(ending.scale, i, 1), at(ending.bias, i, 0), at(scale, i, 1), at(bias, i, 0),
+                   are_trained))
       return false;
   }
   if (!scale.empty()) ending.scale.resize(scale.size(), 1);

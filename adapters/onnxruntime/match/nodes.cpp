@@ -78,6 +78,12 @@ Operation match_batch_norm(const Site& site) {
   Operation operation{Elementwise{}, site.floats(1)};
   operation.ending = fold_batch_norm({at(1), at(2), at(3), at(4)},
                                      std::ssize(site.value(1).elements<float>()), epsilon);
+  // Far from zero, x * scale is rounded before the mean can cancel it.
+  constexpr float kLargestShift = 64;
+  for (size_t i = 0; i < operation.ending.scale.size(); ++i) {
+    if (std::abs(at(3)[i] * operation.ending.scale[i]) > kLargestShift)
+      return {BatchNorm{epsilon}, inputs};
+  }
   return operation;
 }
 

@@ -84,6 +84,10 @@ class Planner {
   size_t current_ = 0;
 };
 
+// LW_BINARY_*. `output` is the value that it computes, or kNone for a step on the way to one.
+View combine(Planner& planner, int64_t kind, const View& left, const View& right,
+             lw_activation activation = {}, ValueId output = kNone);
+
 // Each adds an operation's steps, and returns where its output lies.
 View plan(Planner& planner, const Operation& operation, const Dense& dense);
 View plan(Planner& planner, const Operation& operation, const Conv& conv);

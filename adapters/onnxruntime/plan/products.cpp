@@ -144,15 +144,23 @@ View plan(Planner& planner, const Operation& operation, const MatMul& product) {
 
   const Sizes batch = broadcast_sizes(batch_of(a), batch_of(b));
   Sizes sizes = with_matrix(batch, rows_of(a), b.sizes.back());
-  const View output = planner.temporary(sizes, row_major(std::ssize(sizes)));
+  View output = planner.temporary(sizes, row_major(std::ssize(sizes)));
   MatMul call = product;
   if (const View c = planner.input(operation, 2); c.is_present()) {
     planner.copy(c.broadcast(sizes), output);
   } else {
     call.beta = 0;
   }
-  add_products(planner, call, a.broadcast(with_matrix(batch, rows_of(a), depth)),
-               b.broadcast(with_matrix(batch, depth, b.sizes.back())), output);
+  a = a.broadcast(with_matrix(batch, rows_of(a), depth));
+  b = b.broadcast(with_matrix(batch, depth, b.sizes.back()));
+  add_products(planner, call, a, b, output);
+  if (product.alpha == 0) {
+    // The library then skips the product, as BLAS does. The engine lets its NaNs through.
+    const View skipped = planner.temporary(sizes, output.order());
+    add_products(planner, {.beta = 0}, a, b, skipped);
+    output = combine(planner, LW_BINARY_ADD, output,
+                     combine(planner, LW_BINARY_MULTIPLY, skipped, planner.zeros({}, {})));
+  }
   if (is_a_vector) sizes.erase(sizes.end() - 2);
   if (is_b_vector) sizes.pop_back();
   return planner.as_reshaped(output, sizes);

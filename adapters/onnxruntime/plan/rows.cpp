@@ -8,9 +8,9 @@ namespace {
 // `channels` is the size of axis 1, or kDynamic without a scale. get_ending(frame) gives the scale
 // and bias in each run, and may read `parameters`.
 template <class GetEnding>
-View add_scale_shift(Planner& planner, const Operation& operation, int64_t channels,
-                     const std::array<View, 4>& parameters, GetEnding get_ending) {
-  const View input = planner.input(operation, 0);
+View add_scale_shift(Planner& planner, const Operation& operation, const View& input,
+                     int64_t channels, const std::array<View, 4>& parameters,
+                     GetEnding get_ending) {
   // The engine takes a vector as one channel.
   const bool has_channels = channels != kDynamic;
   const View given =
@@ -58,9 +58,24 @@ View joined_from(Planner& planner, const View& view, int64_t axis) {
   return planner.with_plain_rows(planner.as_reshaped(view, sizes));
 }
 
-// `output` is where the operation's own value goes, or kNone for one on the way to it.
+// Calls add(to, from) on rows that run along `axis`, and perhaps all later axes.
+template <class Add>
+View along_rows(Planner& planner, const View& given, int64_t axis, bool spans_later_axes, Add add) {
+  const Order order =
+      spans_later_axes ? row_major(given.rank()) : with_innermost(given.rank(), axis);
+  const int64_t joined = spans_later_axes ? axis : given.rank() - 1;
+  View output = planner.temporary(given.sizes, order);
+  const View rows = joined_from(planner, given.transposed(order), joined);
+  Planner::in_pieces(
+      joined_from(planner, output.transposed(order), joined), rows, {},
+      [&](const View& to, const View& from, const View& /*none*/) { add(to, from); });
+  return output;
+}
+
+}  // namespace
+
 View combine(Planner& planner, int64_t kind, const View& left, const View& right,
-             lw_activation activation = {}, ValueId output = kNone) {
+             lw_activation activation, ValueId output) {
   const Sizes sizes = broadcast_sizes(left.sizes, right.sizes);
   const Order order = order_of_result(left, right, sizes);
   const View first = following(planner, left, sizes, order);
@@ -80,25 +95,9 @@ View combine(Planner& planner, int64_t kind, const View& left, const View& right
   return result;
 }
 
-// Calls add(to, from) on rows that run along `axis`, and perhaps all later axes.
-template <class Add>
-View along_rows(Planner& planner, const View& given, int64_t axis, bool spans_later_axes, Add add) {
-  const Order order =
-      spans_later_axes ? row_major(given.rank()) : with_innermost(given.rank(), axis);
-  const int64_t joined = spans_later_axes ? axis : given.rank() - 1;
-  View output = planner.temporary(given.sizes, order);
-  const View rows = joined_from(planner, given.transposed(order), joined);
-  Planner::in_pieces(
-      joined_from(planner, output.transposed(order), joined), rows, {},
-      [&](const View& to, const View& from, const View& /*none*/) { add(to, from); });
-  return output;
-}
-
-}  // namespace
-
 View plan(Planner& planner, const Operation& operation, const Elementwise& /*elementwise*/) {
   const Ending& ending = operation.ending;
-  return add_scale_shift(planner, operation,
+  return add_scale_shift(planner, operation, planner.input(operation, 0),
                          ending.scale.empty() ? kDynamic : std::ssize(ending.scale), {},
                          [&ending](const Frame&) -> const Ending& { return ending; });
 }
@@ -111,10 +110,16 @@ View plan(Planner& planner, const Operation& operation, const BatchNorm& norm) {
     require(parameter.sizes == Sizes{channels}, "its parameters differ in size");
     given[i] = planner.as_dense(parameter, {0});
   }
-  return add_scale_shift(planner, operation, channels, given, [=](const Frame& frame) {
-    return fold_batch_norm(
-        {frame.at(given[0]), frame.at(given[1]), frame.at(given[2]), frame.at(given[3])}, channels,
-        norm.epsilon);
+  const View input = planner.input(operation, 0);
+  require(input.rank() > 0 && channels == (input.rank() > 1 ? input.sizes[1] : 1),
+          "its input does not have the channels of its parameters");
+  Sizes by_channel(std::max<int64_t>(input.rank() - 1, 1), 1);
+  by_channel[0] = channels;
+  const View centred =
+      combine(planner, LW_BINARY_SUBTRACT, input, planner.as_reshaped(given[2], by_channel));
+  return add_scale_shift(planner, operation, centred, channels, given, [=](const Frame& frame) {
+    return fold_batch_norm({frame.at(given[0]), frame.at(given[1]), nullptr, frame.at(given[3])},
+                           channels, norm.epsilon);
   });
 }
 

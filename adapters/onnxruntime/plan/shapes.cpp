@@ -94,30 +94,19 @@ View plan(Planner& planner, const Operation& operation, const Concat& concat) {
   std::vector<ValueId> parts = operation.inputs;
   const auto count_of = [&](ValueId value) { return planner.view_of(value).count(); };
   const View largest = planner.view_of(*std::ranges::max_element(parts, {}, count_of));
-  Sizes sizes = largest.sizes;
   const int64_t axis = resolve_axis(concat.axis, largest.rank());
+  Sizes sizes = largest.sizes;
   sizes[axis] = 0;
-  if (largest.count() == 0) {
-    for (const ValueId value : parts) {
-      const View& part = planner.view_of(value);
-      if (part.rank() > axis) sizes[axis] += part.sizes[axis];
-    }
-    require(element_count(sizes) == 0, "its empty inputs do not fit together");
-    return planner.temporary(sizes, row_major(largest.rank()));
-  }
-  std::erase_if(parts, [&](ValueId value) {
-    const View& part = planner.view_of(value);
-    return part.count() == 0 && (part.rank() <= axis || part.sizes[axis] == 0);
-  });
   for (const ValueId value : parts) {
     const View& part = planner.view_of(value);
     Sizes expected = sizes;
-    if (part.rank() == largest.rank()) expected[axis] = part.sizes[axis];
-    if (part.sizes != expected)
+    if (part.rank() > axis) expected[axis] = part.sizes[axis];
+    if (part.count() > 0 && part.sizes != expected)
       throw std::invalid_argument("it cannot join " + to_text(part.sizes) + " to " +
                                   to_text(largest.sizes));
-    sizes[axis] += part.sizes[axis];
+    if (part.rank() > axis) sizes[axis] += part.sizes[axis];
   }
+  std::erase_if(parts, [&](ValueId value) { return count_of(value) == 0; });
 
   Seats& seats = planner.seats();
   const bool is_image = sizes.size() > 2 && planner.feeds_window(operation.output);
@@ -132,6 +121,9 @@ View plan(Planner& planner, const Operation& operation, const Concat& concat) {
     planner.copy(part, output.sliced(axis, first, part.sizes[axis]));
     first += part.sizes[axis];
   }
+  // The share of empty inputs that did not fit, which the engine leaves unwritten.
+  const View rest = output.sliced(axis, first, sizes[axis] - first);
+  if (rest.count() > 0) planner.copy(planner.zeros(rest.sizes, order), rest);
   return output;
 }
 

@@ -47,7 +47,7 @@ class Dense(Layer):
     Args:
         weight: [outputs, inputs] in float32, which is converted to `weight_format`; or already in
             that format: float16; bfloat16 or its bits as uint16; int8 or uint8; GGUF's bytes,
-            [outputs, bytes]; or MatMulNBits's, [outputs, blocks, block_size / 2].
+            [outputs, bytes], for bf16 too; or MatMulNBits's, [outputs, blocks, block_size / 2].
         bias: [outputs]. With `input_encoding` it may be int32, and is then added to the sums.
         activation: "relu", "relu6", "leaky_relu", "hardsigmoid", "hardswish", "sigmoid", "tanh",
             "silu", "gelu" or "gelu_tanh"; or ("leaky_relu", slope), ("hardsigmoid", slope, offset)

@@ -109,7 +109,7 @@ def report(
 ) -> list[Placement]:
     """Opens a model, and tells where each node runs, after ONNX Runtime's basic rewrites.
 
-    `options` is as for `session`. A provider that it already has comes before Lanewise.
+    `options` serves this call only. A provider that it already has comes before Lanewise.
     """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.tsv")

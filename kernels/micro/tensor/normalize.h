@@ -155,7 +155,7 @@ void normalize(const NormRow& row) {
   const float mean = row.centres ? mean_of(values, row.columns) : 0;
   const Deviations deviations{values, splat(mean)};
   const float variance = mean_square(deviations, row.columns);
-  const bool overflows = !(variance <= __FLT_MAX__);
+  const bool overflows = !(variance + row.epsilon <= __FLT_MAX__);
   const float distance = mean / kFarMean;
   if (__builtin_expect(overflows || distance * distance > variance, 0))
     return normalize_with_care(row, values, overflows);

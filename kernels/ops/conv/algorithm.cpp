@@ -40,16 +40,25 @@ double winograd_cost(const Layer& layer, const Sizes& size, Index outputs) {
 bool filter_counts(const WeightIndex& index, const float* weights, Index output) {
   std::array<float, kFewWeightSizes> sizes{};
   auto* end = sizes.begin();
+  Index non_zeros = 0;
+  float largest = 0;
   bool has_few_sizes = true;
   bool is_on_grid = true;
-  index.for_each_weight(output, [&](Index, Index, Index element) {
+  bool is_box = true;  // Each input's taps are alike.
+  const float* first_tap = weights + index.of_output(output);
+  index.for_each_weight(output, [&](Index, Index input, Index element) {
+    if (!has_few_sizes && !is_on_grid && !is_box) return;
     const float size = std::abs(weights[element]);
+    largest = std::max(largest, size);
+    is_box = is_box && weights[element] == first_tap[index.of_input(input)];
     is_on_grid = is_on_grid && size * kWeightGrid == std::floor(size * kWeightGrid);
+    non_zeros += size != 0 ? 1 : 0;
     if (!has_few_sizes || size == 0 || std::find(sizes.begin(), end, size) != end) return;
     has_few_sizes = end != sizes.end();
     if (has_few_sizes) *end++ = size;
   });
-  return has_few_sizes || is_on_grid;
+  const bool repeats = has_few_sizes && non_zeros >= 2 * (end - sizes.begin());
+  return largest >= kDeadWeight && (repeats || is_on_grid || is_box);
 }
 
 }  // namespace
@@ -95,9 +104,9 @@ Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size) {
 bool weights_count(const Layer& layer, const LayerSource& source) {
   const WeightIndex index(layer, source);
   for (Index output = 0; output < layer.output_channels; ++output) {
-    if (!filter_counts(index, static_cast<const float*>(source.weights), output)) return false;
+    if (filter_counts(index, static_cast<const float*>(source.weights), output)) return true;
   }
-  return true;
+  return false;
 }
 
 }  // namespace lw

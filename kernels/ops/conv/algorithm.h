@@ -14,7 +14,7 @@ bool winograd_applies(const Layer& layer);
 Algorithm winograd_algorithm(const Layer& layer, const Sizes& output_size);
 Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size);
 
-// Whether every filter of these f32 weights was made to count or sum, as a mask's or a blur's is.
+// Whether any filter of these f32 weights was made to count or sum, as a mask's or a blur's is.
 bool weights_count(const Layer& layer, const LayerSource& source);
 
 }  // namespace lw

@@ -27,13 +27,21 @@ def opsets():
     ]
 
 
+def pattern(s):
+    """Its inner values are usually hidden, since any other reader would break it up."""
+    first = len(s.nodes)
+    s.choice(PATTERNS)(s)
+    inner = {node.output[0] for node in s.nodes[first:-1]} if s.chance(0.8) else set()
+    s.visible[:] = [each for each in s.visible if each.name not in inner]
+
+
 def grow(s, table, steps):
     for _ in range(steps):
         with contextlib.suppress(RejectedError):
             if len(s.outward()) < 3 and s.chance(0.06):
                 s.choice([branch, loop])(s, table)
             elif s.chance(0.35):
-                s.choice(PATTERNS)(s)
+                pattern(s)
             else:
                 operators.draw(s, s.choice(table))
 
@@ -125,6 +133,11 @@ def generate(seed, table):
             operators.draw(s, first)
             break
         s.visible.clear()
+    if model.is_stale and s.chance(0.6):
+        # It is patterns that make most use of declared shapes, and a new input that varies most.
+        s.visible.clear()
+        with contextlib.suppress(RejectedError):
+            pattern(s)
     grow(s, table, s.between(0, 6))
     while not s.nodes:
         grow(s, table, 1)
@@ -134,11 +147,12 @@ def generate(seed, table):
             operators.draw(s, "Softmax")
 
     read = {name for node in s.nodes for name in reads_of(node)}
+    extra = s.choice([0, 0, 0.2])
     outputs = [
         model.values[name]
         for node in s.nodes
         for i, name in enumerate(node.output)
-        if (i == 0 and name not in read) or s.chance(0.08)
+        if (i == 0 and name not in read) or s.chance(extra)
     ]
     given = [each for each in model.inputs if each.name in read]
     inputs = [declare(each.name, each.runs[0][0], true_shape(s, each)) for each in given]

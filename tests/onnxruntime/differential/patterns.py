@@ -72,7 +72,8 @@ def attention(s):
     if s.chance(0.6):
         scores = either_way(s, "Add", scores, s.related(scores, s.broadcaster()))
     weights = s.node("Softmax", scores, axis=s.choice([-1, -1, scores.rank - 1, None]))
-    return s.node("MatMul", weights, s.related(weights, lambda n: [*batch(n[:-2]), n[-1], width]))
+    values = s.related(weights, lambda n: [*batch(n[:-2]), n[-1], width])
+    return s.node("MatMul", weights, values)
 
 
 def ending(s, x, axis):

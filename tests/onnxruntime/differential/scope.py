@@ -175,9 +175,10 @@ class Scope:
         if self.chance(0.4):
             return self.weights(shape)
         shapes = {run: list(x.runs[run][0].shape) for run in self.model.live_runs}
-        return self.input_of(
-            {run: reshape(each) if len(each) == x.rank else shape for run, each in shapes.items()}
-        )
+        shapes = {run: reshape(n) if len(n) == x.rank else shape for run, n in shapes.items()}
+        if self.model.is_stale and self.chance(0.3):
+            shapes = {run: [2, *n] if run == RUNS - 1 else n for run, n in shapes.items()}
+        return self.behind_a_node(self.input_of(shapes))
 
     def broadcaster(self, may_grow=True):
         """For `related`: a shape that broadcasts with the given one, in another way in each run."""
