@@ -37,7 +37,8 @@ double winograd_cost(const Layer& layer, const Sizes& size, Index outputs) {
          (weight_count(layer) * std::max(tiles, kFetchCost) + kTransformCost * channels * tiles);
 }
 
-bool filter_counts(const WeightIndex& index, const float* weights, Index output) {
+bool filter_counts(const Layer& layer, const WeightIndex& index, const float* weights,
+                   Index output) {
   std::array<float, kFewWeightSizes> sizes{};
   auto* end = sizes.begin();
   Index non_zeros = 0;
@@ -45,18 +46,21 @@ bool filter_counts(const WeightIndex& index, const float* weights, Index output)
   bool has_few_sizes = true;
   bool is_on_grid = true;
   bool is_box = true;  // Each input's taps are alike.
-  const float* first_tap = weights + index.of_output(output);
-  index.for_each_weight(output, [&](Index, Index input, Index element) {
-    if (!has_few_sizes && !is_on_grid && !is_box) return;
-    const float size = std::abs(weights[element]);
-    largest = std::max(largest, size);
-    is_box = is_box && weights[element] == first_tap[index.of_input(input)];
-    is_on_grid = is_on_grid && size * kWeightGrid == std::floor(size * kWeightGrid);
-    non_zeros += size != 0 ? 1 : 0;
-    if (!has_few_sizes || size == 0 || std::find(sizes.begin(), end, size) != end) return;
-    has_few_sizes = end != sizes.end();
-    if (has_few_sizes) *end++ = size;
-  });
+  for (Index input = 0; input < layer.input_channels; ++input) {
+    if (!has_few_sizes && !is_on_grid && !is_box) return false;
+    const float* taps = weights + index.of_output(output) + index.of_input(input);
+    for (Index tap = 0; tap < layer.taps(); ++tap) {
+      const float weight = taps[index.of_tap(tap)];
+      const float size = std::abs(weight);
+      largest = std::max(largest, size);
+      is_box = is_box && weight == taps[0];
+      is_on_grid = is_on_grid && size * kWeightGrid == std::floor(size * kWeightGrid);
+      non_zeros += size != 0 ? 1 : 0;
+      if (!has_few_sizes || size == 0 || std::find(sizes.begin(), end, size) != end) continue;
+      has_few_sizes = end != sizes.end();
+      if (has_few_sizes) *end++ = size;
+    }
+  }
   const bool repeats = has_few_sizes && non_zeros >= 2 * (end - sizes.begin());
   return largest >= kDeadWeight && (repeats || is_on_grid || is_box);
 }
@@ -104,7 +108,7 @@ Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size) {
 bool weights_count(const Layer& layer, const LayerSource& source) {
   const WeightIndex index(layer, source);
   for (Index output = 0; output < layer.output_channels; ++output) {
-    if (filter_counts(index, static_cast<const float*>(source.weights), output)) return true;
+    if (filter_counts(layer, index, static_cast<const float*>(source.weights), output)) return true;
   }
   return false;
 }

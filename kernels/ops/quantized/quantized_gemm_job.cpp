@@ -110,6 +110,9 @@ void QuantizedGemmJob::choose_blocks(const Machine& machine, bool is_packed) {
   const Index panels =
       std::min(budget / std::max<Index>(block_bytes * growth, 1), kMaxBlockColumns / kPanel);
   block_columns_ = even_piece(n, panels * kPanel, kColumnStep);
+  // One row of tiles then still reads its few panels from end to end.
+  if (has_long_sums() && product_.m <= macro_kernel_.tile_rows)
+    block_columns_ = std::min(block_columns_, kColumnStep);
   if (!is_packed) {
     const Index most = kMaxUnpackedBytes / std::max<Index>(panel_stride_, 1) * kPanel;
     block_columns_ = std::min(block_columns_, whole_steps(most, kPanel));
