@@ -133,7 +133,7 @@ View plan(Planner& planner, const Operation& operation, const Binary& binary) {
 }
 
 View plan(Planner& planner, const Operation& operation, const Softmax& softmax) {
-  const View given = planner.input(operation, 0);
+  View given = planner.input(operation, 0);
   if (given.count() == 0) return given;  // The engine does not even look at the axis.
   return along_rows(planner, given, resolve_axis(softmax.axis, given.rank()),
                     softmax.spans_later_axes, [&](const View& to, const View& from) {
