@@ -5,7 +5,7 @@
 #include "api/diagnostics/observed_call.h"
 #include "api/diagnostics/text.h"
 #include "api/entry.h"
-#include "kernels/ops/tensor/attention_job.h"
+#include "kernels/ops/tensor/attention_products.h"
 
 namespace lw {
 namespace {
@@ -31,6 +31,9 @@ class Attention {
   lw_status read(const lw_context*& context, const lw_attention_desc*& desc) {
     LW_TRY(entry_.read(context, "desc", desc));
     LW_TRY(check_choice("causal", desc->causal, LW_CAUSAL_FIRST, "LW_CAUSAL_"));
+    LW_TRY(check_choice("compute", desc->compute, LW_COMPUTE_INT16, "LW_COMPUTE_"));
+    if (desc->compute == LW_COMPUTE_INT8)
+      return fail(LW_UNSUPPORTED, "compute is INT8; attention takes F32 or INT16");
     LW_REQUIRE(std::isfinite(desc->scale), "scale is %g; it must be finite", double{desc->scale});
     LW_TRY(read_heads(desc->query, query_));
     LW_TRY(read_heads(desc->key, key_));
@@ -91,7 +94,10 @@ class Attention {
     return call;
   }
 
-  AttentionJob job(const lw_context& context) const { return {context.machine, resolved_}; }
+  template <class Visit>
+  auto with_job(const lw_context& context, Visit visit) const {
+    return with_attention_job(context.machine, resolved_, visit);
+  }
 
  private:
   lw_status check_sizes() const {
@@ -118,8 +124,10 @@ lw_status lw_attention(const lw_context* context, const lw_attention_desc* desc)
   Attention attention;
   LW_TRY(attention.read(context, desc));
   LW_TRY(attention.check_pointers());
-  return execute_call(*context, attention.job(*context), {desc->workspace, desc->workspace_size},
-                      [&] { return attention.describe(); });
+  return attention.with_job(*context, [&](const Job& job) {
+    return execute_call(*context, job, {desc->workspace, desc->workspace_size},
+                        [&] { return attention.describe(); });
+  });
 }
 
 lw_status lw_attention_plan(const lw_context* context, const lw_attention_desc* desc,
@@ -129,6 +137,6 @@ lw_status lw_attention_plan(const lw_context* context, const lw_attention_desc* 
   LW_TRY(result.open("plan", plan));
   Attention attention;
   LW_TRY(attention.read(context, desc));
-  describe(attention.job(*context), *result);
+  attention.with_job(*context, [&](const Job& job) { describe(job, *result); });
   return result.commit();
 }

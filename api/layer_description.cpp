@@ -128,12 +128,17 @@ lw_status choose_algorithm(const lw_conv_desc& desc, Layer& layer) {
     const Index hint = desc.input_size_hint[i];
     output_size[axis] = hint == 0 ? 0 : std::max<Index>(resolve_axis(layer, axis, hint).output, 0);
   }
-  if (desc.algorithm == LW_CONV_WINOGRAD && (!winograd_applies(layer) || layer.is_compressed())) {
+  if (desc.algorithm == LW_CONV_WINOGRAD &&
+      (!winograd_applies(layer) || layer.has_integer_sums())) {
     return fail(LW_UNSUPPORTED,
                 "algorithm is LW_CONV_WINOGRAD, which needs a 2D 3x3 kernel at stride 1, with one "
-                "group, f32 weights and not transposed");
+                "group, F32 or S16 weights and not transposed");
   }
-  if (layer.is_compressed()) return LW_OK;
+  if (layer.has_integer_sums()) return LW_OK;
+  if (layer.is_int16() && !int16_pays(layer)) {
+    layer.algorithm = Algorithm::kPanels;
+    layer.layout = {};
+  }
   layer.algorithm = desc.algorithm == LW_CONV_DIRECT     ? direct_algorithm(layer)
                     : desc.algorithm == LW_CONV_WINOGRAD ? winograd_algorithm(layer, output_size)
                                                          : fastest_algorithm(layer, output_size);

@@ -18,10 +18,14 @@ const char* type_name(int32_t type) { return std::array{"f32", "u8", "s8", "s32"
 
 const char* format_name(int32_t format) { return weight_formats()[format].constant; }
 
-lw_status choose_format(const lw_quantization& given, int32_t& format) {
+lw_status choose_format(const lw_quantization& given, const Layer& layer, int32_t& format) {
   const Index last = std::ssize(weight_formats()) - 1;
   LW_TRY(check_choice("quantization.source_format", given.source_format, last, "LW_WEIGHTS_"));
   LW_TRY(check_choice("quantization.weight_format", given.weight_format, last, "LW_WEIGHTS_"));
+  LW_REQUIRE(weight_formats()[given.source_format].is_source(),
+             "quantization.source_format is %s, which is only made from floats; it is a "
+             "weight_format",
+             format_name(given.source_format));
   const int32_t natural = weight_formats()[given.source_format].kept_as;
   format = given.weight_format == 0 ? natural : given.weight_format;
   const int32_t kept_as = weight_formats()[format].kept_as;
@@ -29,9 +33,12 @@ lw_status choose_format(const lw_quantization& given, int32_t& format) {
              "quantization.weight_format is %s, which is only a source; the layer keeps %s",
              format_name(format), format_name(kept_as));
   if (format == natural || given.source_format == LW_WEIGHTS_F32) return LW_OK;
+  const bool takes_halves = weight_formats()[format].converts_halves && layer.rank == 0;
+  if (takes_halves && (natural == LW_WEIGHTS_F16 || natural == LW_WEIGHTS_BF16)) return LW_OK;
   return fail(LW_UNSUPPORTED,
-              "quantization.weight_format is %s, but the source is %s; only F32 can be converted",
-              format_name(format), format_name(given.source_format));
+              "quantization.weight_format is %s, but the source is %s; only F32%s can be converted",
+              format_name(format), format_name(given.source_format),
+              takes_halves ? ", F16 or BF16" : "");
 }
 
 lw_status refuse_block_size(int32_t size, const WeightFormat& format) {
@@ -46,7 +53,12 @@ lw_status refuse_block_size(int32_t size, const WeightFormat& format) {
 }
 
 lw_status read_layout(const lw_quantization& given, const WeightFormat& format, Layer& layer) {
-  LW_TRY(check_choice("quantization.compute", given.compute, LW_COMPUTE_INT8, "LW_COMPUTE_"));
+  LW_TRY(check_choice("quantization.compute", given.compute, LW_COMPUTE_INT16, "LW_COMPUTE_"));
+  if (given.compute == LW_COMPUTE_INT16) {
+    return fail(LW_UNSUPPORTED,
+                "quantization.compute is INT16, which is for attention; a layer takes a "
+                "weight_format of S16");
+  }
   LW_REQUIRE(format.has_blocks() || (given.block_size == 0 && given.compute == 0),
              "quantization sets block_size or compute, but %s weights have no blocks",
              format.constant);
@@ -59,6 +71,7 @@ lw_status read_layout(const lw_quantization& given, const WeightFormat& format, 
                                                                 : format.family;
   if (family == KernelFamily::kBlockwise) layer.algorithm = Algorithm::kBlockwise;
   if (family == KernelFamily::kDecoding) layer.algorithm = Algorithm::kDecoded;
+  if (family == KernelFamily::kInt16) layer.algorithm = Algorithm::kInt16;
   return LW_OK;
 }
 
@@ -91,11 +104,12 @@ lw_status read_tensors(const lw_quantization& given, int32_t format, Layer& laye
   LW_REQUIRE(layer.residual.type == layer.output.type,
              "quantization.residual.type is %s, but the output's is %s",
              type_name(layer.residual.type), type_name(layer.output.type));
-  if (layer.rank > 0 && format != LW_WEIGHTS_F32 && !is_byte(layer.input)) {
-    return fail(LW_UNSUPPORTED,
-                "the weights are %s and the input f32; a convolution takes F32 weights, or S8 "
-                "weights with a u8 or s8 input",
-                format_name(format));
+  if (layer.rank > 0 && format != LW_WEIGHTS_F32 && !layer.is_int16() && !is_byte(layer.input)) {
+    return fail(
+        LW_UNSUPPORTED,
+        "the weights are %s and the input f32; a convolution takes F32 or S16 weights, or S8 "
+        "weights with a u8 or s8 input",
+        format_name(format));
   }
   return LW_OK;
 }
@@ -160,7 +174,7 @@ lw_status check_integer_depth(const char* name, Index depth, bool has_weight_zer
 
 lw_status read_quantization(const lw_quantization& given, Layer& layer, LayerSource& source) {
   int32_t format = 0;
-  LW_TRY(choose_format(given, format));
+  LW_TRY(choose_format(given, layer, format));
   LW_TRY(read_layout(given, weight_formats()[format], layer));
   LW_TRY(read_tensors(given, format, layer));
   LW_TRY(read_arrays(given, layer, source));

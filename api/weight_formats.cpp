@@ -15,7 +15,9 @@ lw_status lw_weight_format_query(int64_t format, lw_weight_format_info* info) {
   result->name = row.name;
   result->element_type = row.element_type;
   result->kept_as = row.kept_as;
-  result->compute = multiplies_bytes ? LW_COMPUTE_INT8 : LW_COMPUTE_F32;
+  result->compute = multiplies_bytes                     ? LW_COMPUTE_INT8
+                    : row.family == KernelFamily::kInt16 ? LW_COMPUTE_INT16
+                                                         : LW_COMPUTE_F32;
   result->block_size = row.block_size;
   result->max_block_size = row.max_block_size;
   result->bytes = row.bytes;

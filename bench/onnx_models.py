@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx_exports
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
@@ -18,7 +19,13 @@ Feed = dict[str, NDArray[Any]]
 FOLDER = Path(__file__).resolve().parent.parent / "build/models"
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 LIGHT_NAMES = sorted(path.stem for path in LIGHT.glob("light_*.onnx"))
-NAMES = ["resnet50", "minilm", *LIGHT_NAMES]
+EXPORTS = {
+    "resnet50": ("timm/resnet50.a1_in1k", onnx_exports.resnet50),
+    "bert": ("google-bert/bert-base-uncased", onnx_exports.bert),
+    "vit": ("google/vit-base-patch16-224", onnx_exports.vit),
+}
+TRAINED_NAMES = ["minilm", *EXPORTS]
+NAMES = [*TRAINED_NAMES, *LIGHT_NAMES]
 
 
 def _cached(name: str, write: Callable[[Path], object]) -> Path:
@@ -31,7 +38,7 @@ def _cached(name: str, write: Callable[[Path], object]) -> Path:
     return path
 
 
-def _download(repository: str, file: str) -> Path:
+def download(repository: str, file: str) -> Path:
     def fetch(path: Path) -> None:
         hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
         address = f"{hub}/{repository}/resolve/main/{file}"
@@ -53,43 +60,6 @@ def _read_safetensors(path: Path) -> Feed:
         for name, entry in json.loads(data[8:start]).items()
         if entry.get("dtype") == "F32"
     }
-
-
-def _export_resnet50(weights: Feed) -> onnx.ModelProto:
-    """The nodes that PyTorch's exporter writes for timm's network."""
-    nodes: list[onnx.NodeProto] = []
-
-    def add(operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}_{len(nodes)}"
-        nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
-
-    def conv(x: str, name: str, norm: str, stride: int = 1) -> str:
-        pad = weights[f"{name}.weight"].shape[2] // 2
-        y = add("Conv", x, f"{name}.weight", strides=[stride] * 2, pads=[pad] * 4)
-        parts = ("weight", "bias", "running_mean", "running_var")
-        return add("BatchNormalization", y, *(f"{norm}.{part}" for part in parts))
-
-    x = add("Relu", conv("image", "conv1", "bn1", 2))
-    x = add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for stage, blocks in enumerate((3, 4, 6, 3), 1):
-        for index in range(blocks):
-            block, stride = f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1
-            y = add("Relu", conv(x, f"{block}.conv1", f"{block}.bn1"))
-            y = add("Relu", conv(y, f"{block}.conv2", f"{block}.bn2", stride))
-            y = conv(y, f"{block}.conv3", f"{block}.bn3")
-            if index == 0:
-                x = conv(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
-            x = add("Relu", add("Add", y, x))
-    x = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), "fc.weight", "fc.bias", transB=1)
-    graph = helper.make_graph(
-        nodes,
-        "resnet50",
-        [helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, ["batch", 3, 224, 224])],
-        [helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, ["batch", 1000])],
-        [numpy_helper.from_array(array, name) for name, array in weights.items()],
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
 def _with_random_weights(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -125,13 +95,12 @@ def _with_random_weights(model: onnx.ModelProto) -> onnx.ModelProto:
 def model_path(name: str) -> Path:
     """Downloads or makes a model on first use. Raises OSError if it cannot be downloaded."""
     if name == "minilm":
-        return _download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+        return download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
     def write(path: Path) -> None:
-        if name == "resnet50":
-            model = _export_resnet50(
-                _read_safetensors(_download("timm/resnet50.a1_in1k", "model.safetensors"))
-            )
+        if name in EXPORTS:
+            repository, export = EXPORTS[name]
+            model = export(_read_safetensors(download(repository, "model.safetensors")))
         else:
             model = _with_random_weights(onnx.load(LIGHT / f"{name}.onnx"))
         path.write_bytes(model.SerializeToString())

@@ -1,21 +1,29 @@
 """Times whole models on the plugin against ONNX Runtime's CPU provider, and weighs their memory."""
 
 import argparse
+import functools
+import importlib
 import multiprocessing
 import re
-import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import lanewise.onnxruntime
+import numpy as np
 import onnxruntime
 from onnx_models import NAMES, Feed, make_feed, model_path
 
 LEAST_ROUNDS = 9
+TOKENS = {"minilm": (16, 128), "bert": (128,)}
+# OpenVINO's workers spin for about a millisecond after a run.
+PAUSE_SECONDS = 0.003
+
+Run = Callable[[Feed], object]
 
 
-def open_session(path: Path, provider: str, threads: int) -> Any:
+def open_session(path: Path, provider: str, threads: int, precision: str = "f32") -> Any:
     """`provider` is "cpu", or the plugin's algorithm."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -23,26 +31,44 @@ def open_session(path: Path, provider: str, threads: int) -> Any:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if provider == "cpu":
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lanewise.onnxruntime.session(path, algorithm=provider, options=options)
+    return lanewise.onnxruntime.session(
+        path, algorithm=provider, precision=precision, options=options
+    )
 
 
-def seconds_of(session: Any, feed: Feed) -> float:
+def open_openvino(path: Path, feed: Feed, settings: dict[str, object]) -> Callable[[Feed], Any]:
+    """Compiled for the feed's shapes and for latency, which is its fastest way."""
+    core = importlib.import_module("openvino").Core()
+    model = core.read_model(path)
+    model.reshape({name: list(value.shape) for name, value in feed.items()})
+    compiled = core.compile_model(model, "CPU", {"PERFORMANCE_HINT": "LATENCY", **settings})
+    request = compiled.create_infer_request()
+    return lambda inputs: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+
+def seconds_of(run: Run, feed: Feed) -> float:
+    time.sleep(PAUSE_SECONDS)
     # The untimed run brings back what the other session pushed out of the caches.
-    session.run(None, feed)
+    run(feed)
     start = time.perf_counter()
-    session.run(None, feed)
+    run(feed)
     return time.perf_counter() - start
 
 
-def compare(path: Path, threads: int, tokens: int, seconds: float) -> str:
-    theirs, ours = (open_session(path, provider, threads) for provider in ("cpu", "auto"))
-    feed = make_feed(theirs, tokens=tokens)
-    pairs: list[tuple[float, float]] = []
-    end = time.monotonic() + seconds
-    while len(pairs) < LEAST_ROUNDS or time.monotonic() < end:
-        pairs.append((seconds_of(theirs, feed), seconds_of(ours, feed)))
-    cpu, plugin = (statistics.median(times) * 1e3 for times in zip(*pairs, strict=True))
-    return f"{cpu:9.2f}{plugin:9.2f}{statistics.median(a / b for a, b in pairs):7.2f}x"
+def compare(path: Path, threads: int, tokens: int, options: argparse.Namespace) -> str:
+    sessions = [open_session(path, each, threads, options.precision) for each in ("auto", "cpu")]
+    feed = make_feed(sessions[0], tokens=tokens)
+    runs: list[Run] = [functools.partial(session.run, None) for session in sessions]
+    if options.openvino:
+        runs.append(open_openvino(path, feed, {"INFERENCE_NUM_THREADS": threads}))
+    rounds: list[list[float]] = []
+    end = time.monotonic() + options.seconds
+    while len(rounds) < LEAST_ROUNDS or time.monotonic() < end:
+        rounds.append([seconds_of(run, feed) for run in runs])
+    ours, *peers = np.array(rounds).T * 1e3
+    return f"{np.median(ours):9.2f}" + "".join(
+        f"{np.median(peer):13.2f}{np.median(peer / ours):7.2f}x" for peer in peers
+    )
 
 
 def peak_megabytes(path: Path, provider: str) -> float:
@@ -65,6 +91,8 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=NAMES, help=f"default: {' '.join(NAMES)}")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=4, help="for each comparison")
+    parser.add_argument("--precision", choices=["f32", "int16"], default="f32", help="of ours")
+    parser.add_argument("--openvino", action="store_true", help="also at its default precision")
     parser.add_argument("--memory", action="store_true", help="peak memory, in place of time")
     options = parser.parse_args()
     if unknown := set(options.models) - set(NAMES):
@@ -73,10 +101,8 @@ def main() -> None:
         )
 
     print(f"ONNX Runtime {onnxruntime.__version__}, Lanewise on {lanewise.Context().isa}")
-    heading = (
-        "   CPU MB   direct    auto" if options.memory else "threads   CPU ms  ours ms   ratio"
-    )
-    print(f"{'model':22}{heading}")
+    heading = "threads  ours ms       CPU ms   ratio" + "  OpenVINO ms   ratio" * options.openvino
+    print(f"{'model':22}{'   CPU MB   direct    auto' if options.memory else heading}")
     for name in options.models:
         try:
             path = model_path(name)
@@ -86,13 +112,10 @@ def main() -> None:
         if options.memory:
             print(f"{name:22}{weigh(path)}", flush=True)
             continue
-        for tokens in (16, 128) if name == "minilm" else (0,):
+        for tokens in TOKENS.get(name, (0,)):
             for threads in options.threads:
                 label = f"{name}, {tokens} tokens" if tokens else name
-                print(
-                    f"{label:22}{threads:7}{compare(path, threads, tokens, options.seconds)}",
-                    flush=True,
-                )
+                print(f"{label:22}{threads:7}{compare(path, threads, tokens, options)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,25 @@ Index compute_bytes(Index steps, float* result) {
   return steps * kChains * kLanes * kDotDepth * 2;
 }
 
+Index compute_int16(Index steps, float* result) {
+  constexpr int kChains = kRegisters == 32 ? 24 : 12;
+  const float pairs[4] = {*result};
+  const Float4 inputs = load_float4(pairs);
+  const auto weights = pair_weights(view<U32>(splat(*result)));
+  U32 chains[kChains];
+  LW_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = view<U32>(splat(*result)) + i;
+  for (Index step = 0; step < steps; ++step) {
+    LW_UNROLL
+    for (U32& chain : chains) add_lane_pairs<0>(chain, inputs, weights);
+  }
+  U32 total{};
+  LW_UNROLL
+  for (const U32& chain : chains) total ^= chain;
+  *result = first_lane(to_float(total));
+  return steps * kChains * kLanes * 2 * 2;
+}
+
 void read_streams(const float* data, Index count, Index streams, float* result) {
   constexpr int kVectors = 8;
   constexpr Index kStep = kVectors * kLanes;
@@ -67,6 +86,7 @@ LW_TIER_END
 
 namespace lw {
 
-extern constinit const ProbeKernels LW_TIER_SYMBOL(probes) = {compute, compute_bytes, read_streams};
+extern constinit const ProbeKernels LW_TIER_SYMBOL(probes) = {compute, compute_bytes, compute_int16,
+                                                              read_streams};
 
 }  // namespace lw

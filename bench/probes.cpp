@@ -28,13 +28,16 @@ double total_rate(int64_t threads, const Rate& rate) {
 
 }  // namespace
 
-double measure_peak(const std::string& isa, bool of_bytes, int64_t threads, double seconds) {
+double measure_peak(const std::string& isa, int32_t compute, int64_t threads, double seconds) {
   const lw::ProbeKernels& kernels = lw::probes_for(isa);
+  const auto probe = compute == LW_COMPUTE_INT8    ? kernels.compute_bytes
+                     : compute == LW_COMPUTE_INT16 ? kernels.compute_int16
+                                                   : kernels.compute;
   return total_rate(threads, [&](int64_t /*thread*/) {
     int64_t operations = 0;
     const auto call = [&] {
       float value = 1;
-      operations = (of_bytes ? kernels.compute_bytes : kernels.compute)(4096, &value);
+      operations = probe(4096, &value);
     };
     const double time = time_slice(call, seconds);
     return static_cast<double>(operations) / time;

@@ -1,6 +1,8 @@
 // Measures what the machine can do at this moment.
 #pragma once
 
+#include <lanewise/quantize.h>
+
 #include <string>
 
 #include "bench/probe_table.h"
@@ -12,8 +14,14 @@ const ProbeKernels& probes_for(const std::string& isa);
 
 namespace lanewise::bench {
 
-// Operations a second on this tier: on floats, or exact ones on bytes.
-double measure_peak(const std::string& isa, bool of_bytes, int64_t threads, double seconds);
+// The LW_COMPUTE_* that a plan's kernel multiplies in, each of which has a peak of its own.
+inline int32_t arithmetic_of(std::string_view kernel) {
+  if (kernel.starts_with("int8")) return LW_COMPUTE_INT8;
+  return kernel.find("int16") == std::string_view::npos ? LW_COMPUTE_F32 : LW_COMPUTE_INT16;
+}
+
+// Operations a second on this tier, in the arithmetic of an LW_COMPUTE_*.
+double measure_peak(const std::string& isa, int32_t compute, int64_t threads, double seconds);
 
 // Reads a buffer as large as a shape's operands, so that it meets the same level of cache. It uses
 // the host's best tier, and the number of streams that does best.

@@ -30,7 +30,8 @@ struct Workload {
     if (shape.precision().is_f32()) return;
     // An 8-bit convolution is direct, so that is its measure.
     Shape plain = shape.in({}).value();
-    std::get<reference::LayerCase>(plain.work).algorithm = LW_CONV_DIRECT;
+    if (shape.precision().is_static())
+      std::get<reference::LayerCase>(plain.work).algorithm = LW_CONV_DIRECT;
     f32_problem = plain.make_problem();
     f32_output = f32_problem->initial_output();
   }
@@ -87,12 +88,13 @@ class Match {
     auto& counters = state.counters;
     if (in_f32_.run) counters["over_f32"] = time(in_f32_) / seconds[0];
     let_workers_sleep();
-    const bool of_bytes = shape.precision().multiplies_integers();
-    const double peak = measure_peak(isa_, of_bytes, threads_, kSliceSeconds);
+    const std::string& kernel = entries_[0].second.kernel;
+    const int32_t compute = arithmetic_of(kernel);
+    const double peak = measure_peak(isa_, compute, threads_, kSliceSeconds);
     const double bandwidth = workload_.bandwidth.measure(kSliceSeconds / 4);
 
     state.SetIterationTime(seconds[0]);
-    state.SetLabel(entries_[0].second.kernel);
+    state.SetLabel(kernel);
     counters["count"] = static_cast<double>(shape.count);
     counters["flops"] = shape.flops();
     counters["bytes"] = shape.bytes();
@@ -104,7 +106,7 @@ class Match {
     }
     for (const std::string& name : wrong_) counters["wrong " + name] = 1;
     if (threads_ > 1) {
-      counters["peak_speedup"] = peak / measure_peak(isa_, of_bytes, 1, kSliceSeconds);
+      counters["peak_speedup"] = peak / measure_peak(isa_, compute, 1, kSliceSeconds);
       counters["speedup"] = time(alone_) / seconds[0];
     }
   }

@@ -188,7 +188,8 @@ std::optional<Shape> Shape::in(const reference::Precision& precision) const {
   Shape shape = *this;
   auto* layer = std::get_if<LayerCase>(&shape.work);
   if (layer == nullptr) return precision.is_f32() ? std::optional(shape) : std::nullopt;
-  if (layer->kind != LayerKind::kDense && !precision.is_f32() && !precision.is_static()) return {};
+  if (layer->kind != LayerKind::kDense && !precision.takes_floats() && !precision.is_static())
+    return {};
   layer->precision = precision;
   return shape;
 }

@@ -58,7 +58,8 @@ std::vector<Shape> in_formats(const std::vector<Shape>& shapes,
     if (converted.size() > before) continue;
     throw std::runtime_error(
         std::string("--format ") + name + " fits none of these shapes; it is for " +
-        (precision.is_static() ? "dense layers and convolutions" : "dense layers"));
+        (precision.is_static() || precision.takes_floats() ? "dense layers and convolutions"
+                                                           : "dense layers"));
   }
   return converted;
 }

@@ -8,13 +8,14 @@ neon = ['fp', 'asimd']
 neondot = neon + ['crc32', 'atomics', 'asimdrdm', 'asimddp']
 inner_product = {'repacked': 'quantized/int8_inner_product'}
 dots = {'int8': 'quantized/int8', 'blockwise': 'quantized/blockwise', 'repacked': ''}
+vnni = dots + {'int16': 'quantized/int16'}
 tiers = [
   {'name': 'portable', 'cpu': host_cpu, 'features': []},
   {'name': 'sse42', 'cpu': 'x86_64', 'highway': 'HWY_SSE4', 'features': sse42, 'own': inner_product},
   {'name': 'avx2', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2, 'own': inner_product},
-  {'name': 'avx2vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2 + ['avxvnni'], 'base': 'avx2', 'own': dots},
+  {'name': 'avx2vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2 + ['avxvnni'], 'base': 'avx2', 'own': vnni},
   {'name': 'avx512', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512, 'own': inner_product},
-  {'name': 'avx512vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512 + ['avx512vnni'], 'base': 'avx512', 'own': dots},
+  {'name': 'avx512vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512 + ['avx512vnni'], 'base': 'avx512', 'own': vnni},
   {'name': 'neon', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neon, 'own': inner_product},
   {'name': 'neondot', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot, 'base': 'neon', 'own': dots},
   {'name': 'neoni8mm', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot + ['i8mm'], 'base': 'neondot', 'own': {'repacked': 'quantized/int8_mmla'}},
@@ -44,6 +45,7 @@ families = {
   'int8': ['Int8Kernels', 'quantized/int8'],
   'blockwise': ['BlockwiseKernels', 'quantized/blockwise'],
   'repacked': ['RepackedKernels', ''],
+  'int16': ['Int16Kernels', 'quantized/int16'],
 }
 usual_sources = {}
 foreach family, table : families
@@ -157,9 +159,10 @@ ops_sources = files(
   'ops/gemm/gemm_job.cpp', 'ops/gemm/pack_floats.cpp', 'ops/gemm/tiled_gemm_job.cpp',
   'ops/conv/algorithm.cpp', 'ops/conv/depthwise_row_job.cpp', 'ops/conv/geometry.cpp',
   'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
+  'ops/quantized/int16_conv_job.cpp', 'ops/quantized/int16_gemm_job.cpp', 'ops/quantized/pack_int16.cpp',
   'ops/quantized/input_stage.cpp', 'ops/quantized/int8_conv_job.cpp', 'ops/quantized/int8_depthwise_job.cpp',
   'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/output_stage.cpp', 'ops/quantized/pack_blocks.cpp',
   'ops/quantized/pack_halves.cpp', 'ops/quantized/pack_int8.cpp', 'ops/quantized/quantized_gemm_job.cpp',
-  'ops/tensor/attention_job.cpp', 'ops/tensor/streaming_jobs.cpp', 'ops/tensor/strided_job.cpp',
+  'ops/tensor/attention_job.cpp', 'ops/tensor/attention_products.cpp', 'ops/tensor/streaming_jobs.cpp', 'ops/tensor/strided_job.cpp',
   'ops/tensor/tensor_jobs.cpp',
 )

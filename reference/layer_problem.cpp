@@ -34,6 +34,20 @@ Tap locate_tap(const LayerCase& shape, int64_t output_pixel, int64_t tap) {
   return found;
 }
 
+struct Squares {
+  double inputs = 0;
+  double weights = 0;
+};
+
+// Fixed point's error follows the operands' norms. Winograd's follows those of a whole tile, whose
+// numbers are drawn from within 1 of zero.
+double int16_slack(const LayerCase& shape, const Squares& squares) {
+  const bool may_be_winograd =
+      shape.algorithm != LW_CONV_DIRECT && shape.axes.size() == 2 && shape.taps() == 9;
+  return kInt16Error * (may_be_winograd ? static_cast<double>(9 * shape.input_channels)
+                                        : std::sqrt(squares.inputs * squares.weights));
+}
+
 template <class Desc>
 Desc with_epilogue(const LayerProblem& problem) {
   auto desc = make<Desc>();
@@ -49,6 +63,7 @@ Desc with_weights(const LayerProblem& problem) {
   desc.input_channels = problem.shape.input_channels;
   desc.output_channels = problem.shape.output_channels;
   desc.weights = problem.weights.data();
+  if (problem.shape.precision.is_int16()) desc.quantization.weight_format = LW_WEIGHTS_S16;
   return desc;
 }
 
@@ -120,6 +135,7 @@ Expected LayerProblem::reduce(int64_t pixel, int64_t channel) const {
   const int64_t first_input = channel / outputs * inputs;
   Expected result{shape.kind == LayerKind::kMaxPool ? -HUGE_VAL : 0, 0};
   double divisor = 0;
+  Squares squares;
   for (int64_t t = 0; t < taps; ++t) {
     const Tap tap = locate_tap(shape, pixel, t);
     if (shape.counts_padding ? tap.is_within_pads : tap.is_inside) ++divisor;
@@ -131,11 +147,14 @@ Expected LayerProblem::reduce(int64_t pixel, int64_t channel) const {
       }
       const int64_t filter = shape.is_transposed() ? (first_input + i) * outputs + channel % outputs
                                                    : channel * inputs + i;
-      if (!shape.is_pool()) term *= weights[filter * taps + t];
+      const double weight = shape.is_pool() ? 1 : weights[filter * taps + t];
+      squares = {squares.inputs + term * term, squares.weights + weight * weight};
+      term *= weight;
       result.value += term;
       result.magnitude += std::abs(term);
     }
   }
+  if (shape.precision.is_int16()) result.slack = int16_slack(shape, squares);
   if (shape.kind != LayerKind::kAveragePool || divisor == 0) return result;
   return {result.value / divisor, result.magnitude / divisor};
 }
@@ -146,6 +165,7 @@ Expected LayerProblem::expected(int64_t index) const {
   if (!scale.empty()) {
     value *= scale[channel];
     magnitude *= std::abs(scale[channel]);
+    slack *= std::abs(scale[channel]);
   }
   for (const double term :
        {shape.has_bias ? bias[channel] : 0, shape.has_residual ? residual[index] : 0}) {
@@ -158,7 +178,7 @@ Expected LayerProblem::expected(int64_t index) const {
 Expected activated(const lw_activation& activation, Expected input) {
   if (activation.kind == LW_ACTIVATION_NONE) return input;
   // An activation has an error of its own, and a slope of up to 1.5.
-  return {activate(activation, input.value), 1.5 * input.magnitude + 0.5};
+  return {activate(activation, input.value), 1.5 * input.magnitude + 0.5, 1.5 * input.slack};
 }
 
 lw_run_desc with_memory(lw_run_desc desc, void* output, std::span<std::byte> workspace) {

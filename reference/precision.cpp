@@ -11,7 +11,7 @@ const std::vector<lw_weight_format_info>& formats() {
 }
 
 std::vector<NamedPrecision> list_precisions() {
-  std::vector<NamedPrecision> all{{"f32", {}}};
+  std::vector<NamedPrecision> all{{"f32", {}}, {"int16", kInt16}};
   for (const int32_t weights : compressed_formats()) {
     const std::string name = formats()[weights].name;
     const auto add = [&](const std::string& suffix, int32_t compute) {
@@ -58,7 +58,8 @@ const std::vector<NamedPrecision>& all_precisions() {
 std::vector<int32_t> compressed_formats() {
   std::vector<int32_t> kept;
   for (int32_t weights = LW_WEIGHTS_F32 + 1; weights < std::ssize(formats()); ++weights) {
-    if (formats()[weights].kept_as == weights) kept.push_back(weights);
+    const lw_weight_format_info& format = formats()[weights];
+    if (format.kept_as == weights && *format.element_type != '\0') kept.push_back(weights);
   }
   return kept;
 }

@@ -26,9 +26,12 @@ struct Precision {
   bool is_static() const { return input != LW_TYPE_F32; }
   bool has_byte_weights() const { return format().kept_as == LW_WEIGHTS_S8; }
   bool has_blocks() const { return format().block_size > 0; }
-  bool multiplies_integers() const {
-    return (compute == LW_COMPUTE_DEFAULT ? format().compute : compute) == LW_COMPUTE_INT8;
-  }
+  bool is_int16() const { return weights == LW_WEIGHTS_S16; }
+  // Its layers are given f32 weights.
+  bool takes_floats() const { return is_f32() || is_int16(); }
+  // LW_COMPUTE_*, but not the default.
+  int32_t arithmetic() const { return compute == LW_COMPUTE_DEFAULT ? format().compute : compute; }
+  bool multiplies_bytes() const { return arithmetic() == LW_COMPUTE_INT8; }
   // Weights in a block; 1 if there are no blocks.
   int64_t block() const {
     return !has_blocks() ? 1 : block_size == 0 ? format().block_size : block_size;
@@ -43,6 +46,8 @@ struct Precision {
 
 constexpr Precision kStaticInt8{LW_WEIGHTS_S8, LW_COMPUTE_DEFAULT, LW_TYPE_U8, LW_TYPE_U8};
 
+constexpr Precision kInt16{LW_WEIGHTS_S16};
+
 struct NamedPrecision {
   std::string name;
   Precision precision;
@@ -51,7 +56,7 @@ struct NamedPrecision {
 // Each way of running each of the library's formats, by the names that `--format` takes.
 const std::vector<NamedPrecision>& all_precisions();
 
-// Those that a dense layer on f32 inputs can keep, but for f32 itself.
+// Those that a dense layer on f32 inputs can both be given and keep, but for f32 itself.
 std::vector<int32_t> compressed_formats();
 
 }  // namespace lanewise::reference

@@ -13,8 +13,12 @@ namespace lanewise::reference {
 struct Expected {
   double value;
   double magnitude;  // The sum of its terms' sizes, which is what rounding errors scale with.
-  double slack = 0;  // What rounding to the output's type may add.
+  double slack = 0;  // What rounding to integers may add.
 };
+
+// Of a sum in 16-bit fixed point, as a share of the product of its operands' Euclidean norms: about
+// ten standard deviations.
+constexpr double kInt16Error = 1e-4;
 
 class Problem {
  public:

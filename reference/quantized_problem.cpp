@@ -72,7 +72,7 @@ void QuantizedProblem::draw_input(Random& random) {
     return;
   }
   input = octets_of(values);
-  if (!precision.multiplies_integers()) return;
+  if (!precision.multiplies_bytes()) return;
   const int64_t depth = weights.depth;
   const int64_t run = precision.has_blocks() ? 32 : depth;
   for (int64_t row = 0; row < shape.batch; ++row) {
@@ -169,7 +169,7 @@ Expected QuantizedProblem::expected(int64_t index) const {
 }
 
 std::unique_ptr<Problem> make_problem(const LayerCase& shape, Random& random) {
-  if (shape.precision.is_f32()) return std::make_unique<LayerProblem>(shape, random);
+  if (shape.precision.takes_floats()) return std::make_unique<LayerProblem>(shape, random);
   return std::make_unique<QuantizedProblem>(shape, random);
 }
 

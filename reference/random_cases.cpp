@@ -150,6 +150,15 @@ LayerCase random_compressed_dense(int32_t format, int64_t size, Random& random) 
   return shape;
 }
 
+LayerCase random_int16_layer(Family family, int64_t size, Random& random) {
+  LayerCase shape = random_layer(family, size, random);
+  shape.precision = kInt16;
+  const int64_t more_blocks = random.one_in(4) ? 256 : 0;
+  shape.input_channels += shape.groups * (more_blocks + (family == Family::kDense ? 0 : 31));
+  if (family != Family::kDense) shape.output_channels += shape.groups * 31;
+  return shape;
+}
+
 MatmulCase random_matmul(int64_t size, Random& random) {
   MatmulCase shape;
   shape.m = up_to(20 * size, random);

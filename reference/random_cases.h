@@ -30,6 +30,11 @@ LayerCase random_integer_layer(Family family, int64_t size, Random& random);
 // A dense layer on f32 inputs, with weights of any format but f32.
 LayerCase random_compressed_dense(int32_t format, int64_t size, Random& random);
 
+// In 16-bit fixed point, with channels enough for a convolution to take it.
+constexpr Family kInt16Families[] = {Family::kDense, Family::kConv, Family::kPointwise,
+                                     Family::kTransposed, Family::kWinograd};
+LayerCase random_int16_layer(Family family, int64_t size, Random& random);
+
 MatmulCase random_matmul(int64_t size, Random& random);
 
 }  // namespace lanewise::reference

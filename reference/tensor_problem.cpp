@@ -91,7 +91,9 @@ Sizes StridedTensor::index_of(int64_t element) const {
   return index;
 }
 
-TensorProblem::TensorProblem(TensorCall call, int64_t size, Random& random) : call_(call) {
+TensorProblem::TensorProblem(TensorCall call, int64_t size, Random& random, int64_t compute)
+    : call_(call) {
+  settings_.compute = compute;
   if (random.one_in(2)) settings_.scale = 0.375F;
   if (call == TensorCall::kAttention) {
     draw_attention(size, random);
@@ -176,6 +178,7 @@ lw_attention_desc TensorProblem::attention_desc(const Addresses& addresses, floa
   desc.key_counts = settings_.key_counts.empty() ? nullptr : settings_.key_counts.data();
   desc.causal = static_cast<int32_t>(settings_.variant);
   desc.scale = settings_.scale;
+  desc.compute = settings_.compute;
   return desc;
 }
 
@@ -305,7 +308,13 @@ Expected TensorProblem::expected_attention(const Sizes& index) const {
     scores.push_back(score);
     values.push_back(value.at({index[0], key_head, j, index[3]}));
   }
-  return mix(scores, values);
+  Expected result = mix(scores, values);
+  if (settings_.compute == LW_COMPUTE_INT16) {
+    // The weights' and values' codes follow the largest value, which is drawn from within 4 of
+    // zero.
+    result.slack = kInt16Error * (result.magnitude + 20);
+  }
+  return result;
 }
 
 }  // namespace lanewise::reference

@@ -40,6 +40,7 @@ class TensorProblem final : public Problem {
     float scale = 0;
     lw_activation activation = {};
     Sizes key_counts;
+    int64_t compute = LW_COMPUTE_DEFAULT;
   };
 
   TensorProblem(TensorCall call, std::array<StridedTensor, 4> operands, StridedTensor output,
@@ -49,7 +50,8 @@ class TensorProblem final : public Problem {
         settings_(std::move(settings)),
         output_(std::move(output)) {}
   // `size` is as in random_cases.h.
-  TensorProblem(TensorCall call, int64_t size, Random& random);
+  TensorProblem(TensorCall call, int64_t size, Random& random,
+                int64_t compute = LW_COMPUTE_DEFAULT);
 
   std::string describe() const override;
   Tensor initial_output() const override { return output_.storage; }

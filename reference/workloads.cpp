@@ -36,6 +36,10 @@ std::vector<Workload> all_workloads() {
     add_layer(std::string("int8_") + kFamilyNames[static_cast<int>(family)], random_integer_layer,
               family);
   }
+  for (const Family family : kInt16Families) {
+    add_layer(std::string("int16_") + kFamilyNames[static_cast<int>(family)], random_int16_layer,
+              family);
+  }
   for (const int32_t format : compressed_formats())
     add_layer(std::string("weights_") + Precision{format}.format().name, random_compressed_dense,
               format);
@@ -45,6 +49,10 @@ std::vector<Workload> all_workloads() {
     };
     all.push_back({.name = kTensorCallNames[i], .draw = draw, .is_slow = true});
   }
+  const auto draw_int16_attention = [](int64_t size, Random& random) {
+    return std::make_unique<TensorProblem>(TensorCall::kAttention, size, random, LW_COMPUTE_INT16);
+  };
+  all.push_back({.name = "int16_attention", .draw = draw_int16_attention, .is_slow = true});
   all.push_back({"activation", draw_activation});
   const auto draw_matmul = [](int64_t size, Random& random) {
     return std::make_unique<MatmulProblem>(random_matmul(size, random), random);

@@ -3,7 +3,7 @@ unit_sources = files('support/faults.cpp', 'unit/diagnostics_test.cpp', 'unit/ho
 if get_option('b_sanitize') != 'thread'
   unit_sources += files(
     'unit/activation_test.cpp', 'unit/arguments_test.cpp', 'unit/detection_test.cpp',
-    'unit/growth_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
+    'unit/growth_test.cpp', 'unit/int16_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
     'unit/layer_test.cpp', 'unit/long_sum_test.cpp', 'unit/matmul_test.cpp', 'unit/quantized_layer_test.cpp', 'unit/saved_test.cpp',
     'unit/system_files_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp',
   )
@@ -28,6 +28,7 @@ test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest'
 if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
   evex_objects = static_library(
     'evex', '../kernels/micro/quantized/int8.cpp', '../kernels/micro/quantized/blockwise.cpp',
+    '../kernels/micro/quantized/int16.cpp',
     cpp_args: built_tiers['avx2vnni'] + ['-DLW_EVEX_VNNI'],
     include_directories: root_include,
     dependencies: highway,

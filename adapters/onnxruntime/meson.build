@@ -2,8 +2,8 @@
 plugin_exports = meson.current_source_dir() / 'exports.map'
 lanewise_plugin = shared_library(
   'lanewise_onnxruntime',
-  'execution.cpp', 'factory.cpp', 'operation.cpp', 'options.cpp', 'program.cpp', 'provider.cpp',
-  'read_graph.cpp', 'report.cpp',
+  'execution.cpp', 'factory.cpp', 'int16.cpp', 'operation.cpp', 'options.cpp', 'program.cpp',
+  'provider.cpp', 'read_graph.cpp', 'report.cpp',
   'match/formula.cpp', 'match/fuse.cpp', 'match/layers.cpp', 'match/match.cpp', 'match/nodes.cpp',
   'match/partition.cpp', 'match/patterns.cpp', 'match/windows.cpp',
   'plan/arena.cpp', 'plan/layers.cpp', 'plan/planner.cpp', 'plan/products.cpp', 'plan/rows.cpp',

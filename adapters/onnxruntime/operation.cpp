@@ -18,4 +18,21 @@ lw_conv_desc Conv::for_input(std::span<const int64_t> image) const {
   return result;
 }
 
+std::vector<float> Dense::join_parts() const {
+  if (parts.empty()) return {};
+  std::vector<float> joined(desc.input_channels * desc.output_channels);
+  int64_t first = 0;
+  for (const lw_dense_desc& part : parts) {
+    const auto* weights = static_cast<const float*>(part.weights);
+    for (int64_t k = 0; k < part.input_channels; ++k) {
+      for (int64_t j = 0; j < part.output_channels; ++j) {
+        joined[k * desc.output_channels + first + j] =
+            weights[k * part.weight_input_stride + j * part.weight_output_stride];
+      }
+    }
+    first += part.output_channels;
+  }
+  return joined;
+}
+
 }  // namespace lanewise::onnx

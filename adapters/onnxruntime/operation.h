@@ -18,6 +18,16 @@ inline int64_t reach_of(const lw_window& window, int axis) {
 struct Dense {
   lw_dense_desc desc;
   bool is_gemm = false;  // So its output is a matrix.
+  // If there are any, its outputs are theirs side by side, and it has no weights of its own.
+  std::vector<lw_dense_desc> parts = {};
+
+  std::vector<float> join_parts() const;
+};
+
+// x, of which it takes part of the last axis.
+struct Columns {
+  int64_t first;
+  int64_t count;
 };
 
 // x; then weights and perhaps a bias, if those are not constants.
@@ -80,6 +90,7 @@ struct Norm {
 struct Attention {
   float scale;
   int64_t axis;  // Of its softmax.
+  int64_t compute = LW_COMPUTE_F32;
 };
 
 // Any number.
@@ -112,8 +123,8 @@ inline const float* data_or_null(const std::vector<float>& values) {
 }
 
 struct Operation {
-  using Kind = std::variant<Dense, Conv, Pool, MatMul, Elementwise, BatchNorm, Binary, Softmax,
-                            Norm, Attention, Concat, Reshape, Transpose>;
+  using Kind = std::variant<Dense, Columns, Conv, Pool, MatMul, Elementwise, BatchNorm, Binary,
+                            Softmax, Norm, Attention, Concat, Reshape, Transpose>;
 
   Operation(Kind kind, std::vector<ValueId> inputs)
       : kind(std::move(kind)), inputs(std::move(inputs)) {}

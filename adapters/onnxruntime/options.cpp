@@ -18,12 +18,15 @@ void set_option(const std::string& name, const std::string& value, Options& opti
   } else if (name == "algorithm") {
     if (value != "auto" && value != "direct") refuse("it must be auto or direct");
     options.algorithm = value == "direct" ? LW_CONV_DIRECT : LW_CONV_AUTO;
+  } else if (name == "precision") {
+    if (value != "f32" && value != "int16") refuse("it must be f32 or int16");
+    options.is_int16 = value == "int16";
   } else if (name == "threads") {
     const char* end = value.data() + value.size();
     const auto [stop, error] = std::from_chars(value.data(), end, options.threads);
     if (error != std::errc{} || stop != end) refuse("it must be a whole number");
   } else {
-    refuse("the options are algorithm, isa, report and threads");
+    refuse("the options are algorithm, isa, precision, report and threads");
   }
 }
 

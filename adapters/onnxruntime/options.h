@@ -9,6 +9,7 @@ struct Options {
   std::string isa;
   int64_t threads = 0;
   int64_t algorithm = LW_CONV_AUTO;
+  bool is_int16 = false;
   std::string report;
   bool flushes_to_zero = false;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapters/onnxruntime/int16.h"
 #include "adapters/onnxruntime/match/match.h"
 
 namespace lanewise::onnx {
@@ -30,6 +31,9 @@ Memory pack_layers(std::vector<Operation>& operations) {
   Memory memory(starts.back());
   for (size_t i = 0; i < operations.size(); ++i) {
     with_description(operations[i], [&](auto desc, auto /*packed_size*/) {
+      std::vector<float> joined;
+      if (const auto* dense = std::get_if<Dense>(&operations[i].kind)) joined = dense->join_parts();
+      if (!joined.empty()) desc.weights = joined.data();
       desc.memory = memory.data() + starts[i];
       desc.memory_size = starts[i + 1] - starts[i];
       operations[i].layer = std::make_shared<Layer>(desc);
@@ -57,7 +61,7 @@ void keep_constants(const Graph& graph, const Operation& operation, Program& pro
 }  // namespace
 
 Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<ValueId> outputs,
-                int64_t algorithm) {
+                const Options& options) {
   Matches matches = match_graph(graph);
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     if (!matches.refusals[i].empty())
@@ -77,9 +81,11 @@ Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<Val
   for (Operation& operation : program.operations) {
     // Weights that come with each run would not repay Winograd's transform.
     if (auto* conv = std::get_if<Conv>(&operation.kind))
-      conv->desc.algorithm = operation.inputs.size() == 1 ? algorithm : int64_t{LW_CONV_DIRECT};
+      conv->desc.algorithm =
+          operation.inputs.size() == 1 ? options.algorithm : int64_t{LW_CONV_DIRECT};
     keep_constants(graph, operation, program);
   }
+  if (options.is_int16) use_int16(program);
   program.weights = pack_layers(program.operations);
   return program;
 }

@@ -3,6 +3,7 @@
 
 #include "adapters/onnxruntime/memory.h"
 #include "adapters/onnxruntime/operation.h"
+#include "adapters/onnxruntime/options.h"
 
 namespace lanewise::onnx {
 
@@ -18,10 +19,15 @@ struct Program {
     std::vector<float> elements;
   };
   std::map<ValueId, Constant> constants;  // Those that were not packed.
+
+  // One that the graph does not have.
+  ValueId add_value() {
+    types.push_back(Type::kFloat);
+    return static_cast<ValueId>(types.size() - 1);
+  }
 };
 
-// `algorithm` is LW_CONV_AUTO or LW_CONV_DIRECT.
 Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<ValueId> outputs,
-                int64_t algorithm);
+                const Options& options);
 
 }  // namespace lanewise::onnx

@@ -85,10 +85,9 @@ std::unique_ptr<CompiledPart> Provider::compile_part(Ort::ConstGraph source, Ort
   Graph graph = read_graph(source);
   // A part does not show which of its inputs are the model's, but its nodes have passed that test.
   for (Value& value : graph.values) value.is_shape_certain = true;
-  return std::make_unique<CompiledPart>(
-      compile(graph, find_values(graph, fused.GetInputs()), find_values(graph, fused.GetOutputs()),
-              options_.algorithm),
-      runners_);
+  return std::make_unique<CompiledPart>(compile(graph, find_values(graph, fused.GetInputs()),
+                                                find_values(graph, fused.GetOutputs()), options_),
+                                        runners_);
 }
 
 }  // namespace lanewise::onnx

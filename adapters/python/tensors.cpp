@@ -99,7 +99,7 @@ void run_norm(int64_t kind, nb::handle x, nb::handle residual, nb::handle scale,
 
 void run_attention(nb::handle query, nb::handle key, nb::handle value, nb::handle mask,
                    const std::vector<int64_t>& key_counts, int32_t causal, float scale,
-                   nb::handle output, nb::handle context) {
+                   int64_t compute, nb::handle output, nb::handle context) {
   Operands operands;
   auto desc = make<lw_attention_desc>();
   desc.query = operands.read("query", query);
@@ -108,6 +108,7 @@ void run_attention(nb::handle query, nb::handle key, nb::handle value, nb::handl
   desc.mask = operands.read("mask", mask);
   desc.key_counts = key_counts.empty() ? nullptr : key_counts.data();
   desc.causal = causal;
+  desc.compute = compute;
   desc.scale = scale;
   operands.call(lw_attention, desc, output, context);
 }

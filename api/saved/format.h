@@ -11,7 +11,7 @@ namespace lw {
 
 // The newest that can be read. A layer is saved in the lowest that can hold it, so that earlier
 // releases keep opening what they can run.
-constexpr uint32_t kFormatVersion = 1;
+constexpr uint32_t kFormatVersion = 2;
 
 struct Preamble {
   char magic[8];

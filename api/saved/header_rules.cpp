@@ -53,13 +53,16 @@ bool has_valid_algorithm(const Layer& layer) {
   const bool has_zero_points = layer.zero_points_offset != 0;
   const bool sums_fit = check_integer_depth("", layer.depth(), has_zero_points) == LW_OK;
   switch (layer.algorithm) {
-    case Algorithm::kPanels: return true;
+    case Algorithm::kPanels:
+    case Algorithm::kInt16: return true;
     case Algorithm::kDots: return inputs > 0 && outputs <= kPanel && layer.taps() <= kMaxBlockTaps;
     case Algorithm::kLaneGroups:
       return layer.groups > 1 && inputs == outputs && inputs <= 8 && (inputs & (inputs - 1)) == 0;
     case Algorithm::kSpread: return layer.groups > 1 && inputs == 1 && outputs < kPanel;
     case Algorithm::kWinograd2:
-    case Algorithm::kWinograd4: return winograd_applies(layer);
+    case Algorithm::kWinograd4:
+    case Algorithm::kInt16Winograd2:
+    case Algorithm::kInt16Winograd4: return winograd_applies(layer);
     case Algorithm::kMaxPool:
     case Algorithm::kAveragePool: return layer.rank > 0 && inputs == 1 && outputs == 1;
     case Algorithm::kInt8: return sums_fit;
@@ -80,7 +83,7 @@ bool has_valid_encodings(const Layer& layer) {
   if (layer.residual.type != layer.output.type) return false;
   if (is_byte(layer.input)) return layer.has_integer_sums();
   return layer.input.type == LW_TYPE_F32 && layer.output.type == LW_TYPE_F32 &&
-         (layer.rank == 0 || !layer.is_compressed());
+         (layer.rank == 0 || !layer.is_compressed() || layer.is_int16());
 }
 
 bool has_valid_offsets(const Layer& layer, Index size) {

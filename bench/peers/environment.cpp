@@ -18,7 +18,7 @@ std::vector<std::string> peer_environment(const std::string& isa, int64_t thread
        {"ONEDNN_MAX_CPU_ISA=AVX512_CORE", "OPENBLAS_CORETYPE=SkylakeX",
         "MKL_ENABLE_INSTRUCTIONS=AVX512"}},
       {"avx512vnni",
-       {"ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI", "OPENBLAS_CORETYPE=SkylakeX",
+       {"ONEDNN_MAX_CPU_ISA=AVX512_CORE_BF16", "OPENBLAS_CORETYPE=SkylakeX",
         "MKL_ENABLE_INSTRUCTIONS=AVX512_E1"}},
       {"neon", arm},
       {"neondot", arm},

@@ -39,11 +39,13 @@ struct Operand {
   const void* data;
 };
 
-// A layer's operands, as f32 or as bytes. With bytes, every scale is folded into the weights' and
-// there are no zero points, which leaves oneDNN the least to do.
+// A layer's operands, as floats or as bytes. With bytes, every scale is folded into the weights'
+// and there are no zero points, which leaves oneDNN the least to do.
 struct LayerOperands {
-  explicit LayerOperands(const LayerProblem& problem)
+  LayerOperands(const LayerProblem& problem, Type arithmetic)
       : shape(problem.shape),
+        packed_input_type(arithmetic),
+        packed_weight_type(arithmetic),
         input(problem.input.data()),
         weights(problem.weights.data()),
         bias(problem.bias) {}
@@ -52,6 +54,8 @@ struct LayerOperands {
       : shape(problem.shape),
         tensor_type(Type::u8),
         weight_type(Type::s8),
+        packed_input_type(tensor_type),
+        packed_weight_type(weight_type),
         input(problem.input.data()),
         weights(problem.weights.bytes.data()),
         bias(problem.decoded().bias),
@@ -91,6 +95,9 @@ struct LayerOperands {
   const reference::LayerCase& shape;
   Type tensor_type = kF32;
   Type weight_type = kF32;
+  // As the primitive reads them.
+  Type packed_input_type;
+  Type packed_weight_type;
   const void* input;
   const void* weights;
   reference::Tensor bias;
@@ -152,7 +159,7 @@ Contender contender(const dnnl::primitive_desc& choice, const std::vector<Operan
           [prepared] { return prepared->result(); }};
 }
 
-class OneDnn final : public Peer {
+class OneDnn : public Peer {
  public:
   std::string name() const override { return "oneDNN"; }
 
@@ -165,16 +172,17 @@ class OneDnn final : public Peer {
     if (const auto* matmul = dynamic_cast<const MatmulProblem*>(&problem))
       return matmul_ways(*matmul);
     if (const auto* layer = dynamic_cast<const LayerProblem*>(&problem))
-      return layer_ways(LayerOperands(*layer));
+      return layer_ways(LayerOperands(*layer, kF32));
     const auto* quantized = dynamic_cast<const reference::QuantizedProblem*>(&problem);
     return quantized == nullptr ? std::vector<Contender>() : integer_ways(*quantized);
   }
 
- private:
+ protected:
   std::vector<Contender> layer_ways(const LayerOperands& layer) const {
     return layer.shape.axes.empty() ? dense_ways(layer) : conv_ways(layer);
   }
 
+ private:
   // It has no dynamic int8, so its static one stands in.
   std::vector<Contender> integer_ways(const reference::QuantizedProblem& problem) const {
     if (!problem.precision.has_byte_weights()) return {};
@@ -235,11 +243,13 @@ class OneDnn final : public Peer {
     const Desc input = laid_out({m, k}, {0, 1}, layer.tensor_type);
     const Desc output = laid_out({m, n}, {0, 1}, layer.tensor_type);
     const Desc bias = laid_out({n}, {0});
+    const Desc from = laid_out({m, k}, {0, 1}, layer.packed_input_type);
+    const Type packed = layer.packed_weight_type;
     const Desc bias_row = laid_out({1, n}, {0, 1});
-    return {contender(choose<dnnl::inner_product_forward>(layer.attributes(1), kInference, input,
-                                                          any_layout({n, k}, type), bias, output),
+    return {contender(choose<dnnl::inner_product_forward>(layer.attributes(1), kInference, from,
+                                                          any_layout({n, k}, packed), bias, output),
                       layer.list(input, laid_out({n, k}, {0, 1}, type), bias), output),
-            contender(choose<dnnl::matmul>(layer.attributes(2), input, any_layout({k, n}, type),
+            contender(choose<dnnl::matmul>(layer.attributes(2), from, any_layout({k, n}, packed),
                                            bias_row, output),
                       layer.list(input, laid_out({k, n}, {1, 0}, type), bias_row), output)};
   }
@@ -274,13 +284,14 @@ class OneDnn final : public Peer {
     const Desc bias = laid_out({shape.output_channels}, {0});
     const Desc own_input = laid_out(input, channels_last, layer.tensor_type);
     const Desc own_output = laid_out(output, channels_last, layer.tensor_type);
-    const Desc free_weights = any_layout(weights, layer.weight_type);
+    const Desc free_weights = any_layout(weights, layer.packed_weight_type);
     const std::vector<Operand> operands =
         layer.list(own_input, laid_out(weights, weight_order, layer.weight_type), bias);
     const dnnl::primitive_attr attributes = layer.attributes(shape.groups == 1 ? 1 : 3);
     std::vector<Contender> ways;
     for (const bool is_free : {true, false}) {
-      const Desc from = is_free ? any_layout(input, layer.tensor_type) : own_input;
+      const Desc from = is_free ? any_layout(input, layer.packed_input_type)
+                                : laid_out(input, channels_last, layer.packed_input_type);
       const Desc to = is_free ? any_layout(output, layer.tensor_type) : own_output;
       const dnnl::primitive_desc choice =
           shape.is_transposed()
@@ -299,10 +310,28 @@ class OneDnn final : public Peer {
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
 };
 
+// The usual way past f32's peak, so it is timed beside 16-bit fixed point. Its input is converted
+// outside the timing, too.
+class OneDnnBf16 final : public OneDnn {
+ public:
+  std::string name() const override { return "oneDNN bf16"; }
+
+  std::vector<Contender> prepare(const reference::Problem& problem) const override {
+    constexpr double kBf16Leeway = 1e-2;
+    const auto* layer = dynamic_cast<const LayerProblem*>(&problem);
+    if (layer == nullptr || !layer->shape.precision.is_int16()) return {};
+    std::vector<Contender> ways = layer_ways(LayerOperands(*layer, Type::bf16));
+    for (Contender& way : ways) way.leeway = kBf16Leeway;
+    return ways;
+  }
+};
+
 }  // namespace
 
 void add_onednn(const std::string& /*isa*/, Peers& peers) {
   peers.push_back(std::make_unique<OneDnn>());
+  if (dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx512_core_bf16)
+    peers.push_back(std::make_unique<OneDnnBf16>());
 }
 
 }  // namespace lanewise::bench

@@ -46,7 +46,7 @@ std::string model_of(const QuantizedProblem& problem) {
       {"N", n},
       {"bits", 4},
       {"block_size", size},
-      {"accuracy_level", problem.precision.multiplies_integers() ? 4 : 0}};
+      {"accuracy_level", problem.precision.multiplies_bytes() ? 4 : 0}};
   for (const auto& [name, value] : attributes)
     node += nested(5, nested(1, name) + number(3, value) + number(20, 2));
   const std::string of_floats = nested(2, nested(1, number(1, kFloat)));

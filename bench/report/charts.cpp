@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "bench/probes.h"
 #include "bench/report/markup.h"
 #include "bench/text.h"
 
@@ -133,14 +134,14 @@ std::string roofline_chart(const Results& results) {
   std::vector<const Row*> rows;
   std::vector<double> intensities;
   std::vector<double> speeds;
-  // By tier, and by whether the kernel multiplies bytes, which have a peak of their own.
-  std::map<std::pair<std::string, bool>, std::vector<double>> peaks;
+  // By tier, and by arithmetic.
+  std::map<std::pair<std::string, int32_t>, std::vector<double>> peaks;
   for (const Row& row : results.rows) {
     if (row.operation == "activation") continue;
     rows.push_back(&row);
     intensities.push_back(row.flops / row.bytes);
     speeds.insert(speeds.end(), {row.gflops(), row.peak / 1e9});
-    peaks[{row.isa, row.kernel.starts_with("int8")}].push_back(row.peak / 1e9);
+    peaks[{row.isa, arithmetic_of(row.kernel)}].push_back(row.peak / 1e9);
   }
   if (rows.empty()) return "";
   constexpr double kBottom = 430;

@@ -2,8 +2,7 @@
 #ifndef LANEWISE_ATTENTION_H
 #define LANEWISE_ATTENTION_H
 
-#include <lanewise/context.h>
-#include <lanewise/tensor.h>
+#include <lanewise/quantize.h>
 
 LW_C_BEGIN
 
@@ -36,6 +35,9 @@ typedef struct lw_attention_desc {
   /* Scratch memory that overlaps no tensor. Default: the call allocates what it needs. */
   void* workspace;
   size_t workspace_size; /* Bytes. */
+  /* LW_COMPUTE_F32, the default, or LW_COMPUTE_INT16. That converts the keys and values in each
+   * call, so it pays only with many queries. */
+  int64_t compute;
 } lw_attention_desc;
 
 /* A query's bits depend neither on other queries nor on keys that `causal` or `key_counts` hides,

@@ -15,7 +15,7 @@ enum {
   LW_CONV_AUTO = 0,
   /* One multiplication for each tap. A NaN or infinity reaches only the outputs that cover it. */
   LW_CONV_DIRECT = 1,
-  /* For ungrouped 2D 3x3 f32 kernels at stride 1; else LW_UNSUPPORTED. Up to 4 times fewer
+  /* For ungrouped 2D 3x3 F32 or S16 kernels at stride 1; else LW_UNSUPPORTED. Up to 4 times fewer
    * multiplications and 4 times the packed size. A NaN or a huge value spoils its 4x4 tiles. */
   LW_CONV_WINOGRAD = 2
 };

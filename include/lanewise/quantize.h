@@ -30,23 +30,29 @@ enum {
   /* GGUF: an f16 scale and 16 bytes; byte j is weights j and j + 16, plus 8. */
   LW_WEIGHTS_Q4_0 = 6,
   /* ONNX MatMulNBits: block_size / 2 bytes, the earlier of two neighbours in the low nibble. */
-  LW_WEIGHTS_NBITS4 = 7
+  LW_WEIGHTS_NBITS4 = 7,
+  /* 16-bit fixed point, never a source: it is made from F32 or, in a dense layer, F16 or BF16. The
+   * f32 input is converted likewise as it comes, and no sum can overflow. A convolution that would
+   * gain nothing, such as a depthwise one, keeps F32, as lw_layer_query and its plan then say. */
+  LW_WEIGHTS_S16 = 8
 };
 
-/* How a layer of blocks multiplies. */
+/* How a layer of blocks multiplies, or attention. */
 enum {
-  LW_COMPUTE_DEFAULT = 0, /* INT8 for GGUF's formats, and F32 for NBITS4. */
+  LW_COMPUTE_DEFAULT = 0, /* INT8 for GGUF's formats, and F32 for NBITS4 and attention. */
   LW_COMPUTE_F32 = 1,     /* Decodes the weights, and leaves the input as it is. */
-  LW_COMPUTE_INT8 = 2     /* Quantises each 32 inputs of a row, as accuracy level 4 does. */
+  LW_COMPUTE_INT8 = 2,    /* Quantises each 32 inputs of a row, as accuracy level 4 does. */
+  LW_COMPUTE_INT16 = 3    /* For attention: both products as in a layer of S16. */
 };
 
 /* What a format of weights is made of. Its strings are static. */
 typedef struct lw_weight_format_info {
   size_t struct_size;
-  const char* name;         /* Such as "f16" or "q4_0". */
-  const char* element_type; /* Of a source in this format, by NumPy's name. Blocks are "uint8". */
-  int32_t kept_as;          /* LW_WEIGHTS_*: the format itself, unless it is only a source. */
-  int32_t compute;          /* LW_COMPUTE_F32 or LW_COMPUTE_INT8: how it multiplies by default. */
+  const char* name; /* Such as "f16" or "q4_0". */
+  /* Of a source in this format, by NumPy's name. Blocks are "uint8". Empty if it is never one. */
+  const char* element_type;
+  int32_t kept_as; /* LW_WEIGHTS_*: the format itself, unless it is only a source. */
+  int32_t compute; /* LW_COMPUTE_*, but not DEFAULT: how it multiplies by default. */
   /* Weights in a block: the default, and the largest of the powers of two from there on that the
    * format takes. Both are 0 if it has no blocks. */
   int64_t block_size, max_block_size;
@@ -66,7 +72,8 @@ LW_API lw_status lw_weight_format_query(int64_t format, lw_weight_format_info* i
  * The arrays are copied. */
 typedef struct lw_quantization {
   int32_t source_format; /* LW_WEIGHTS_*: what the descriptor's `weights` holds. */
-  /* What the layer keeps. Default: the source's format, without loss. Only f32 can be converted. */
+  /* What the layer keeps. Default: the source's format, without loss. F32 can be converted to any
+   * other, and 16-bit floats to S16. */
   int32_t weight_format;
   int32_t block_size; /* Of NBITS4: 32, 64, 128 or 256. Default: 32. */
   int32_t compute;    /* LW_COMPUTE_* */

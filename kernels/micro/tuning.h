@@ -54,6 +54,16 @@ constexpr Index kPackFloatsAhead = 512;
 // The start of each row of A, after which the hardware follows.
 constexpr Index kInputBytesAhead = 8 * kLineBytes;
 
+// ---- 16-bit products
+
+// Without a dot instruction, a product needs a register of its own.
+constexpr int widest_int16_tile(int rows) {
+  return kLanes == 8 && !kHasDots && (rows == 3 || rows == 4) ? 2 : widest_tile(rows);
+}
+
+// Inputs are read twice, and this many stay in L1 in between.
+constexpr Index kConvertedFloats = 2048;
+
 // ---- Windows
 
 // Sums in flight, as pixels or as channels.

@@ -9,6 +9,7 @@
 #include <cstddef>
 
 #include "kernels/ops/quantized/encoding.h"
+#include "kernels/ops/quantized/int16_blocks.h"
 
 namespace lw {
 
@@ -33,10 +34,14 @@ enum class Algorithm : int32_t {
   kInt8Depthwise,  // [panel][band][x], where a band is kDotDepth rows of the window.
   kDecoded,        // [panel][line or block], multiplied as f32.
   kBlockwise,      // [panel][block], multiplied as int8.
+  // These are in the blocks of tables/int16.h.
+  kInt16,           // [group][panel][block][tap]
+  kInt16Winograd2,  // [point][panel][block]
+  kInt16Winograd4,
 };
 
 // Which of the tables multiplies the weights. All of f32 counts as one.
-enum class KernelFamily { kGemm, kInt8, kDecoding, kBlockwise };
+enum class KernelFamily { kGemm, kInt8, kDecoding, kBlockwise, kInt16 };
 
 struct WindowAxis {
   Index kernel = 1;
@@ -86,10 +91,13 @@ struct Layer {
   bool is_pool() const {
     return algorithm == Algorithm::kMaxPool || algorithm == Algorithm::kAveragePool;
   }
-  bool is_winograd() const {
-    return algorithm == Algorithm::kWinograd2 || algorithm == Algorithm::kWinograd4;
+  // Along one side of a tile; 0 for any other algorithm.
+  Index winograd_outputs() const {
+    if (algorithm == Algorithm::kWinograd2 || algorithm == Algorithm::kInt16Winograd2) return 2;
+    return algorithm == Algorithm::kWinograd4 || algorithm == Algorithm::kInt16Winograd4 ? 4 : 0;
   }
-  Index winograd_outputs() const { return algorithm == Algorithm::kWinograd4 ? 4 : 2; }
+  bool is_winograd() const { return winograd_outputs() > 0; }
+  Index winograd_points() const { return (winograd_outputs() + 2) * (winograd_outputs() + 2); }
 
   KernelFamily family() const {
     switch (algorithm) {
@@ -97,14 +105,22 @@ struct Layer {
       case Algorithm::kInt8Depthwise: return KernelFamily::kInt8;
       case Algorithm::kDecoded: return KernelFamily::kDecoding;
       case Algorithm::kBlockwise: return KernelFamily::kBlockwise;
+      case Algorithm::kInt16:
+      case Algorithm::kInt16Winograd2:
+      case Algorithm::kInt16Winograd4: return KernelFamily::kInt16;
       default: return KernelFamily::kGemm;
     }
   }
   bool has_integer_sums() const { return family() == KernelFamily::kInt8; }
   bool is_compressed() const { return family() != KernelFamily::kGemm; }
+  bool is_int16() const { return family() == KernelFamily::kInt16; }
+  Int16Blocks int16_blocks() const {
+    return Int16Blocks(group_inputs(), is_winograd() ? 1 : taps());
+  }
   Index window_bands() const { return divide_up(axes[0].kernel * axes[1].kernel, kDotDepth); }
   // Bytes from one compressed panel to the next.
   Index panel_stride() const {
+    if (is_int16()) return product(int16_blocks().lines(), kLineBytes);
     const bool has_bands = algorithm == Algorithm::kInt8Depthwise;
     return panel_bytes(layout, has_bands ? window_bands() * axes[2].kernel * kDotDepth : depth());
   }

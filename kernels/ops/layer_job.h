@@ -5,6 +5,8 @@
 #include "kernels/ops/conv/window_job.h"
 #include "kernels/ops/conv/winograd_job.h"
 #include "kernels/ops/gemm/gemm_job.h"
+#include "kernels/ops/quantized/int16_conv_job.h"
+#include "kernels/ops/quantized/int16_gemm_job.h"
 #include "kernels/ops/quantized/int8_conv_job.h"
 #include "kernels/ops/quantized/int8_depthwise_job.h"
 #include "kernels/ops/quantized/quantized_gemm_job.h"
@@ -38,6 +40,13 @@ template <class Visit>
 auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
   const Layer& layer = run.layer;
   const Index k = layer.input_channels;
+  const bool is_product = layer.groups == 1 && is_pointwise(run);
+  if (layer.is_winograd()) return visit(WinogradJob(machine, run));
+  if (layer.is_int16()) {
+    if (!is_product) return visit(Int16ConvJob(machine, run));
+    const Gemm gemm = gemm_of(run, BLayout::kPanels, layer.panel_stride() / kFloatBytes);
+    return visit(Int16GemmJob(machine, gemm));
+  }
   if (layer.algorithm == Algorithm::kInt8Depthwise) return visit(Int8DepthwiseJob(machine, run));
   if (layer.algorithm == Algorithm::kDecoded && run.batch > kMaxRowsDecodedInTile) {
     const Gemm gemm = gemm_of(run, BLayout::kCompressed, layer.panel_stride() / kFloatBytes);
@@ -49,14 +58,12 @@ auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
     const QuantizedGemm product = QuantizedLayerJob::product_of(run, is_pointwise(run));
     return visit(QuantizedLayerJob(machine, product, layer));
   }
-  const bool is_product = layer.groups == 1 && is_pointwise(run);
   if (is_product && layer.algorithm == Algorithm::kPanels)
     return visit(TiledGemmJob(machine, gemm_of(run, BLayout::kPanels, k * kPanel)));
   if (is_product && layer.algorithm == Algorithm::kDots) {
     const Gemm gemm = gemm_of(run, BLayout::kColumns, k);
     return visit(DotGemmJob(machine, gemm, machine.kernels.gemm->dot));
   }
-  if (layer.is_winograd()) return visit(WinogradJob(machine, run));
   if (DepthwiseRowJob::applies(machine, run)) return visit(DepthwiseRowJob(machine, run));
   return visit(WindowJob(machine, run));
 }

@@ -36,6 +36,7 @@ struct LayerSource {
 void pack_floats(const Layer& layer, const LayerSource& source, std::byte* memory);
 void pack_halves(const Layer& layer, const LayerSource& source, std::byte* memory);
 void pack_blocks(const Layer& layer, const LayerSource& source, std::byte* memory);
+void pack_int16(const Layer& layer, const LayerSource& source, std::byte* memory);
 void pack_int8(const Layer& layer, const LayerSource& source, std::byte* memory);
 
 }  // namespace lw

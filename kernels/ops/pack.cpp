@@ -16,8 +16,12 @@ Index weight_bytes(const Layer& layer) {
     case Algorithm::kDots: return product(layer.output_channels, layer.depth(), kFloatBytes);
     case Algorithm::kLaneGroups:
     case Algorithm::kSpread: return product(panels, layer.depth(), kLineBytes);
-    case Algorithm::kWinograd2: return product(16, panels, layer.input_channels, kLineBytes);
-    case Algorithm::kWinograd4: return product(36, panels, layer.input_channels, kLineBytes);
+    case Algorithm::kWinograd2:
+    case Algorithm::kWinograd4:
+      return product(layer.winograd_points(), panels, layer.input_channels, kLineBytes);
+    case Algorithm::kInt16Winograd2:
+    case Algorithm::kInt16Winograd4:
+      return product(layer.winograd_points(), panels, layer.panel_stride());
     case Algorithm::kInt8Depthwise: return product(panels, layer.panel_stride());
     default: return product(group_panels, layer.panel_stride());
   }
@@ -33,7 +37,8 @@ void lay_out(Layer& layer, const Parts& parts) {
     return offset;
   };
   const Index row = layer.padded_channels() * kFloatBytes;
-  const bool scales = layer.has_integer_sums() && layer.output.type != LW_TYPE_S32;
+  const bool scales =
+      layer.is_int16() || (layer.has_integer_sums() && layer.output.type != LW_TYPE_S32);
   layer.weights_offset = layer.is_pool() ? 0 : append(true, weight_bytes(layer));
   layer.scale_offset = append(parts.has_scale || scales, row);
   layer.bias_offset = append(parts.has_bias || is_byte(layer.output), row);

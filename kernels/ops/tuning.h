@@ -20,7 +20,8 @@ constexpr Index kMostStreamingThreads = 128;
 // Rough costs: two vector multiply-adds a cycle, and operands that come from beyond L2.
 constexpr Index kVectorsPerCycle = 2;
 constexpr double kElementsMovedPerCycle = 16;
-constexpr double kInt8Cost = 0.5;   // Of a multiply-add, over f32's.
+constexpr double kInt8Cost = 0.5;  // Of a multiply-add, over f32's.
+constexpr double kInt16Cost = 0.6;
 constexpr Index kSoftmaxCost = 32;  // Of a score's share of attention's softmax, likewise.
 // Cycles for each element of a tensor.
 constexpr double kStreamingCost = 0.25;
@@ -83,6 +84,15 @@ constexpr Index kMaxRowsDecodedInTile = 4;
 constexpr bool few_columns_suit_byte_dots(Index n, Index k) {
   return n <= 10 && k >= 16 * n * n && k >= kLineBytes;
 }
+
+// ---- 16-bit products, measured on Intel Ice Lake
+
+// Blocks of inputs that are converted together.
+constexpr Index kMostInt16Blocks = 64;
+// A unit has enough rows to repay a pass over B.
+constexpr Index kFewestInt16Rows = 48;
+// Units that differ only in their columns all convert the same inputs, which this many repay.
+constexpr Index kFewestInt16Columns = 768;
 
 // ---- Convolution
 

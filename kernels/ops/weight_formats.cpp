@@ -99,6 +99,9 @@ constexpr WeightFormat kFormats[] = {
      .largest_weight = FLT_MAX,
      .type = WeightType::kU4, .scale_bytes = 4, .family = KernelFamily::kDecoding,
      .pack = pack_blocks, .codec = {read_nbits4, quantize_4, write_u4}},
+    {.constant = "S16", .name = "int16", .element_type = "", .kept_as = LW_WEIGHTS_S16,
+     .bytes = 2, .converts_halves = true,
+     .type = WeightType::kS16, .saved_version = 2, .family = KernelFamily::kInt16, .pack = pack_int16},
 };
 // clang-format on
 

@@ -26,7 +26,7 @@ struct BlockCodec {
 struct WeightFormat {
   const char* constant;      // After LW_WEIGHTS_.
   const char* name;          // As lw_layer_info gives it.
-  const char* element_type;  // Of the caller's array, as NumPy names it.
+  const char* element_type;  // Of the caller's array, as NumPy names it; empty if it is no source.
   int32_t kept_as;           // LW_WEIGHTS_*: itself, unless it is only a source.
 
   // The caller's weights. Without blocks, the sizes are 0 and `bytes` are those of one weight.
@@ -37,7 +37,8 @@ struct WeightFormat {
   bool has_scale_arrays = false;
   // The largest f32 weight that can be converted to it; 0 if there is no need to check.
   float largest_weight = 0;
-  bool holds_infinity = false;  // And NaN, so that the limit is for finite weights alone.
+  bool holds_infinity = false;   // And NaN, so that the limit is for finite weights alone.
+  bool converts_halves = false;  // A dense layer can make it from f16 and bf16, as well as f32.
 
   // The packed weights, and so what a saved header may say.
   WeightType type = {};
@@ -47,6 +48,7 @@ struct WeightFormat {
   void (*pack)(const Layer& layer, const LayerSource& source, std::byte* memory);
   BlockCodec codec = {};
 
+  bool is_source() const { return *element_type != '\0'; }
   bool has_blocks() const { return block_size > 0; }
   Index element_bytes() const { return has_blocks() ? 1 : bytes; }
   Index block_bytes(Index size) const { return size / block_size * bytes; }

@@ -123,6 +123,19 @@ LW_INLINE U32 join_high_halves(U32 a, U32 b) {
 
 #endif
 
+// NEON does not add neighbouring products, so each pair's first terms go to the low half.
+LW_INLINE U32 pair_weights(U32 pairs) {
+  constexpr uint8x16_t kOrder = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+  return view<U32>(vqtbl1q_u8(view<uint8x16_t>(pairs), kOrder));
+}
+
+template <int kLane>
+LW_INLINE void add_lane_pairs(U32& sum, Float4 a, U32 weights) {
+  __asm__ volatile("smlal %0.4s, %1.4h, %2.h[%c3]\n\tsmlal2 %0.4s, %1.8h, %2.h[%c4]"
+                   : "+&w"(sum)
+                   : "w"(weights), "x"(a.raw), "i"(2 * kLane), "i"(2 * kLane + 1));
+}
+
 LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(vcvtnq_s32_f32(x.raw)); }
 
 LW_INLINE U32 round_saturating(F32 x) { return round_to_integer(x); }
@@ -135,6 +148,14 @@ LW_INLINE int16x8_t narrow_to_halves(U32 low, U32 high, int16_t offset) {
 LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
   return view<U32>(vqmovun_high_s16(vqmovun_s16(narrow_to_halves(x[0], x[1], offset)),
                                     narrow_to_halves(x[2], x[3], offset)));
+}
+
+LW_INLINE U32 narrow_to_int16(U32 low, U32 high) {
+  return view<U32>(vuzp1q_s16(view<int16x8_t>(low), view<int16x8_t>(high)));
+}
+
+LW_INLINE U32 load_uint16(const uint8_t* from) {
+  return view<U32>(vmovl_u16(read<uint16x4_t>(from)));
 }
 
 LW_INLINE void interleave_bytes(U32 (&x)[4]) {

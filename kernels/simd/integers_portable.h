@@ -40,6 +40,21 @@ LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
 }
 LW_INLINE U32 end_codes(CodeSum sum) { return add_halves(sum); }
 
+// The first and second terms of each pair, with their signs.
+struct PairWeights {
+  U32 first;
+  U32 second;
+};
+LW_INLINE PairWeights pair_weights(U32 pairs) {
+  return {view<U32>(view<I32>(pairs << 16) >> 16), view<U32>(view<I32>(pairs) >> 16)};
+}
+
+template <int kLane>
+LW_INLINE void add_lane_pairs(U32& sum, Float4 a, const PairWeights& weights) {
+  const PairWeights inputs = pair_weights(splat_bits(read<uint32_t>(a + kLane)));
+  sum += inputs.first * weights.first + inputs.second * weights.second;
+}
+
 LW_INLINE U32 round_to_integer(F32 x) {
   const F32 rounder = splat(0x1.8p23F);
   return view<U32>(x + rounder) - view<U32>(rounder);
@@ -73,9 +88,18 @@ LW_INLINE void interleave_bytes(U32 (&x)[4]) {
   }
 }
 
-LW_INLINE F32 load_f16(const uint8_t* from) {
-  using Halves = uint16_t __attribute__((vector_size(kVectorBytes / 2)));
-  return decode_f16(__builtin_convertvector(read<Halves>(from), U32));
+using Halves = uint16_t __attribute__((vector_size(kVectorBytes / 2)));
+
+LW_INLINE U32 narrow_to_int16(U32 low, U32 high) {
+  const Halves both[] = {__builtin_convertvector(low, Halves),
+                         __builtin_convertvector(high, Halves)};
+  return read<U32>(both);
 }
+
+LW_INLINE U32 load_uint16(const uint8_t* from) {
+  return __builtin_convertvector(read<Halves>(from), U32);
+}
+
+LW_INLINE F32 load_f16(const uint8_t* from) { return decode_f16(load_uint16(from)); }
 
 LW_TIER_END

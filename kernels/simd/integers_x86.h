@@ -14,9 +14,9 @@
 
 // LW_EVEX_VNNI lets the tests run avx2vnni on a CPU that has only AVX-512's VNNI.
 #if defined(__AVX512VNNI__) || defined(LW_EVEX_VNNI)
-#define LW_VPDPBUSD "vpdpbusd"
+#define LW_VNNI(name) #name
 #elif defined(__AVXVNNI__)
-#define LW_VPDPBUSD "%{vex%} vpdpbusd"
+#define LW_VNNI(name) "%{vex%} " #name
 #endif
 
 LW_TIER_BEGIN
@@ -45,7 +45,7 @@ constexpr uint8_t kByteCodeFlip = 0;
 using BlockDwords = const uint8_t*;
 LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return from; }
 
-#ifdef LW_VPDPBUSD
+#ifdef LW_VNNI
 #define LW_HAS_DOTS
 
 constexpr bool kHasDots = true;
@@ -57,7 +57,11 @@ LW_INLINE U32 dot_inputs(U32 dwords) { return dwords; }
 LW_INLINE U32 dot_weights(U32 dwords) { return dwords; }
 
 LW_INLINE void add_dots(DotSum& sum, U32 inputs, U32 weights) {
-  __asm__ volatile(LW_VPDPBUSD " %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
+  __asm__ volatile(LW_VNNI(vpdpbusd) " %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
+}
+
+LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
+  __asm__ volatile(LW_VNNI(vpdpwssd) " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 }
 
 LW_INLINE U32 load_dot_inputs(const uint8_t* from, Index /*odd*/) { return read<U32>(from); }
@@ -112,6 +116,19 @@ LW_INLINE U32 end_codes(CodeSum sum) {
 
 #endif
 
+// A vector of a line, in the form that add_lane_pairs takes.
+LW_INLINE U32 pair_weights(U32 pairs) { return pairs; }
+
+// The four "floats" of `a` are pairs of codes, of which this takes one.
+template <int kLane>
+LW_INLINE void add_lane_pairs(U32& sum, Float4 a, U32 weights) {
+#if HWY_TARGET == HWY_SSE4
+  add_pair_products(sum, view<U32>(_mm_shuffle_epi32(view<Raw>(a), 0x55 * kLane)), weights);
+#else
+  add_pair_products(sum, splat_bits(read<uint32_t>(a + kLane)), weights);
+#endif
+}
+
 // To the nearest, with ties to even. The result is unspecified beyond 2^22, and for NaN.
 LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(LW_MM(cvtps_epi32)(x.raw)); }
 
@@ -145,6 +162,30 @@ LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
   return gather_every<4>(view<U32>(LW_MM(packus_epi16)(low, high)));
 }
 
+// The lanes of two vectors, which fit 16 bits, in order.
+LW_INLINE U32 narrow_to_int16(U32 low, U32 high) {
+  const auto packed = view<U32>(LW_MM(packs_epi32)(raw(low), raw(high)));
+  if constexpr (kLanes == 4) {
+    return packed;
+  } else {
+    int32_t sources[kLanes];
+    LW_UNROLL
+    for (int i = 0; i < kLanes; ++i) sources[i] = i / 2 * 4 % kLanes + i / (kLanes / 2) * 2 + i % 2;
+    return view<U32>(permute(view<F32>(packed), make_permutation(sources)));
+  }
+}
+
+// kLanes 16-bit numbers, one to the low half of each lane.
+LW_INLINE U32 load_uint16(const uint8_t* from) {
+#if HWY_TARGET == HWY_SSE4
+  return view<U32>(_mm_cvtepu16_epi32(_mm_cvtsi64_si128(read<int64_t>(from))));
+#elif HWY_TARGET == HWY_AVX2
+  return view<U32>(_mm256_cvtepu16_epi32(read<__m128i>(from)));
+#else
+  return view<U32>(_mm512_maskz_cvtepu16_epi32(0xFFFF, read<__m256i>(from)));
+#endif
+}
+
 // Byte j of each vector goes to dword j, and the dwords fill the vectors in order.
 LW_INLINE void interleave_bytes(U32 (&x)[4]) {
   Raw rows[4];
@@ -167,7 +208,7 @@ LW_INLINE U32 load_bytes(const uint8_t* from) {
 
 LW_INLINE F32 load_f16(const uint8_t* from) {
 #if HWY_TARGET == HWY_SSE4
-  return decode_f16(view<U32>(_mm_cvtepu16_epi32(_mm_cvtsi64_si128(read<int64_t>(from)))));
+  return decode_f16(load_uint16(from));
 #elif HWY_TARGET == HWY_AVX2
   return F32{_mm256_cvtph_ps(read<__m128i>(from))};
 #else

@@ -39,6 +39,28 @@ constexpr float kFarMean = 32;
 // The largest depthwise 8-bit window, in dwords, that is packed as one rather than as groups.
 constexpr Index kMaxInt8DepthwiseWindow = 1024;
 
+// 16-bit fixed point (int16.h). A block of terms shares a scale, and the error grows with the
+// square root of its size.
+constexpr Index kMostInt16Terms = 256;
+// Blocks are padded with zeros to a multiple of this.
+constexpr Index kInt16Granule = 8;
+// The Euclidean norms of a block's codes, before rounding adds up to 8. By Cauchy-Schwarz no sum of
+// their products reaches 2^31. An input's norm is the largest code, so that its largest value need
+// not be found. Weights take what that leaves.
+constexpr float kLargestInt16 = 32767;
+constexpr float kInt16InputNorm = kLargestInt16;
+constexpr float kInt16WeightNorm = 65500;
+static_assert((kInt16InputNorm + 9.0) * (kInt16WeightNorm + 9.0) < 0x1p31);
+// Attention's values are scaled key by key, so there the bound is the largest value's code times
+// the sum of the weights' codes. These two leave the two sides about the same error.
+constexpr float kInt16LargestValue = 8191;
+constexpr float kInt16WeightTotal = 262000;
+static_assert(kInt16LargestValue * (kInt16WeightTotal + double{kKeyBlock}) < 0x1p31);
+// A convolution computes in f32 unless each tap has this many terms to repay the end of a block,
+// and each input meets this many weights to repay its conversion.
+constexpr Index kFewestInt16Inputs = 32;
+constexpr Index kFewestInt16Uses = 32;
+
 // F(4x4) interpolates at 0, these two, their negatives and infinity. Pairs of opposite sign halve
 // the transforms' work, and these magnitudes give a quarter of the error of the textbook 1 and 2.
 constexpr float kWinogradNear = 0.625F;
@@ -49,6 +71,7 @@ constexpr float kWinogradFar = 1.5F;
 // take kTransformCost for each point and channel.
 constexpr double kFetchCost = 12;
 constexpr double kTransformCost = 32;
+constexpr double kInt16TransformCost = 48;  // Its multiply-adds take half as long.
 // Winograd must win clearly, as it costs accuracy and the direct method skips padded taps.
 constexpr double kWinogradMargin = 0.8;
 

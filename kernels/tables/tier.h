@@ -16,6 +16,7 @@ struct DecodingKernels;
 struct Int8Kernels;
 struct BlockwiseKernels;
 struct RepackedKernels;
+struct Int16Kernels;
 
 struct Kernels {
   const GemmKernels* gemm;
@@ -28,6 +29,7 @@ struct Kernels {
   const Int8Kernels* int8;
   const BlockwiseKernels* blockwise;
   const RepackedKernels* repacked;  // In int8.h. It may be null.
+  const Int16Kernels* int16;
 };
 
 }  // namespace lw

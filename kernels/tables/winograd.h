@@ -5,6 +5,8 @@
 
 namespace lw {
 
+constexpr Index kMostWinogradPoints = 36;
+
 // The transforms of one tile of F(n x n, 3 x 3), whose (n + 2)^2 points lie `point_stride` apart in
 // rows of whole panels. Pixels are listed row by row.
 struct WinogradTransforms {

@@ -15,7 +15,7 @@ constexpr double kMostWork = 3e5;
 void draw_precision(Fields& fields, LayerCase& shape) {
   Precision& precision = shape.precision;
   precision.weights = fields.small(1, static_cast<int32_t>(lw_weight_format_count() - 1));
-  precision.compute = fields.flag() ? fields.small(0, 2) : 0;
+  precision.compute = fields.flag() ? fields.small(0, 3) : 0;
   precision.block_size = fields.flag() ? static_cast<int32_t>(uint64_t{32} * fields.size(1, 8)) : 0;
   precision.input = fields.small(0, 2);
   precision.output = fields.small(0, 3);
@@ -55,6 +55,7 @@ LayerCase draw_case(Fields& fields) {
   shape.ceil_mode = shape.is_pool() && fields.flag();
   shape.counts_padding = shape.is_pool() && fields.flag();
   if (!shape.is_pool() && fields.flag()) draw_precision(fields, shape);
+  if (shape.precision.is_int16()) shape.precision = kInt16;
   return shape;
 }
 
@@ -64,7 +65,8 @@ Desc describe_weights(const LayerCase& shape) {
   desc.input_channels = shape.input_channels;
   desc.output_channels = shape.output_channels;
   desc.activation = shape.activation;
-  desc.quantization.source_format = shape.precision.weights;
+  desc.quantization.weight_format = shape.precision.is_int16() ? LW_WEIGHTS_S16 : 0;
+  desc.quantization.source_format = shape.precision.is_int16() ? 0 : shape.precision.weights;
   desc.quantization.block_size = shape.precision.block_size;
   desc.quantization.compute = shape.precision.compute;
   desc.quantization.input.type = shape.precision.input;

@@ -89,6 +89,7 @@ void fuzz_tensors(Fields& fields) {
       draw_tensor(fields, output_sizes(call, inputs), random);
   if (!output) return;
   TensorProblem::Settings settings{fields.small(0, 3), fields.number(), fields.activation(), {}};
+  if (attends) settings.compute = fields.small(0, 3);
   if (attends && inputs[0].sizes.size() == 4 && !inputs[0].storage.empty() && fields.flag()) {
     settings.key_counts.resize(inputs[0].sizes[0]);
     for (int64_t& count : settings.key_counts) count = fields.size(0, 150);

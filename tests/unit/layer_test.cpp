@@ -11,15 +11,19 @@ namespace {
 
 LW_TIER_SUITE(Layers);
 
-// Each family in turn, at sizes 1 to `largest`.
+constexpr int kKinds = kFamilies + std::size(kInt16Families);
+
+// Each family in turn, in f32 and then in int16, at sizes 1 to `largest`.
 LayerCase nth_case(int index, int64_t largest, Random& random) {
-  return random_layer(static_cast<Family>(index % kFamilies), 1 + index / kFamilies % largest,
-                      random);
+  const int kind = index % kKinds;
+  const int64_t size = 1 + index / kKinds % largest;
+  if (kind < kFamilies) return random_layer(static_cast<Family>(kind), size, random);
+  return random_int16_layer(kInt16Families[kind - kFamilies], std::min<int64_t>(size, 2), random);
 }
 
 TEST_P(Layers, RandomDescriptionsMatchTheReferenceThroughEveryKernel) {
   std::set<std::string> kernels;
-  for (int i = 0; i < 60 * kFamilies; ++i) {
+  for (int i = 0; i < 60 * kKinds; ++i) {
     const LayerProblem problem(nth_case(i, 3, random), random);
     expect_right(problem, 300);
     kernels.insert(problem.plan(context).kernel);
@@ -27,7 +31,8 @@ TEST_P(Layers, RandomDescriptionsMatchTheReferenceThroughEveryKernel) {
   EXPECT_EQ(kernels,
             (std::set<std::string>{"average-pool", "depthwise", "depthwise-slide",
                                    "depthwise-spread", "direct", "direct-dot", "dot", "lane-groups",
-                                   "max-pool", "tile", "winograd-2x2", "winograd-4x4"}));
+                                   "int16", "int16-direct", "max-pool", "tile", "winograd-2x2",
+                                   "winograd-2x2-int16", "winograd-4x4", "winograd-4x4-int16"}));
 }
 
 TEST_P(Layers, BitsDependOnNeitherTierNorThreadsNorCaches) {
@@ -36,7 +41,7 @@ TEST_P(Layers, BitsDependOnNeitherTierNorThreadsNorCaches) {
   const Context threaded = with_threads(3);
   const Context cramped = with_threads(1);
   cramped.get()->machine.caches = {1024, 16384};
-  for (int i = 0; i < 20 * kFamilies; ++i) {
+  for (int i = 0; i < 20 * kKinds; ++i) {
     const LayerProblem problem(nth_case(i, 4, random), random);
     const Tensor expected = problem.compute(context);
     for (const Context* other : {&twin, &threaded, &cramped}) {
@@ -46,7 +51,7 @@ TEST_P(Layers, BitsDependOnNeitherTierNorThreadsNorCaches) {
 }
 
 TEST_P(Layers, BitsDependOnNeitherBatchNorPlaceInIt) {
-  for (int i = 0; i < 8 * kFamilies; ++i) {
+  for (int i = 0; i < 8 * kKinds; ++i) {
     LayerCase shape = nth_case(i, 2, random);
     shape.batch = 11;
     const LayerProblem problem(shape, random);
@@ -92,7 +97,7 @@ Layer guarded_layer(const LayerProblem& problem, Edge edge, std::optional<Guarde
 }
 
 TEST_P(Layers, StayInTheirBuffersAndIgnoreStridesAndAlignment) {
-  for (int i = 0; i < 40 * kFamilies; ++i) {
+  for (int i = 0; i < 40 * kKinds; ++i) {
     const LayerProblem problem(nth_case(i, 2, random), random);
     const Edge edge = random.one_in(2) ? Edge::kStart : Edge::kEnd;
     std::optional<Guarded> packed;
@@ -121,7 +126,7 @@ TEST_P(Layers, StayInTheirBuffersAndIgnoreStridesAndAlignment) {
 
 TEST_P(Layers, TheResidualMayBeTheOutputEvenWhenKIsBlocked) {
   context.get()->machine.caches = {1024, 16384};
-  for (int i = 0; i < 9 * kFamilies; ++i) {
+  for (int i = 0; i < 9 * kKinds; ++i) {
     LayerCase shape = nth_case(i, 3, random);
     shape.has_residual = true;
     const LayerProblem problem(shape, random);
@@ -134,7 +139,7 @@ TEST_P(Layers, TheResidualMayBeTheOutputEvenWhenKIsBlocked) {
 }
 
 TEST_P(Layers, ABatchOfZeroTouchesNothing) {
-  for (int i = 0; i < 4 * kFamilies; ++i) {
+  for (int i = 0; i < 4 * kKinds; ++i) {
     const LayerProblem problem(nth_case(i, 1, random), random);
     lw_run_desc run = problem.run_desc();
     run.batch = 0;

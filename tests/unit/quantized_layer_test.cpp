@@ -84,7 +84,7 @@ TEST_P(Quantized, RandomLayersAreRightAndKeepToTheirBuffers) {
 
 TEST_P(Quantized, EveryTileShapeGivesTheBitsOfOneRowAlone) {
   for (const auto& [name, precision] : all_precisions()) {
-    if (precision.is_f32()) continue;
+    if (precision.takes_floats()) continue;
     // Five panels and a K with a tail, so that wide and narrow tiles both run.
     const QuantizedProblem problem(in(precision, dense_case(15, 77, 37)), random);
     const Octets whole = octets_of(problem.compute(twin_of(GetParam())));
@@ -214,7 +214,7 @@ TEST_P(QuantizedAtScale, EveryHalfConverts) { expect_halves_convert(1, context);
 
 TEST_P(QuantizedAtScale, FormatsAcrossRowsTailsAndBlocksOfK) {
   for (auto [name, precision] : all_precisions()) {
-    if (precision.is_f32()) continue;
+    if (precision.takes_floats()) continue;
     for (const auto& [m, n, k] : {std::array{1, 530, 301},
                                   {3, 65, 9001},
                                   {27, 130, 9001},
@@ -261,7 +261,7 @@ TEST_P(QuantizedAtScale, WideDepthwiseLayersInOneToThreeDimensions) {
 
 TEST_P(QuantizedAtScale, DecodedWeightsGiveTheBitsOfAnF32Layer) {
   for (const auto& [name, precision] : all_precisions()) {
-    if (precision.is_f32() || precision.multiplies_integers()) continue;
+    if (precision.takes_floats() || precision.multiplies_bytes()) continue;
     for (const int64_t m : {2, 11}) {
       const QuantizedProblem problem(in(precision, dense_case(m, 40, 333)), random);
       EXPECT_TRUE(same_bits(problem.compute(context), problem.decoded().compute(context))) << name;
@@ -286,7 +286,7 @@ TEST_P(QuantizedAtScale, WorkspaceStaysWithinFourMegabytes) {
 TEST(QuantizedPacking, TakesLittleMoreThanItsSource) {
   Random random(1);
   for (auto [name, precision] : all_precisions()) {
-    if (precision.is_f32()) continue;
+    if (precision.takes_floats()) continue;
     precision.has_weight_zero_points = precision.weights == LW_WEIGHTS_NBITS4;
     const QuantizedProblem problem(in(precision, dense_case(1, 256, 1024)), random);
     const CompressedWeights& source = problem.weights;

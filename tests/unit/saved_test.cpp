@@ -21,6 +21,8 @@ template <class Visit>
 void for_each_kind(Random& random, Visit visit) {
   for (int family = 0; family < kFamilies; ++family)
     visit(LayerProblem(random_layer(static_cast<Family>(family), 1, random), random).layer());
+  for (const Family family : kInt16Families)
+    visit(LayerProblem(random_int16_layer(family, 1, random), random).layer());
   for (const Family family : kIntegerFamilies)
     visit(QuantizedProblem(random_integer_layer(family, 1, random), random).layer());
   for (const int32_t format : compressed_formats())

@@ -14,6 +14,8 @@ template <class Visit>
 void for_each_call(int rounds, int64_t size, Random& random, Visit visit) {
   for (int i = 0; i < rounds * kTensorCalls; ++i)
     visit(TensorProblem(static_cast<TensorCall>(i % kTensorCalls), size, random));
+  for (int i = 0; i < rounds; ++i)
+    visit(TensorProblem(TensorCall::kAttention, size, random, LW_COMPUTE_INT16));
 }
 
 lw_attention_desc one_head(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -84,7 +86,7 @@ TEST_P(Tensors, NormKeepsItsAccuracyAroundALargeMeanAndWorksInPlace) {
   }
 }
 
-TEST_P(Tensors, DecodingMatchesPrefillAndHiddenKeysNeverLeak) {
+void expect_decoding_matches_prefill(int64_t compute, const Context& context, Random& random) {
   constexpr int64_t kDepth = 24;
   constexpr int64_t kTokens = 270;
   const Tensor query = random_tensor(kTokens * kDepth, random);
@@ -94,6 +96,7 @@ TEST_P(Tensors, DecodingMatchesPrefillAndHiddenKeysNeverLeak) {
   Tensor all;
   lw_attention_desc prefill = one_head(query, key, value, kDepth, all);
   prefill.causal = LW_CAUSAL_FIRST;
+  prefill.compute = compute;
   attention(prefill, context);
   EXPECT_EQ(std::ranges::count_if(all, [](float x) { return std::isnan(x); }), kDepth);
 
@@ -105,8 +108,31 @@ TEST_P(Tensors, DecodingMatchesPrefillAndHiddenKeysNeverLeak) {
     Tensor one;
     lw_attention_desc decode = one_head(latest, key, value, kDepth, one);
     decode.key_counts = &seen;
+    decode.compute = compute;
     attention(decode, context);
     EXPECT_TRUE(same_bits(one, row(all))) << seen;
+  }
+}
+
+TEST_P(Tensors, DecodingMatchesPrefillAndHiddenKeysNeverLeak) {
+  expect_decoding_matches_prefill(LW_COMPUTE_F32, context, random);
+  expect_decoding_matches_prefill(LW_COMPUTE_INT16, context, random);
+}
+
+// Equal weights on equal values come nearest to the bound on a sum.
+TEST_P(Tensors, Int16AttentionAveragesValuesOfAnySize) {
+  constexpr int64_t kDepth = 40;
+  for (const int64_t keys : {1, 7, 128, 300}) {
+    for (const float size : {0.0F, 1e-30F, -1.0F, 1e30F}) {
+      const Tensor query(3 * kDepth, 100);
+      const Tensor key(keys * kDepth, -100);
+      const Tensor value(keys * kDepth, size);
+      Tensor output;
+      lw_attention_desc desc = one_head(query, key, value, kDepth, output);
+      desc.compute = LW_COMPUTE_INT16;
+      attention(desc, context);
+      for (const float mean : output) ASSERT_NEAR(mean, size, 3e-4 * std::abs(size)) << keys;
+    }
   }
 }
 
@@ -160,6 +186,7 @@ TEST(TensorArguments, AreRefusedByName) {
   refuse_attention([&](auto& desc) { desc.mask = tensor(memory.data(), {3}); }, "mask's last axis");
   refuse_attention([&](auto& desc) { desc.key_counts = &too_many; }, "key_counts[0] is 3");
   refuse_attention([](auto& desc) { desc.scale = NAN; }, "scale is");
+  refuse_attention([](auto& desc) { desc.compute = 4; }, "compute is 4");
 }
 
 }  // namespace

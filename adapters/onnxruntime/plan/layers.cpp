@@ -73,4 +73,9 @@ View plan(Planner& planner, const Operation& operation, const Dense& dense) {
   return plan_layer(planner, operation, *operation.layer, input);
 }
 
+View plan(Planner& planner, const Operation& operation, const Columns& columns) {
+  const View whole = planner.input(operation, 0);
+  return whole.sliced(whole.rank() - 1, columns.first, columns.count);
+}
+
 }  // namespace lanewise::onnx

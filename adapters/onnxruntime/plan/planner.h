@@ -90,6 +90,7 @@ View combine(Planner& planner, int64_t kind, const View& left, const View& right
 
 // Each adds an operation's steps, and returns where its output lies.
 View plan(Planner& planner, const Operation& operation, const Dense& dense);
+View plan(Planner& planner, const Operation& operation, const Columns& columns);
 View plan(Planner& planner, const Operation& operation, const Conv& conv);
 View plan(Planner& planner, const Operation& operation, const Pool& pool);
 View plan(Planner& planner, const Operation& operation, const MatMul& product);

@@ -93,7 +93,9 @@ View attend_in_three_steps(Planner& planner, const View& query, const View& turn
 }
 
 View attend(Planner& planner, const View& query, const View& turned_keys, const View& value,
-            const View& mask, float scale) {
+            const View& mask, const Attention& attention) {
+  const float scale = attention.scale;
+  const int64_t compute = attention.compute;
   // A few queries would not repay turning keys that are stored transposed.
   constexpr int64_t kFewQueries = 4;
   if (query.sizes.back() == 0 || (turned_keys.strides[2] > 1 && rows_of(query) <= kFewQueries))
@@ -107,6 +109,7 @@ View attend(Planner& planner, const View& query, const View& turned_keys, const 
   sized.query = tensor(nullptr, query.sizes);
   sized.key = tensor(nullptr, key.sizes);
   sized.value = tensor(nullptr, value.sizes);
+  sized.compute = compute;
   planner.reserve_workspace(lanewise::plan(sized, planner.context()).workspace_size);
   planner.add_step(output, {query, key, value, mask}, [=](const Frame& frame) {
     auto desc = frame.writing<lw_attention_desc>(output);
@@ -115,6 +118,7 @@ View attend(Planner& planner, const View& query, const View& turned_keys, const 
     desc.value = frame.tensor(value);
     desc.mask = frame.tensor(mask);
     desc.scale = scale;
+    desc.compute = compute;
     frame.lend_workspace(desc);
     lanewise::attention(desc, frame.context);
   });
@@ -193,7 +197,7 @@ View plan(Planner& planner, const Operation& operation, const Attention& attenti
   value = planner.with_plain_rows(value.broadcast(with_matrix(heads, scores[3], width)));
   if (mask.is_present())
     mask = planner.with_plain_rows(mask.broadcast(broadcast_sizes(mask.sizes, {scores[3]})));
-  const View output = attend(planner, query, key, value, mask, attention.scale);
+  const View output = attend(planner, query, key, value, mask, attention);
   return planner.as_reshaped(output, {output.sizes.end() - rank, output.sizes.end()});
 }
 

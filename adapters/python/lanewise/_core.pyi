@@ -103,6 +103,7 @@ def attention(
     key_counts: list[int],
     causal: int,
     scale: float,
+    compute: int,
     out: _Tensor,
     context: Context | None,
     /,

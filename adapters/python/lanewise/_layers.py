@@ -52,8 +52,9 @@ class Dense(Layer):
         activation: "relu", "relu6", "leaky_relu", "hardsigmoid", "hardswish", "sigmoid", "tanh",
             "silu", "gelu" or "gelu_tanh"; or ("leaky_relu", slope), ("hardsigmoid", slope, offset)
             or ("clamp", low, high).
-        weight_format: "f32", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4". Unless
-            `input_encoding` is given, "int8" quantises each row of x as it comes.
+        weight_format: "f32", "int16", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4". "int16" is
+            16-bit fixed point, made from any floats. Unless `input_encoding` is given, "int8"
+            quantises each row of x as it comes.
         compute: "f32" or "int8", for blocks. The default is "int8", but "f32" for "nbits4".
         block_size: 32, 64, 128 or 256, for "nbits4".
         input_channels: For weights given as blocks, if the last block is not full.
@@ -138,7 +139,8 @@ class Conv(_Convolution):
         stride, dilation: An integer, or one for each axis.
         pads: An integer; all the begins and then all the ends, as in ONNX; or "same", which puts an
             odd pad at the end, "same_lower" or "valid".
-        weight_format: "f32", or "int8" with an 8-bit `input_encoding`.
+        weight_format: "f32"; "int16", which stays "f32" where it cannot pay, as `weight_format`
+            then says; or "int8" with an 8-bit `input_encoding`.
         algorithm: "auto", "direct" or "winograd".
         input_size: The usual image size, to guide "auto". Any size still runs.
 

@@ -131,6 +131,7 @@ def attention(
     key_counts: Sequence[int] | None = None,
     causal: bool | str = False,
     scale: float | None = None,
+    compute: str = "f32",
     context: Context | None = None,
 ) -> Array:
     """softmax(query @ key.T * scale + mask) @ value, on [batch, heads, tokens, depth] arrays.
@@ -138,7 +139,8 @@ def attention(
     Keys and values may have fewer heads. `key_counts` says how many of each batch's keys are not
     padding. With `causal="first"`, query i sees keys 0 to i; with "last", the last query sees the
     last key. True serves where there are as many queries as keys. `scale` defaults to
-    1 / sqrt(depth).
+    1 / sqrt(depth). `compute="int16"` does both products in 16-bit fixed point, which pays with
+    many queries.
     """
     query, value = arguments.to_numpy(query), arguments.to_numpy(value)
     counts = [] if key_counts is None else [arguments.whole("key_counts", n, 0) for n in key_counts]
@@ -152,5 +154,6 @@ def attention(
     # Queries past the count are padding too, so True must not line the last one up with it.
     mode = arguments.choose("causal", causal, _CAUSAL)
     factor = 0 if scale is None else _non_zero("scale", scale)
-    _core.attention(query, key, value, mask, counts, mode, factor, out, context)
+    arithmetic = arguments.choose("compute", compute, {"f32": 1, "int16": 3})
+    _core.attention(query, key, value, mask, counts, mode, factor, arithmetic, out, context)
     return out

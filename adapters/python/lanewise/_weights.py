@@ -38,6 +38,16 @@ class Options(TypedDict, total=False):
     residual_encoding: Encoding | None
 
 
+def _source_formats(weight_format: str) -> dict[str, int]:
+    """The formats that it can be made from, by their dtypes."""
+    number = arguments.choose("weight_format", weight_format, _FORMATS).kept_as
+    # Any can be made from float32, and one that is never a source itself from any float.
+    floats = ["f32"] if _ROWS[number].element_type else ["f32", "f16", "bf16"]
+    own = [i for i, row in enumerate(_ROWS) if row.kept_as == number and row.element_type]
+    numbers = [_FORMATS[name].kept_as for name in floats] + sorted(own, key=lambda i: i != number)
+    return {_ROWS[i].element_type: i for i in numbers}
+
+
 def dense_array(weight: Tensor, weight_format: str) -> NDArray[Any]:
     """NumPy has no bfloat16, so such weights also come as bytes, or through DLPack."""
     try:
@@ -45,8 +55,10 @@ def dense_array(weight: Tensor, weight_format: str) -> NDArray[Any]:
     except (BufferError, RuntimeError):
         if (bits := _core._view_bfloat16(weight)) is None:
             raise
-        if weight_format != "bf16":
-            raise TypeError("weight has dtype bfloat16, which needs weight_format='bf16'") from None
+        if "bfloat16" not in _source_formats(weight_format):
+            raise TypeError(
+                "weight has dtype bfloat16, which needs weight_format='bf16' or 'int16'"
+            ) from None
         return bits
     if weight_format != "bf16" or array.dtype != np.uint8:
         return array
@@ -58,14 +70,12 @@ def dense_array(weight: Tensor, weight_format: str) -> NDArray[Any]:
 
 
 def format_fields(weight: NDArray[Any], weight_format: str) -> Fields:
-    number = arguments.choose("weight_format", weight_format, _FORMATS).kept_as
-    # The formats that already hold it, by their dtypes. Any can be made from float32.
-    sources = {"float32": 0, _ROWS[number].element_type: number}
-    sources |= {row.element_type: i for i, row in enumerate(_ROWS) if row.kept_as == number}
+    sources = _source_formats(weight_format)
     if "bfloat16" in sources:
         sources["uint16"] = sources["bfloat16"]  # NumPy has no such dtype of its own.
     reason = f" for weight_format={weight_format!r}"
     arguments.require_dtype("weight", weight, *sources, reason=reason)
+    number = _FORMATS[weight_format].kept_as
     return {"weight_format": number, "source_format": sources[weight.dtype.name]}
 
 

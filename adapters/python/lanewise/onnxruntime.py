@@ -81,19 +81,22 @@ def session(
     threads: int | None = None,
     isa: str | None = None,
     algorithm: str = "auto",
+    precision: str = "f32",
     options: onnxruntime.SessionOptions | None = None,
 ) -> onnxruntime.InferenceSession:
     """Opens a model, from a path or bytes. What Lanewise cannot run stays on the CPU provider.
 
     `threads` sizes ONNX Runtime's pool, which both use. `algorithm` is "auto", or "direct" to keep
-    convolutions from Winograd's. `options` gains the provider, so it serves one session only.
+    convolutions from Winograd's. `precision` is "f32", or "int16" for the faster products of 16-bit
+    fixed point. `options` gains the provider, so it serves one session only.
     """
     options = options or onnxruntime.SessionOptions()
     if threads is not None:
         if threads < 1:
             raise ValueError(f"threads is {threads}; it must be at least 1, or None")
         options.intra_op_num_threads = threads
-    return _open(model, options, {"algorithm": algorithm} | ({"isa": isa} if isa else {}))
+    settings = {"algorithm": algorithm, "precision": precision}
+    return _open(model, options, settings | ({"isa": isa} if isa else {}))
 
 
 def _placement(line: bytes) -> Placement:

@@ -1,6 +1,50 @@
 #include "kernels/micro/gemm/dot.h"
 #include "kernels/micro/gemm/macro_kernel.h"
+#include "kernels/micro/gemm/micro_kernel.h"
 #include "kernels/micro/gemm/pack.h"
+
+LW_TIER_BEGIN
+
+template <BForm kForm>
+struct FloatShapes {
+  using Function = TileFn;
+  static constexpr int kMaxWidth = widest_tile(1);
+
+  // Without cheap masks, only the last vector of a ragged B takes the slow loads.
+  static constexpr bool has(int rows, int vectors) {
+    return vectors <= (kForm == BForm::kRaggedRows && !kHasMasks ? 1 : widest_tile(rows));
+  }
+
+  template <int kRows, int kVectors>
+  static constexpr Function kFunction = tile<kRows, kVectors, kForm>;
+};
+
+constexpr Tiles kPacked = kTiles<FloatShapes<BForm::kPanels>>.at;
+constexpr Tiles kByRows = kTiles<FloatShapes<BForm::kRows>>.at;
+constexpr Tiles kRagged = kTiles<FloatShapes<BForm::kRaggedRows>>.at;
+
+__attribute__((noinline)) void multiply_by_tiles(const GemmBlock& block, bool is_ragged) {
+  cover_with_tiles<FloatShapes<BForm::kPanels>>(block, block.b_is_packed ? kPacked : kByRows,
+                                                is_ragged ? kRagged : nullptr);
+}
+
+void multiply(const GemmBlock& block) {
+  const Index vectors = (block.columns + kLanes - 1) / kLanes;
+  const bool is_ragged = !block.b_is_packed && (block.columns & (kLanes - 1)) != 0;
+  // A tiny product is one column of tiles, and would spend longer in the loops than in them.
+  if (vectors == 1 && !block.b_is_packed && block.c.epilogue.activate == nullptr &&
+      block.prefetches.upcoming.rows == 0) {
+    const Tiles tiles = is_ragged ? kRagged : kByRows;
+    const Index whole = (block.rows - 1) & -kMaxTileRows;
+    if (block.rows - whole == kMaxTileRows)
+      return tiles[kMaxTileRows][1](block, 0, block.rows, 0, {});
+    if (whole > 0) tiles[kMaxTileRows][1](block, 0, whole, 0, {});
+    return tiles[block.rows - whole][1](block, whole, block.rows, 0, {});
+  }
+  multiply_by_tiles(block, is_ragged);
+}
+
+LW_TIER_END
 
 namespace lw {
 

@@ -31,6 +31,7 @@ class FloatTerms {
 
   LW_INLINE void seek(Index k) { row_ = start_ + k * row_stride_; }
 
+  LW_INLINE float at(int i, Index k) const { return a_[i][k]; }
   LW_INLINE Float4 one(int i, Index k) const { return load_single(a_[i] + k); }
   LW_INLINE Float4 four(int i, Index k) const { return load_float4(a_[i] + k); }
 
@@ -54,6 +55,14 @@ class FloatTerms {
     constexpr Index kBytes = sizeof(float);
     ahead_.fetch<(kVectors + kPanelVectors - 1) / kPanelVectors>(panel_stride_ * kBytes,
                                                                  row_stride_ * kBytes);
+  }
+
+  // Keeps the prefetching abreast of a line that is not in any group.
+  LW_INLINE void look_past_line() {
+    Lookahead line{ahead_.address, ahead_.step >> 2};
+    line.fetch<(kVectors + kPanelVectors - 1) / kPanelVectors>(panel_stride_ *
+                                                               Index{sizeof(float)});
+    ahead_.address = line.address;
   }
 
  private:

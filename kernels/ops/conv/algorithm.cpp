@@ -33,8 +33,9 @@ double winograd_cost(const Layer& layer, const Sizes& size, Index outputs) {
   }
   const auto channels = static_cast<double>(round_up(layer.input_channels, kPanel) +
                                             round_up(layer.output_channels, kPanel));
+  const double transform_cost = layer.is_int16() ? kInt16TransformCost : kTransformCost;
   return static_cast<double>((outputs + 2) * (outputs + 2)) *
-         (weight_count(layer) * std::max(tiles, kFetchCost) + kTransformCost * channels * tiles);
+         (weight_count(layer) * std::max(tiles, kFetchCost) + transform_cost * channels * tiles);
 }
 
 bool filter_counts(const Layer& layer, const WeightIndex& index, const float* weights,
@@ -67,7 +68,14 @@ bool filter_counts(const Layer& layer, const WeightIndex& index, const float* we
 
 }  // namespace
 
+bool int16_pays(const Layer& layer) {
+  const Index outputs = layer.group_outputs();
+  return layer.group_inputs() >= kFewestInt16Inputs && outputs >= kPanel &&
+         product(outputs, layer.taps()) >= kFewestInt16Uses;
+}
+
 Algorithm direct_algorithm(const Layer& layer) {
+  if (layer.is_int16()) return Algorithm::kInt16;
   const Index inputs = layer.group_inputs();
   const Index outputs = layer.group_outputs();
   if (layer.groups > 1) {
@@ -92,13 +100,14 @@ bool winograd_applies(const Layer& layer) {
 
 Algorithm winograd_algorithm(const Layer& layer, const Sizes& output_size) {
   const Sizes size = assumed_size(layer, output_size);
-  return winograd_cost(layer, size, 4) < winograd_cost(layer, size, 2) ? Algorithm::kWinograd4
-                                                                       : Algorithm::kWinograd2;
+  const bool takes_four = winograd_cost(layer, size, 4) < winograd_cost(layer, size, 2);
+  if (layer.is_int16()) return takes_four ? Algorithm::kInt16Winograd4 : Algorithm::kInt16Winograd2;
+  return takes_four ? Algorithm::kWinograd4 : Algorithm::kWinograd2;
 }
 
 Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size) {
   const Algorithm direct = direct_algorithm(layer);
-  if (!winograd_applies(layer) || direct != Algorithm::kPanels) return direct;
+  if (!winograd_applies(layer) || direct == Algorithm::kDots) return direct;
   const Sizes size = assumed_size(layer, output_size);
   const double cost = std::min(winograd_cost(layer, size, 2), winograd_cost(layer, size, 4));
   return cost < kWinogradMargin * direct_cost(layer, size) ? winograd_algorithm(layer, output_size)

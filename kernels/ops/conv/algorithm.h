@@ -6,6 +6,10 @@
 
 namespace lw {
 
+// Whether a convolution that asks for 16-bit fixed point gets it.
+bool int16_pays(const Layer& layer);
+
+// These keep to f32, or to 16-bit fixed point, as the layer's algorithm does so far.
 Algorithm direct_algorithm(const Layer& layer);
 
 bool winograd_applies(const Layer& layer);

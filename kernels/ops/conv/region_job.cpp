@@ -1,10 +1,10 @@
 #include "kernels/ops/conv/region_job.h"
 
 namespace lw {
-namespace {
 
-// Which of a span's taps, counted from its first, lie within `kernel`.
-Range taps_within(const Span& span, Index step, Range kernel) {
+Range RegionJob::taps_within(const Region& region, int axis, Range kernel) const {
+  const Span& span = *region.spans[axis];
+  const Index step = steps_[axis].tap;
   const auto count_before = [&](Index tap) {
     const Index distance = std::max<Index>(tap - span.taps.first, 0);
     return std::min(span.taps.count, step == 1 ? distance : divide_up(distance, step));
@@ -12,8 +12,6 @@ Range taps_within(const Span& span, Index step, Range kernel) {
   const Index first = count_before(kernel.first);
   return {first, count_before(kernel.end()) - first};
 }
-
-}  // namespace
 
 RegionJob::RegionJob(const LayerRun& run) : run_(run), layer_(run.layer) {
   outputs_[0] = run.batch;
@@ -34,14 +32,15 @@ Shape RegionJob::largest_box(const LayerRun& run) {
   return box;
 }
 
-void RegionJob::cut(const Machine& machine, Index slices, bool has_weights_to_share, double cost) {
+void RegionJob::cut(const Machine& machine, Index slices, bool has_weights_to_share, double cost,
+                    Index most_pixels) {
   const auto pixels = static_cast<double>(run_.output_pixels());
   const double terms = static_cast<double>(elements(terms_)) /
                        static_cast<double>(product(steps_[0].tap, steps_[1].tap, steps_[2].tap));
   const double outputs = pixels * static_cast<double>(layer_.output_channels);
   threads_ = worthwhile_threads(machine, cost * cycles_for(machine, outputs * terms, 2 * outputs));
 
-  const Index most_pixels = std::min(kMostBoxPixels, run_.output_pixels());
+  most_pixels = std::min(most_pixels, run_.output_pixels());
   // Threads share out slices where each has weights of its own to fetch, and pixels otherwise.
   const bool prefers_slices = has_weights_to_share && layer_.output_channels > run_.output_pixels();
   const Index wanted_boxes = divide_up(wanted_units(), prefers_slices ? slices : 1);
@@ -81,15 +80,15 @@ Index RegionJob::map_regions(const Box& box, std::byte* scratch) const {
       for (const Span* x = bounds[2]; x != bounds[3]; ++x) {
         pixels = {pixels.end(),
                   box[0].count * z->outputs.count * y->outputs.count * x->outputs.count};
-        regions[count] = {{z, y, x}, pixels, false};
-        list_pixels(box[0], regions[count++], scratch);
+        regions[count] = {box[0], {z, y, x}, pixels, false};
+        list_pixels(regions[count++], scratch);
       }
     }
   }
   return count;
 }
 
-void RegionJob::list_pixels(Range images, const Region& region, std::byte* scratch) const {
+void RegionJob::list_pixels(const Region& region, std::byte* scratch) const {
   Index* inputs = input_pixels_.in(scratch) + region.pixels.first;
   Index* outputs = output_pixels_.in(scratch) + region.pixels.first;
   struct Pixel {
@@ -107,7 +106,7 @@ void RegionJob::list_pixels(Range images, const Region& region, std::byte* scrat
   const Index width = region.spans[2]->outputs.count;
   const Index input_step = region.spans[2]->taps.count == 0 ? 0 : steps_[2].input_per_output;
   const Index output_step = steps_[2].output;
-  for (Index image = images.first; image < images.end(); ++image) {
+  for (Index image = region.images.first; image < region.images.end(); ++image) {
     for (Index z = 0; z < region.spans[0]->outputs.count; ++z) {
       const Pixel plane = step_into({image, image}, 0, z);
       for (Index y = 0; y < region.spans[1]->outputs.count; ++y) {
@@ -123,9 +122,7 @@ void RegionJob::list_pixels(Range images, const Region& region, std::byte* scrat
 
 Index RegionJob::list_segments(const Region& region, const Box& terms, Segment* segments) const {
   Range taps[kAxes];
-  for (int axis = 0; axis < kAxes; ++axis) {
-    taps[axis] = taps_within(*region.spans[axis], steps_[axis].tap, terms[axis]);
-  }
+  for (int axis = 0; axis < kAxes; ++axis) taps[axis] = taps_within(region, axis, terms[axis]);
   const auto kernel_index = [&](int axis, Index tap) {
     return region.spans[axis]->taps.first + tap * steps_[axis].tap;
   };

@@ -19,6 +19,7 @@ class RegionJob : public Job {
 
  protected:
   struct Region {
+    Range images;
     const Span* spans[kAxes];
     Range pixels;  // In the box's tables.
     bool has_started;
@@ -34,9 +35,12 @@ class RegionJob : public Job {
   // No box is larger along any axis.
   static Shape largest_box(const LayerRun& run);
   // Chooses the threads, the box and the units. `cost` is that of a multiply-add, over f32's.
-  void cut(const Machine& machine, Index slices, bool has_weights_to_share, double cost);
+  void cut(const Machine& machine, Index slices, bool has_weights_to_share, double cost,
+           Index most_pixels = kMostBoxPixels);
   virtual void run_slices(Range slices, std::span<Region> regions, std::byte* scratch) const = 0;
 
+  // Which of the region's taps along an axis, counted from its first, lie within `kernel`.
+  Range taps_within(const Region& region, int axis, Range kernel) const;
   // The region's taps within a block of K. Returns how many segments they make.
   Index list_segments(const Region& region, const Box& terms, Segment* segments) const;
 
@@ -54,7 +58,7 @@ class RegionJob : public Job {
 
  private:
   Index map_regions(const Box& box, std::byte* scratch) const;
-  void list_pixels(Range images, const Region& region, std::byte* scratch) const;
+  void list_pixels(const Region& region, std::byte* scratch) const;
 
   Shape outputs_ = {};
   Index boxes_ = 0;

@@ -6,7 +6,6 @@
 namespace lw {
 namespace {
 
-constexpr Index kMaxPoints = 36;
 constexpr Index kMaxOutputs = 16;
 
 // An odd number of cache lines, so that a tile's points fall in different cache sets.
@@ -21,12 +20,16 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
                                                  : machine.kernels.winograd->two),
       kernels_(machine.kernels),
       outputs_(layer_.winograd_outputs()),
-      points_((outputs_ + 2) * (outputs_ + 2)),
+      points_(layer_.winograd_points()),
       tile_rows_(winograd_tiles(run.axes[1].output, run.axes[1].dilation, outputs_)),
       tile_columns_(winograd_tiles(run.axes[2].output, run.axes[2].dilation, outputs_)),
       tiles_(run.batch * tile_rows_ * tile_columns_),
-      input_stride_(round_up(layer_.input_channels, kPanel)) {
+      padded_inputs_(round_up(layer_.input_channels, kPanel)),
+      blocks_(layer_.input_channels),
+      input_stride_(layer_.is_int16() ? blocks_.row_stride(blocks_.count()) : padded_inputs_) {
+  const bool is_int16 = layer_.is_int16();
   kernel_ = outputs_ == 4 ? "winograd-4x4" : "winograd-2x2";
+  if (is_int16) kernel_ = outputs_ == 4 ? "winograd-4x4-int16" : "winograd-2x2-int16";
   if (tiles_ == 0) return;
   const Index channels = layer_.output_channels;
   const double points = static_cast<double>(points_) * static_cast<double>(tiles_);
@@ -56,15 +59,20 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
   corners_ = reserve<Corner>(unit_tiles_);
   inputs_ = reserve<float>(points_ * input_point_stride_);
   products_ = reserve<float>(points_ * product_point_stride_);
-  if (is_long_sum(layer_.input_channels)) totals_ = reserve<float>(product_point_stride_);
-  zeros_ = reserve<float>(std::max(input_stride_, block_columns_));
+  if (is_int16) {
+    floats_ = reserve<float>(points_ * staggered(padded_inputs_));
+    segments_ = reserve<Segment>(blocks_.count());
+  } else if (is_long_sum(layer_.input_channels)) {
+    totals_ = reserve<float>(product_point_stride_);
+  }
+  zeros_ = reserve<float>(std::max(padded_inputs_, block_columns_));
   discarded_ = reserve<float>(block_columns_);
 }
 
 void WinogradJob::run(Index unit, std::byte* scratch) const {
   const Range tiles = piece(unit / column_units_, unit_tiles_, tiles_);
   const Range all_columns = piece(unit % column_units_, unit_columns_, layer_.output_channels);
-  std::fill_n(zeros_.in(scratch), std::max(input_stride_, block_columns_), 0.0F);
+  std::fill_n(zeros_.in(scratch), std::max(padded_inputs_, block_columns_), 0.0F);
   Corner* corners = corners_.in(scratch);
   for (Index i = 0; i < tiles.count; ++i) {
     corners[i] = corner_of(tiles.first + i);
@@ -91,7 +99,7 @@ WinogradJob::Corner WinogradJob::corner_of(Index tile) const {
 void WinogradJob::transform_input(Corner corner, float* points, std::byte* scratch) const {
   const Axis& down = run_.axes[1];
   const Axis& across = run_.axes[2];
-  const float* pixels[kMaxPoints];
+  const float* pixels[kMostWinogradPoints];
   const float** next = pixels;
   for (Index i = 0; i < outputs_ + 2; ++i) {
     const Index y = corner.y - down.pad_begin + i * down.dilation;
@@ -104,11 +112,17 @@ void WinogradJob::transform_input(Corner corner, float* points, std::byte* scrat
                     : zeros_.in(scratch);
     }
   }
-  transforms_.input(pixels, layer_.input_channels, points, input_point_stride_);
+  const Index channels = layer_.input_channels;
+  if (!layer_.is_int16()) return transforms_.input(pixels, channels, points, input_point_stride_);
+  const Index stride = staggered(padded_inputs_);
+  transforms_.input(pixels, channels, floats_.in(scratch), stride);
+  kernels_.int16->convert({floats_.in(scratch), points_, channels, stride}, blocks_.size(), points,
+                          input_point_stride_);
 }
 
 void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const {
-  const Index depth = layer_.input_channels;
+  const bool is_int16 = layer_.is_int16();
+  const Index depth = is_int16 ? blocks_.lines() : layer_.input_channels;
   const auto weights_at = [&](Index point, Index column) {
     return layer_.at<float>(layer_.weights_offset) +
            (point * round_up(layer_.output_channels, kPanel) + column) * depth;
@@ -120,6 +134,11 @@ void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const
   block.columns = columns.count;
   block.a.rows.stride = input_stride_;
   block.a.segments = &segment;
+  if (is_int16) {
+    blocks_.list({0, blocks_.count()}, segments_.in(scratch));
+    block.a.segments = segments_.in(scratch);
+    block.a.segment_count = blocks_.count();
+  }
   block.partial.finishes = false;
   block.b_stride = depth * kPanel;
   block.partial.stride = block_columns_;
@@ -129,7 +148,8 @@ void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const
     block.prefetches.next_b =
         point + 1 < points_ ? weights_at(point + 1, columns.first) : weights_at(0, next_column);
     block.partial.start = products_.in(scratch) + point * product_point_stride_;
-    multiply_any_depth(kernels_, block, totals_.in(scratch));
+    is_int16 ? kernels_.int16->multiply(block)
+             : multiply_any_depth(kernels_, block, totals_.in(scratch));
   }
 }
 

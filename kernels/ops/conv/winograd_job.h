@@ -1,5 +1,6 @@
 // Winograd convolution, fused: a unit transforms a few dozen tiles, multiplies each of their points
-// by that point's weights, and transforms the products back, all without leaving the cache.
+// by that point's weights, and transforms the products back, all without leaving the cache. In
+// 16-bit fixed point, only the products are in integers.
 //
 // A dilated convolution is an ordinary one on each phase of its dilation, so there a tile's pixels
 // lie a dilation apart.
@@ -46,10 +47,14 @@ class WinogradJob final : public Job {
   Index column_units_ = 0;
   Index block_columns_ = 0;
 
+  Index padded_inputs_;
+  Int16Blocks blocks_;
   Index input_stride_;  // Between tiles, and between points.
   Index input_point_stride_ = 0;
   Index product_point_stride_ = 0;
   Buffer<Corner> corners_;
+  Buffer<float> floats_;  // One tile's points, on their way to 16 bits.
+  Buffer<Segment> segments_;
   Buffer<float> inputs_;
   Buffer<float> products_;
   Buffer<float> totals_;

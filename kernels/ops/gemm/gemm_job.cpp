@@ -5,9 +5,9 @@
 
 namespace lw {
 
-GemmJob::GemmJob(const Machine& machine, const Gemm& gemm)
+GemmJob::GemmJob(const Machine& machine, const Gemm& gemm, double cost)
     : gemm_(gemm), kernels_(*machine.kernels.gemm), grid_(gemm) {
-  if (machine.threads > 1) threads_ = worthwhile_threads(machine, cycles_for(machine, gemm));
+  if (machine.threads > 1) threads_ = worthwhile_threads(machine, cost * cycles_for(machine, gemm));
 }
 
 Output GemmJob::output_at(const Rectangle& rectangle, Index column) const {

@@ -40,7 +40,8 @@ BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns,
 // A job whose units are rectangles of C.
 class GemmJob : public Job {
  protected:
-  GemmJob(const Machine& machine, const Gemm& gemm);
+  // `cost` is that of a multiply-add, over f32's.
+  GemmJob(const Machine& machine, const Gemm& gemm, double cost = 1);
   ~GemmJob() = default;
 
   // The rectangle's rows of C, from `column` on.

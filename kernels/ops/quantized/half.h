@@ -1,4 +1,4 @@
-// Rounding floats to 16 bits, for packing.
+// Between f32 and 16-bit floats, for packing.
 #pragma once
 
 #include <algorithm>
@@ -28,6 +28,16 @@ inline uint16_t to_f16(float x) {
     bits = std::min(round_off(std::bit_cast<uint32_t>(size) - ((127 - 15) << 23), 13), 0x7C00U);
   }
   return static_cast<uint16_t>(bits | (std::signbit(x) ? 0x8000 : 0));
+}
+
+inline float from_bf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+inline float from_f16(uint16_t bits) {
+  const uint32_t size = bits & 0x7FFF;
+  const uint32_t rebias = size < 0x7C00 ? 127 - 15 : 255 - 31;
+  const float value = size < 0x400 ? static_cast<float>(size) * 0x1p-24F
+                                   : std::bit_cast<float>((size << 13) + (rebias << 23));
+  return size == bits ? value : -value;
 }
 
 }  // namespace lw

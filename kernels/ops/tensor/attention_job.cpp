@@ -23,7 +23,6 @@ AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc
       queries_(desc.query.size[2]),
       depth_(desc.query.size[3]),
       width_(desc.value.size[3]) {
-  kernel_ = "attention";
   const Index all_rows = product(desc.query.size[0], desc.query.size[1], queries_);
   if (all_rows == 0 || width_ == 0) return;
   const Index keys = desc.key.size[2];
@@ -40,20 +39,16 @@ AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc
       std::min(rows, even_piece(rows, std::min(share, kMostAttentionRows), kAttentionBandRows));
   units_ = key_heads * divide_up(rows, unit_rows_);
 
-  // A spare row between panels, or a spare panel between rows, keeps them in different cache sets.
-  const Index block = round_up(std::min(keys, kKeyBlock), kPanel);
-  score_stride_ = block + kPanel;
+  band_rows_ = std::min(unit_rows_, kAttentionBandRows);
+  block_keys_ = round_up(std::min(keys, kKeyBlock), kPanel);
+  // A spare panel between rows keeps them in different cache sets.
+  score_stride_ = block_keys_ + kPanel;
   sum_stride_ = round_up(width_, kPanel);
-  key_panel_stride_ = (depth_ + 1) * kPanel;
   rows_ = reserve<Row>(unit_rows_);
   query_offsets_ = reserve<Index>(unit_rows_);
-  packed_keys_ = reserve<float>(block / kPanel * key_panel_stride_);
-  if (unit_rows_ > kFewAttentionRows) packed_values_ = reserve<float>((block + 1) * sum_stride_);
-  scores_ = reserve<float>(std::min(unit_rows_, kAttentionBandRows) * score_stride_);
+  scores_ = reserve<float>(band_rows_ * score_stride_);
   sums_ = reserve<float>(unit_rows_ * sum_stride_);
   if (is_long_sum(keys)) totals_ = reserve<float>(unit_rows_ * sum_stride_);
-  if (is_long_sum(depth_))
-    score_totals_ = reserve<float>(std::min(unit_rows_, kAttentionBandRows) * score_stride_);
 }
 
 void AttentionJob::run(Index unit, std::byte* scratch) const {
@@ -66,8 +61,12 @@ void AttentionJob::run(Index unit, std::byte* scratch) const {
   if (is_long_sum(keys)) std::fill_n(totals_.in(scratch), rows.count * sum_stride_, 0.0F);
 
   for (Index i = 0; i * kKeyBlock < keys; ++i) {
-    const KeyBlock block =
-        pack_keys(batch, key_head, piece(i, kKeyBlock, keys), rows.count, scratch);
+    const auto start_of = [&](const lw_tensor& tensor) {
+      return floats_of(tensor) + offset_of(tensor.stride, batch, key_head, i * kKeyBlock);
+    };
+    const KeyBlock block{piece(i, kKeyBlock, keys), start_of(desc_.key), start_of(desc_.value),
+                         rows.count};
+    prepare(block, scratch);
     for (Index band = 0; band * kAttentionBandRows < rows.count; ++band)
       attend(block, piece(band, kAttentionBandRows, rows.count), scratch);
   }
@@ -111,27 +110,14 @@ Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::by
   return rows_.in(scratch)[rows.count - 1].visible_keys;
 }
 
-AttentionJob::KeyBlock AttentionJob::pack_keys(Index batch, Index key_head, Range keys, Index rows,
-                                               std::byte* scratch) const {
-  const lw_tensor& key = desc_.key;
-  const lw_tensor& value = desc_.value;
-  gemm_.pack_transposed(floats_of(key) + offset_of(key.stride, batch, key_head, keys.first),
-                        key.stride[2], keys.count, depth_, packed_keys_.in(scratch),
-                        key_panel_stride_);
-  const float* values = floats_of(value) + offset_of(value.stride, batch, key_head, keys.first);
-  if (rows <= kFewAttentionRows) return {keys, values, value.stride[2], false};
-  const Index panel_stride = (keys.count + 1) * kPanel;
-  gemm_.pack(values, value.stride[2], keys.count, width_, packed_values_.in(scratch), panel_stride);
-  return {keys, packed_values_.in(scratch), panel_stride, true};
-}
-
 void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch) const {
   Row* rows = rows_.in(scratch) + band.first;
-  const auto seen_by = [&](Index i) {
-    return std::clamp<Index>(rows[i].visible_keys - block.keys.first, 0, block.keys.count);
-  };
-  if (seen_by(band.count - 1) == 0) return;
-  score(band, seen_by(band.count - 1), scratch);
+  GemmBlock tiles{};
+  tiles.rows = band.count;
+  tiles.columns = block.seen_by(rows[band.count - 1]);
+  if (tiles.columns == 0) return;
+  tiles.partial = {scores_.in(scratch), score_stride_, false, false};
+  score(band, tiles, scratch);
 
   const float scale =
       is_zero(desc_.scale) ? 1 / std::sqrt(static_cast<float>(depth_)) : desc_.scale;
@@ -139,20 +125,16 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
   for (Index i = 0; i < band.count; ++i) {
     float* scores = scores_.in(scratch) + i * score_stride_;
     const float* mask =
-        offset_or_null(floats_of(desc_.mask), rows[i].mask_offset + block.keys.first);
-    shrink[i] = rowwise_.weigh({scores, mask, scale, seen_by(i)}, rows[i].softmax, scores);
+        offset_or_null(floats_of(desc_.mask), rows[i].mask_offset + block.range.first);
+    shrink[i] =
+        rowwise_.weigh({scores, mask, scale, block.seen_by(rows[i])}, rows[i].softmax, scores);
   }
-  if (block.keys.first > 0) {
+  if (block.range.first > 0) {
     float* sums = sums_.in(scratch) + band.first * sum_stride_;
     rowwise_.multiply({sums, sum_stride_}, {shrink.data(), 1, true},
                       {band.count, sum_stride_, sums, sum_stride_});
   }
-
-  // A weight of zero would not hide a NaN, so keys that only some rows see go row by row.
-  const Index shared = seen_by(0);
-  add_values(block, band, {0, band.count}, {0, shared}, scratch);
-  for (Index i = 1; i < band.count; ++i)
-    add_values(block, band, {i, 1}, {shared, seen_by(i) - shared}, scratch);
+  add_values(block, band, scratch);
 
   // Each row's own keys decide, so that it gets the same bits alone as among others.
   for (Index i = band.count - 1; i >= 0 && is_long_sum(rows[i].visible_keys); --i) {
@@ -163,41 +145,12 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
   }
 }
 
-void AttentionJob::score(Range band, Index keys, std::byte* scratch) const {
-  const Segment segment{0, 0, depth_};
-  GemmBlock tiles{};
-  tiles.rows = band.count;
-  tiles.columns = keys;
-  tiles.a.rows.start = floats_of(desc_.query);
-  tiles.a.rows.stride = 1;
-  tiles.a.rows.table = query_offsets_.in(scratch) + band.first;
-  tiles.a.segments = &segment;
-  tiles.b = packed_keys_.in(scratch);
-  tiles.b_stride = key_panel_stride_;
-  tiles.partial.start = scores_.in(scratch);
-  tiles.partial.stride = score_stride_;
-  tiles.partial.finishes = false;
-  multiply_any_depth(kernels_, tiles, score_totals_.in(scratch));
-}
-
-void AttentionJob::add_values(const KeyBlock& block, Range band, Range rows, Range keys,
-                              std::byte* scratch) const {
-  if (keys.count == 0) return;
-  const Segment segment{keys.first, keys.first, keys.count};
+GemmBlock AttentionJob::adding_to(Range rows, std::byte* scratch) const {
   GemmBlock tiles{};
   tiles.rows = rows.count;
   tiles.columns = width_;
-  tiles.a.rows.start = scores_.in(scratch) + rows.first * score_stride_;
-  tiles.a.rows.stride = score_stride_;
-  tiles.a.segments = &segment;
-  tiles.b = block.values;
-  tiles.b_stride = block.value_stride;
-  tiles.b_is_packed = block.values_are_packed;
-  tiles.partial.start = sums_.in(scratch) + (band.first + rows.first) * sum_stride_;
-  tiles.partial.stride = sum_stride_;
-  tiles.partial.resumes = true;
-  tiles.partial.finishes = false;
-  gemm_.multiply(tiles);
+  tiles.partial = {sums_.in(scratch) + rows.first * sum_stride_, sum_stride_, true, false};
+  return tiles;
 }
 
 }  // namespace lw

@@ -1,4 +1,4 @@
-// Attention by blocks of keys, with a running softmax, over the tiles of the matrix product.
+// Attention by blocks of keys, with a running softmax. attention_products.h has its two products.
 #pragma once
 
 #include <lanewise/attention.h>
@@ -9,13 +9,11 @@
 namespace lw {
 
 // A unit is some of the rows that share a key head: each query of each head in its group.
-class AttentionJob final : public Job {
+class AttentionJob : public Job {
  public:
-  // Every tensor of `desc` has rank 4 and all its strides, and so has the output.
-  AttentionJob(const Machine& machine, const lw_attention_desc& desc);
-  void run(Index unit, std::byte* scratch) const override;
+  void run(Index unit, std::byte* scratch) const final;
 
- private:
+ protected:
   struct Row {
     Index mask_offset;
     Index output_offset;
@@ -25,21 +23,29 @@ class AttentionJob final : public Job {
   };
 
   struct KeyBlock {
-    Range keys;
+    Range range;
+    const float* keys;
     const float* values;
-    Index value_stride;
-    bool values_are_packed;
+    Index rows;  // Of the unit.
+
+    Index seen_by(const Row& row) const {
+      return std::clamp<Index>(row.visible_keys - range.first, 0, range.count);
+    }
   };
 
-  // Returns the most keys that any of them sees.
-  Index locate_rows(Index batch, Index key_head, Range rows, std::byte* scratch) const;
-  KeyBlock pack_keys(Index batch, Index key_head, Range keys, Index rows, std::byte* scratch) const;
-  void attend(const KeyBlock& block, Range band, std::byte* scratch) const;
-  void score(Range band, Index keys, std::byte* scratch) const;
-  // Adds the terms of `keys`, counted within the block, to the sums of `rows` of the band.
-  void add_values(const KeyBlock& block, Range band, Range rows, Range keys,
-                  std::byte* scratch) const;
-  LongSums long_sums_of(Index row, std::byte* scratch) const;
+  // Every tensor of `desc` has rank 4 and all its strides, and so has the output.
+  AttentionJob(const Machine& machine, const lw_attention_desc& desc);
+  ~AttentionJob() = default;
+
+  // Puts a block's operands in the form that the products take.
+  virtual void prepare(const KeyBlock& block, std::byte* scratch) const = 0;
+  // Completes and multiplies `tiles`, whose partial sums are the band's scores.
+  virtual void score(Range band, GemmBlock& tiles, std::byte* scratch) const = 0;
+  // Adds the values, weighed by the scores, to the band's sums.
+  virtual void add_values(const KeyBlock& block, Range band, std::byte* scratch) const = 0;
+
+  // All but the operands of a product that adds to the sums of `rows`.
+  GemmBlock adding_to(Range rows, std::byte* scratch) const;
 
   const lw_attention_desc& desc_;
   const Kernels& kernels_;
@@ -48,13 +54,22 @@ class AttentionJob final : public Job {
   Index queries_, depth_, width_;
   Index group_ = 0;
   Index unit_rows_ = 0;
+  Index band_rows_ = 0;
+  Index block_keys_ = 0;  // In whole panels.
   Index score_stride_ = 0;
   Index sum_stride_ = 0;
-  Index key_panel_stride_ = 0;
   Buffer<Row> rows_;
   Buffer<Index> query_offsets_;
-  Buffer<float> packed_keys_, packed_values_, scores_, sums_;
-  Buffer<float> totals_, score_totals_;  // For long sums.
+  Buffer<float> scores_;
+
+ private:
+  // Returns the most keys that any of them sees.
+  Index locate_rows(Index batch, Index key_head, Range rows, std::byte* scratch) const;
+  void attend(const KeyBlock& block, Range band, std::byte* scratch) const;
+  LongSums long_sums_of(Index row, std::byte* scratch) const;
+
+  Buffer<float> sums_;
+  Buffer<float> totals_;  // For long sums.
 };
 
 }  // namespace lw

@@ -1,0 +1,76 @@
+"""How far trained models stray from their f32 outputs in int16, and in OpenVINO's bf16.
+
+Needs the wheel, onnx, onnxruntime, openvino, pillow and tokenizers.
+"""
+
+import argparse
+import importlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx_models import TRAINED_NAMES, Feed, download, model_path
+from onnx_speed import open_openvino, open_session
+
+TOKENS = 128
+MOST_PASSAGES = 8
+# The mean and deviation of each colour that the models were trained with.
+COLOURS = {"resnet50": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), "vit": (0.5, 0.5)}
+
+
+def passages(text: Path) -> list[Feed]:
+    vocabulary = download("google-bert/bert-base-uncased", "tokenizer.json")
+    tokenizer = importlib.import_module("tokenizers").Tokenizer.from_file(str(vocabulary))
+    tokenizer.enable_truncation(TOKENS)
+    tokenizer.enable_padding(length=TOKENS)
+    words = text.read_text(encoding="utf-8-sig").split()
+    pieces = [" ".join(words[i : i + TOKENS]) for i in range(0, len(words), TOKENS)]
+    return [
+        {
+            "input_ids": np.array([each.ids]),
+            "attention_mask": np.array([each.attention_mask]),
+            "token_type_ids": np.array([each.type_ids]),
+        }
+        for each in tokenizer.encode_batch(pieces[:MOST_PASSAGES])
+    ]
+
+
+def photograph(path: Path, name: str) -> Feed:
+    image = importlib.import_module("PIL.Image").open(path).convert("RGB")
+    square = importlib.import_module("PIL.ImageOps").fit(image, (224, 224))
+    mean, deviation = COLOURS[name]
+    pixels = (np.asarray(square) / 255 - mean) / deviation
+    return {"image": np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)}
+
+
+def relative_error(result: NDArray[Any], exact: NDArray[Any]) -> float:
+    return float(np.linalg.norm(result - exact) / np.linalg.norm(exact))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("text", type=Path, help="a file of English text")
+    parser.add_argument("photographs", type=Path, nargs="+")
+    options = parser.parse_args()
+    print("The norm of the difference over the norm of the f32 output, for the worst input")
+    print(f"{'model':10}{'int16':>9}{'bf16':>9}")
+    for name in TRAINED_NAMES:
+        path = model_path(name)
+        feeds = (
+            [photograph(each, name) for each in options.photographs]
+            if name in COLOURS
+            else passages(options.text)
+        )
+        exact, int16 = (open_session(path, each, 1, "int16") for each in ("cpu", "auto"))
+        bf16 = open_openvino(path, feeds[0], {"INFERENCE_PRECISION_HINT": "bf16"})
+        errors = []
+        for feed in feeds:
+            (expected,) = exact.run(None, feed)
+            results = (int16.run(None, feed)[0], bf16(feed))
+            errors.append([relative_error(result, expected) for result in results])
+        print(f"{name:10}" + "".join(f"{worst:9.1e}" for worst in np.max(errors, 0)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
