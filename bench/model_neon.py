@@ -10,24 +10,32 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Tier:
-    tile: str  # Matches a function's name; its groups are the rows and the width.
+class Tile:
+    tier: str
+    pattern: str  # Matches a function's name; its groups are the rows and the width.
     columns: int  # For each unit of that width.
     peaks: dict[str, int]  # Vector multiply-adds a cycle, by core.
 
 
 # The peaks are llvm-mca's own limits, except that it would let an A55 issue two fmla, which the
 # core does only for 64-bit vectors.
-TIERS = {
-    "neon": Tier(
+TILES = {
+    "neon": Tile(
+        "neon",
         r"::tile<(\d), (\d), [^>]*BForm\)0>",
         4,
         {"cortex-a53": 1, "cortex-a55": 1, "cortex-a72": 1, "neoverse-n1": 2},
     ),
-    "neondot": Tier(r"Int8Tile, (\d), (\d)>", 16, {"cortex-a55": 1, "neoverse-n1": 2}),
-    "neoni8mm": Tier(r"MmlaTile, (\d), (\d)>", 16, {"neoverse-v2": 4}),
+    "neon-int16": Tile(
+        "neon",
+        r"::int16_tile<(\d), (\d)>",
+        4,
+        {"cortex-a53": 1, "cortex-a55": 1, "cortex-a72": 1, "neoverse-n1": 1, "neoverse-v2": 2},
+    ),
+    "neondot": Tile("neondot", r"Int8Tile, (\d), (\d)>", 16, {"cortex-a55": 1, "neoverse-n1": 2}),
+    "neoni8mm": Tile("neoni8mm", r"MmlaTile, (\d), (\d)>", 16, {"neoverse-v2": 4}),
 }
-MULTIPLIES = ("fmla", "sdot", "smmla")
+MULTIPLIES = ("fmla", "smlal", "sdot", "smmla")
 INSTRUCTION = re.compile(r"^\s+([0-9a-f]+):\t([^\n</]*)", re.MULTILINE)
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z|ret)\b")
 
@@ -93,16 +101,17 @@ def _without_target(text: str) -> str:
     return re.sub(r"[0-9a-f]+$", ".", text) if BRANCH.match(text) else text
 
 
-def packed_tiles(folder: str, tier: str) -> dict[tuple[int, int], Loop]:
+def packed_tiles(folder: str, name: str) -> dict[tuple[int, int], Loop]:
     """The loops over packed weights, by rows and columns."""
-    archive = f"{folder}/libtier_{tier}.a"
+    tile = TILES[name]
+    archive = f"{folder}/libtier_{tile.tier}.a"
     listing = subprocess.check_output(
         ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", archive], text=True
     )
     tiles = {}
     for function in listing.split("\n\n"):
-        if shape := re.search(TIERS[tier].tile, function.split("\n")[0]):
-            tiles[int(shape[1]), TIERS[tier].columns * int(shape[2])] = inner_loop(function)
+        if shape := re.search(tile.pattern, function.split("\n")[0]):
+            tiles[int(shape[1]), tile.columns * int(shape[2])] = inner_loop(function)
     return tiles
 
 
@@ -112,12 +121,12 @@ def multiplies_a_cycle(loop: Loop, core: str) -> float:
 
 def main() -> None:
     print("Vector multiply-adds a cycle, modelled by llvm-mca")
-    for name, tier in TIERS.items():
-        print(f"\n{name}\ntile  spills" + "".join(f"{core:>13}" for core in tier.peaks))
-        print("peak        " + "".join(f"{peak:13.2f}" for peak in tier.peaks.values()))
+    for name, tile in TILES.items():
+        print(f"\n{name}\ntile  spills" + "".join(f"{core:>13}" for core in tile.peaks))
+        print("peak        " + "".join(f"{peak:13.2f}" for peak in tile.peaks.values()))
         for (rows, columns), loop in sorted(packed_tiles(sys.argv[1], name).items()):
             if rows * columns >= 48:
-                rates = "".join(f"{multiplies_a_cycle(loop, core):13.2f}" for core in tier.peaks)
+                rates = "".join(f"{multiplies_a_cycle(loop, core):13.2f}" for core in tile.peaks)
                 print(f"{rows}x{columns:<4}{loop.spills:6}{rates}")
 
 

@@ -1,6 +1,6 @@
 """How far trained models stray from their f32 outputs in int16, and in OpenVINO's bf16.
 
-Needs the wheel, onnx, onnxruntime, openvino, pillow and tokenizers.
+Needs the wheel, onnx, onnxruntime, openvino, pillow and tokenizers<1.
 """
 
 import argparse
@@ -22,17 +22,12 @@ COLOURS = {"resnet50": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), "vit": (0
 def passages(text: Path) -> list[Feed]:
     vocabulary = download("google-bert/bert-base-uncased", "tokenizer.json")
     tokenizer = importlib.import_module("tokenizers").Tokenizer.from_file(str(vocabulary))
-    tokenizer.enable_truncation(TOKENS)
-    tokenizer.enable_padding(length=TOKENS)
-    words = text.read_text(encoding="utf-8-sig").split()
-    pieces = [" ".join(words[i : i + TOKENS]) for i in range(0, len(words), TOKENS)]
+    start, *ids, end = tokenizer.encode(text.read_text(encoding="utf-8-sig")).ids
+    starts = range(0, len(ids), TOKENS - 2)[:MOST_PASSAGES]
+    rows = [np.array([[start, *ids[i : i + TOKENS - 2], end]]) for i in starts]
     return [
-        {
-            "input_ids": np.array([each.ids]),
-            "attention_mask": np.array([each.attention_mask]),
-            "token_type_ids": np.array([each.type_ids]),
-        }
-        for each in tokenizer.encode_batch(pieces[:MOST_PASSAGES])
+        {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": 0 * row}
+        for row in rows
     ]
 
 
@@ -63,10 +58,10 @@ def main() -> None:
             else passages(options.text)
         )
         exact, int16 = (open_session(path, each, 1, "int16") for each in ("cpu", "auto"))
-        bf16 = open_openvino(path, feeds[0], {"INFERENCE_PRECISION_HINT": "bf16"})
         errors = []
         for feed in feeds:
             (expected,) = exact.run(None, feed)
+            bf16 = open_openvino(path, feed, {"INFERENCE_PRECISION_HINT": "bf16"})
             results = (int16.run(None, feed)[0], bf16(feed))
             errors.append([relative_error(result, expected) for result in results])
         print(f"{name:10}" + "".join(f"{worst:9.1e}" for worst in np.max(errors, 0)), flush=True)

@@ -69,7 +69,8 @@ tier_options = ['optimization=2', 'b_lto=false']
 # multiply; -mtune changes only those costs, and allows no further instruction.
 tuning_args = cpp.get_supported_arguments('-fira-region=one')
 if host_cpu == 'x86_64'
-  tuning_args += ['-mtune=haswell']
+  # GCC would also count some loops in vector registers, unless told not to.
+  tuning_args += ['-mtune=haswell'] + cpp.get_supported_arguments('-mno-stv')
 elif host_cpu == 'aarch64' and cpp.get_id() == 'gcc'
   # Only in-order cores feel the schedule, and they stall on paired vector loads.
   tuning_args += ['-mtune=cortex-a53', '-fno-schedule-fusion', '-fno-peephole2']

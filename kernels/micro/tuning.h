@@ -61,8 +61,8 @@ constexpr int widest_int16_tile(int rows) {
   return kLanes == 8 && !kHasDots && (rows == 3 || rows == 4) ? 2 : widest_tile(rows);
 }
 
-// Inputs are read twice, and this many stay in L1 in between.
-constexpr Index kConvertedFloats = 2048;
+// Inputs are read twice, and a block of this many rows stays in L1 in between.
+constexpr Index kConvertedRows = 8;
 
 // ---- Windows
 

@@ -115,7 +115,9 @@ struct Layer {
   bool is_compressed() const { return family() != KernelFamily::kGemm; }
   bool is_int16() const { return family() == KernelFamily::kInt16; }
   Int16Blocks int16_blocks() const {
-    return Int16Blocks(group_inputs(), is_winograd() ? 1 : taps());
+    if (!is_winograd()) return Int16Blocks(group_inputs(), taps());
+    return Int16Blocks(input_channels, 1,
+                       winograd_outputs() == 4 ? kMostInt16WinogradTerms : kMostInt16Terms);
   }
   Index window_bands() const { return divide_up(axes[0].kernel * axes[1].kernel, kDotDepth); }
   // Bytes from one compressed panel to the next.

@@ -1,5 +1,5 @@
 // Cache blocks, and the costs by which work is shared among threads. They affect only speed, so
-// they may follow the CPU. All were measured on AMD Zen 5.
+// they may follow the CPU. They were measured on AMD Zen 5, unless a heading says otherwise.
 #pragma once
 
 #include "kernels/tables/common.h"
@@ -85,14 +85,16 @@ constexpr bool few_columns_suit_byte_dots(Index n, Index k) {
   return n <= 10 && k >= 16 * n * n && k >= kLineBytes;
 }
 
-// ---- 16-bit products, measured on Intel Ice Lake
+// ---- 16-bit products, measured on AMD Zen 4
 
 // Blocks of inputs that are converted together.
 constexpr Index kMostInt16Blocks = 64;
 // A unit has enough rows to repay a pass over B.
 constexpr Index kFewestInt16Rows = 48;
+// Fewer will do, where that gives each thread rows of its own.
+constexpr Index kFewestInt16OwnRows = 32;
 // Units that differ only in their columns all convert the same inputs, which this many repay.
-constexpr Index kFewestInt16Columns = 768;
+constexpr Index kFewestInt16Columns = 1536;
 
 // ---- Convolution
 
@@ -113,6 +115,7 @@ constexpr Index kFewestPieceInputs = 14;
 // Small enough for input and output to share L1 or L2, large enough to hide the call.
 constexpr Index kUnitFloats = 4096;
 constexpr Index kTransposeSide = 64;
+constexpr Index kSoftmaxBandRows = 16;
 // Enough queries to repay packing the keys, and few enough for their sums to stay in L2.
 constexpr Index kMostAttentionRows = 192;
 // Queries go through a block of keys this many at a time, so that their scores stay in L1.

@@ -3,7 +3,7 @@
 //   Dots     A dword of bytes times a dword of weights, added to one lane without saturating. Where
 //            the CPU has no such instruction (kHasDots), dwords are split into 16-bit pairs.
 //   Codes    The same for unsigned codes of kCodeBits times s8, for up to kBlockDepth terms.
-//   Int16    A pair of 16-bit inputs times a pair of weights, added to one lane.
+//   Int16    A pair of 16-bit inputs times a pair of weights, added to one lane in kPairParts.
 //   Bytes    Rounding, narrowing, widening and interleaving.
 #pragma once
 

@@ -129,11 +129,20 @@ LW_INLINE U32 pair_weights(U32 pairs) {
   return view<U32>(vqtbl1q_u8(view<uint8x16_t>(pairs), kOrder));
 }
 
+// A lane is then one code, since an in-order core would stall between two products for one sum.
+constexpr int kPairParts = 2;
+
 template <int kLane>
 LW_INLINE void add_lane_pairs(U32& sum, Float4 a, U32 weights) {
-  __asm__ volatile("smlal %0.4s, %1.4h, %2.h[%c3]\n\tsmlal2 %0.4s, %1.8h, %2.h[%c4]"
-                   : "+&w"(sum)
-                   : "w"(weights), "x"(a.raw), "i"(2 * kLane), "i"(2 * kLane + 1));
+  if constexpr (kLane % 2 == 0) {
+    __asm__ volatile("smlal %0.4s, %1.4h, %2.h[%c3]"
+                     : "+w"(sum)
+                     : "w"(weights), "x"(a.raw), "i"(kLane));
+  } else {
+    __asm__ volatile("smlal2 %0.4s, %1.8h, %2.h[%c3]"
+                     : "+w"(sum)
+                     : "w"(weights), "x"(a.raw), "i"(kLane));
+  }
 }
 
 LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(vcvtnq_s32_f32(x.raw)); }

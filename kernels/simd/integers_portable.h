@@ -49,6 +49,8 @@ LW_INLINE PairWeights pair_weights(U32 pairs) {
   return {view<U32>(view<I32>(pairs << 16) >> 16), view<U32>(view<I32>(pairs) >> 16)};
 }
 
+constexpr int kPairParts = 1;
+
 template <int kLane>
 LW_INLINE void add_lane_pairs(U32& sum, Float4 a, const PairWeights& weights) {
   const PairWeights inputs = pair_weights(splat_bits(read<uint32_t>(a + kLane)));

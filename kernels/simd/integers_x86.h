@@ -119,6 +119,8 @@ LW_INLINE U32 end_codes(CodeSum sum) {
 // A vector of a line, in the form that add_lane_pairs takes.
 LW_INLINE U32 pair_weights(U32 pairs) { return pairs; }
 
+constexpr int kPairParts = 1;
+
 // The four "floats" of `a` are pairs of codes, of which this takes one.
 template <int kLane>
 LW_INLINE void add_lane_pairs(U32& sum, Float4 a, U32 weights) {

@@ -42,6 +42,8 @@ constexpr Index kMaxInt8DepthwiseWindow = 1024;
 // 16-bit fixed point (int16.h). A block of terms shares a scale, and the error grows with the
 // square root of its size.
 constexpr Index kMostInt16Terms = 256;
+// F(4x4)'s output transform multiplies that error by five.
+constexpr Index kMostInt16WinogradTerms = 128;
 // Blocks are padded with zeros to a multiple of this.
 constexpr Index kInt16Granule = 8;
 // The Euclidean norms of a block's codes, before rounding adds up to 8. By Cauchy-Schwarz no sum of

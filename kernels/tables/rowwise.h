@@ -31,11 +31,19 @@ struct RunningSoftmax {
   float total = 0;
 };
 
-struct Scores {
-  const float* values;
+struct ScoreRow {
   const float* mask;  // Added after the scale; may be null.
-  float scale;
   Index count;
+  RunningSoftmax softmax;
+};
+
+struct Scores {
+  Index rows;
+  RowOperand values;
+  float scale;
+  const float* factors;  // By column, for the weights but not their total. May be null.
+  float* weights;        // May be the values.
+  Index weight_stride;
 };
 
 struct NormRow {
@@ -60,9 +68,9 @@ struct RowKernels {
                       const RowOutputs& outputs);
   // Adds each sum to its total, and leaves in its place what rounding took from that addition.
   void (*carry)(float* sums, float* totals, Index count);
-  // Writes e^(score - peak) for each score, and returns the factor by which earlier weights must
-  // shrink under the new peak. `weights` may be the scores' values.
-  float (*weigh)(const Scores& scores, RunningSoftmax& softmax, float* weights);
+  // Writes e^(score - peak) for each score, and for each row the factor by which its earlier
+  // weights must shrink under the new peak. A long sum takes no factors.
+  void (*weigh)(const Scores& scores, ScoreRow* rows, float* shrinks);
   void (*normalize)(const NormRow& row);
 };
 

@@ -31,3 +31,17 @@ def test_minilm_at_any_size_with_padding():
         feed["attention_mask"][1:, tokens // 2 + 1 :] = 0
         assert_close(one.run(None, feed), theirs.run(None, feed))
         assert np.array_equal(one.run(None, feed), two.run(None, feed))
+
+
+@pytest.mark.parametrize("name", ["minilm", "resnet50"])
+def test_int16_stays_within_a_thousandth(name):
+    path = onnx_models.model_path(name)
+    theirs = on_cpu(path)
+    feed = onnx_models.make_feed(theirs)
+    (expected,) = theirs.run(None, feed)
+    one, two = (
+        lanewise.onnxruntime.session(path, precision="int16", threads=count).run(None, feed)[0]
+        for count in (1, 2)
+    )
+    assert 1e-5 < np.linalg.norm(one - expected) / np.linalg.norm(expected) < 1e-3
+    assert np.array_equal(one, two)

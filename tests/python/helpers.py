@@ -75,6 +75,7 @@ def one_of_each():
     u8, s8 = lw.Encoding("uint8", 0.02, 3), lw.Encoding("int8", 0.05, -4)
     static = {"weight_format": "int8", "input_encoding": u8, "output_encoding": s8}
     dense, bias = floats(18, 40), floats(18)
+    int16, wide = {"weight_format": "int16"}, floats(16, 32, 3, 3)
     layers = {
         "dense": lw.Dense(dense, bias, scale=floats(18), activation="gelu", name="café"),
         "dense-dots": lw.Dense(floats(2, 70), activation=("clamp", -1, 2)),
@@ -107,6 +108,10 @@ def one_of_each():
         "conv-spread": lw.Conv(floats(6, 1, 3, 3), groups=2),
         "conv-winograd-2": lw.Conv(floats(3, 2, 3, 3), algorithm="winograd", input_size=4),
         "conv-winograd-4": lw.Conv(floats(3, 2, 3, 3), algorithm="winograd", input_size=66),
+        "conv-int16": lw.Conv(floats(32, 33, 2, 3), stride=2, pads=1, **int16),
+        "conv-int16-winograd-2": lw.Conv(wide, algorithm="winograd", input_size=4, **int16),
+        "conv-int16-winograd-4": lw.Conv(wide, algorithm="winograd", input_size=66, **int16),
+        "conv-int16-transpose": lw.ConvTranspose(floats(32, 16, 2, 2), stride=2, **int16),
         "conv-transpose": lw.ConvTranspose(floats(3, 2, 3, 3), stride=2, output_padding=1),
         "conv-static": lw.Conv(floats(6, 3, 3, 3), floats(6), pads=1, activation="relu", **static),
         "conv-static-depthwise": lw.Conv(floats(6, 1, 3, 3), groups=6, activation="silu", **static),

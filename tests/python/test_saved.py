@@ -79,7 +79,7 @@ def test_the_preamble_is_as_documented():
         (lambda b: b[:-1] + b"\1", lw.CorruptLayerError, "checksum does not match"),
         (lambda b: b.replace(b"\r\n", b"\n"), lw.CorruptLayerError, "as if it were text"),
         (lambda b: b"GGUF" + b, lw.CorruptLayerError, "not a saved Lanewise layer"),
-        (lambda b: b[:8] + b"\2" + b[9:], lw.UnsupportedError, "has format 2.*up to 1; upgrade"),
+        (lambda b: b[:8] + b"\3" + b[9:], lw.UnsupportedError, "has format 3.*up to 2; upgrade"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, damage, error, message, mmap):

@@ -129,6 +129,7 @@ def test_the_library_is_small_and_exports_only_its_headers(tmp_path, build, is_a
         ("neon", (4, 16), "cortex-a55", 0.9),
         ("neon", (4, 16), "cortex-a72", 0.9),
         ("neon", (4, 16), "neoverse-n1", 0.9),
+        ("neon-int16", (4, 16), "neoverse-n1", 0.9),
         # The model gives each load a cycle of its own, which caps any tile at 0.83.
         ("neondot", (6, 16), "cortex-a55", 0.75),
         ("neondot", (6, 16), "neoverse-n1", 0.85),
@@ -141,5 +142,5 @@ def test_the_neon_tiles_do_not_spill_and_model_near_the_peak(tier, tile, core, s
 
     tiles = model_neon.packed_tiles(str(AARCH64 / "kernels"), tier)
     assert all(loop.spills == 0 for loop in tiles.values())
-    peak = model_neon.TIERS[tier].peaks[core]
+    peak = model_neon.TILES[tier].peaks[core]
     assert model_neon.multiplies_a_cycle(tiles[tile], core) >= share * peak

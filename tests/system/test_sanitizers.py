@@ -11,7 +11,7 @@ PLUGIN = SANITIZED / "adapters/onnxruntime/liblanewise_onnxruntime.so"
     ("target", "seeds", "runs"),
     [
         ("api", None, 40_000),
-        ("saved_layer", "tests/fixtures/format1", 5000),
+        ("saved_layer", "tests/fixtures", 5000),
         ("shape_csv", "bench/shapes", 3000),
     ],
 )

@@ -6,18 +6,23 @@ import json
 import pytest
 from builds import ROOT, on_each_machine, program_on, run, tiers_on
 
-FIXTURES = ROOT / "tests/fixtures/format1"
+FIXTURES = ROOT / "tests/fixtures"
 # A change to these files, or to their digests, breaks what users have saved.
-DIGESTS = json.loads((FIXTURES / "digests.json").read_text())
+DIGESTS = {
+    f"{path.parent.name}/{name}": digests
+    for path in FIXTURES.glob("format*/digests.json")
+    for name, digests in json.loads(path.read_text()).items()
+}
 
 
 def test_every_file_has_its_digests():
-    assert {path.stem for path in FIXTURES.glob("*.lwl")} == DIGESTS.keys()
+    files = {f"{path.parent.name}/{path.stem}" for path in FIXTURES.glob("format*/*.lwl")}
+    assert files == DIGESTS.keys() >= {"format1/dense", "format2/dense-int16"}
 
 
 @on_each_machine
 @pytest.mark.parametrize("name", DIGESTS)
-def test_format_1(name, is_emulated):
+def test_a_saved_file(name, is_emulated):
     path = FIXTURES / f"{name}.lwl"
     output = run(*program_on(is_emulated, "tests/saved_runner"), path).stdout
     lines = [line.split() for line in output.splitlines()]

@@ -186,7 +186,7 @@ TEST(TensorArguments, AreRefusedByName) {
   refuse_attention([&](auto& desc) { desc.mask = tensor(memory.data(), {3}); }, "mask's last axis");
   refuse_attention([&](auto& desc) { desc.key_counts = &too_many; }, "key_counts[0] is 3");
   refuse_attention([](auto& desc) { desc.scale = NAN; }, "scale is");
-  refuse_attention([](auto& desc) { desc.compute = 4; }, "compute is 4");
+  refuse_attention([](auto& desc) { desc.compute = -1; }, "compute is -1");
 }
 
 }  // namespace

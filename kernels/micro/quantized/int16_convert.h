@@ -75,11 +75,10 @@ LW_INLINE float find_scale(const Source& source, Index count) {
     for (int i = 0; i < 2 * kPanelVectors; ++i)
       rule.add(i % kPanelVectors, source.at(j + i * kLanes, kLanes));
   }
-  while (j < count) {
-    LW_UNROLL
-    for (int i = 0; i < kPanelVectors; ++i, j += kLanes) {
-      if (j < count) rule.add(i, source.at(j, smaller(kLanes, count - j)));
-    }
+  LW_UNROLL
+  for (int i = 0; i < 2 * kPanelVectors; ++i, j += kLanes) {
+    if (j >= count) break;
+    rule.add(i % kPanelVectors, source.at(j, smaller(kLanes, count - j)));
   }
   return rule.scale();
 }
@@ -127,35 +126,37 @@ LW_INLINE Index pairs_for(Index count) {
   return ((count + kInt16Granule - 1) & -kInt16Granule) >> 1;
 }
 
-// A batch of rows has all its scales found first, so that nothing waits for a fold or a root.
+// One block of a few rows. All their scales are found first, so that nothing waits for a fold or a
+// root.
+template <class Rule>
+__attribute__((noinline)) void convert_block(const Matrix source, float* target,
+                                             Index target_stride) {
+  const Index count = source.columns;
+  float scales[kConvertedRows];
+  const float* values = source.start;
+  for (Index i = 0; i < source.rows; ++i, values += source.stride)
+    scales[i] = find_scale<Rule>(Plain{values}, count);
+  values = source.start;
+  for (Index i = 0; i < source.rows; ++i, values += source.stride, target += target_stride) {
+    float scale = scales[i];
+    if (__builtin_expect(scale >= kLeastPlainScale && scale <= kMostPlainScale, 1)) {
+      write_codes(Plain{values}, count, 1 / scale, target);
+    } else {
+      scale = convert_with_care<Rule>(values, count, scale < kLeastPlainScale, target);
+    }
+    target[pairs_for(count)] = scale;
+  }
+}
+
 template <class Rule>
 void to_int16(const Matrix& source, Index block, float* target, Index target_stride) {
-  const Index columns = source.columns;
-  const Index stride = source.stride;
-  const Index batch = kConvertedFloats / (columns + 1) + 1;
-  const Index pitch = (block >> 1) + kPanel;
-  for (Index first = 0; first < source.rows; first += batch) {
-    const Index rows = smaller(batch, source.rows - first);
-    for (Index k = 0, offset = 0; k < columns; k += block, offset += pitch) {
-      const Index count = smaller(block, columns - k);
-      const float* values = source.start + first * stride + k;
-      float* scale = target + first * target_stride + offset + pairs_for(count);
-      for (Index i = 0; i < rows; ++i, values += stride, scale += target_stride)
-        *scale = find_scale<Rule>(Plain{values}, count);
-    }
-    for (Index k = 0, offset = 0; k < columns; k += block, offset += pitch) {
-      const Index count = smaller(block, columns - k);
-      const float* values = source.start + first * stride + k;
-      float* pairs = target + first * target_stride + offset;
-      for (Index i = 0; i < rows; ++i, values += stride, pairs += target_stride) {
-        float scale = pairs[pairs_for(count)];
-        if (__builtin_expect(scale >= kLeastPlainScale && scale <= kMostPlainScale, 1)) {
-          write_codes(Plain{values}, count, 1 / scale, pairs);
-        } else {
-          scale = convert_with_care<Rule>(values, count, scale < kLeastPlainScale, pairs);
-        }
-        pairs[pairs_for(count)] = scale;
-      }
+  for (Index row = 0; row < source.rows; row += kConvertedRows) {
+    const float* values = source.start + row * source.stride;
+    float* pairs = target + row * target_stride;
+    for (Index k = 0; k < source.columns; k += block, pairs += (block >> 1) + kPanel) {
+      convert_block<Rule>({values + k, smaller(kConvertedRows, source.rows - row),
+                           smaller(block, source.columns - k), source.stride},
+                          pairs, target_stride);
     }
   }
 }

@@ -24,6 +24,11 @@ class PairTerms : public FloatTerms<kRows, kVectors, BForm::kPanels> {
     add_lane_pairs<kStep>(sum, a, b);
   }
 
+  template <int kStep, int kSteps>
+  LW_INLINE void advance() {
+    if constexpr ((kStep + 1) % kPairParts == 0) Floats::template advance<kStep, kSteps>();
+  }
+
   // After a block's last step.
   LW_INLINE F32 scales(int j) const { return Floats::template weights<0>(j); }
 };
@@ -70,7 +75,7 @@ LW_INLINE void run_int16_tile(const GemmBlock& block, Index row, Index column, L
     LW_FOR_TILE(i, j) sums[i][j] = pinned(U32{});
     terms.seek(segment->b_row);
     const Index end = segment->a_offset + (segment->depth & -4);
-    sum_down_k(sums, terms, segment->a_offset, end);
+    sum_down_k<kPairParts>(sums, terms, segment->a_offset, end);
 
     F32 scales[kVectors];
     LW_UNROLL

@@ -56,22 +56,43 @@ LW_INLINE F32 minus(F32 a, F32 b) { return a - b; }
 LW_INLINE F32 times(F32 a, F32 b) { return a * b; }
 LW_INLINE F32 over(F32 a, F32 b) { return a / b; }
 
-template <F32 (*kOperation)(F32, F32)>
+template <F32 (*kOperation)(F32, F32), class Left, class Right>
 struct Combined {
   LW_INLINE F32 at(Index j, Index lanes) const {
     return kOperation(a.at(j, lanes), b.at(j, lanes));
   }
 
-  const RowReader& a;
-  const RowReader& b;
+  Left a;
+  Right b;
+};
+
+struct Elements {
+  LW_INLINE F32 at(Index j, Index lanes) const { return load_first(values + j, lanes); }
+
+  const float* values;
+};
+
+struct Repeated {
+  LW_INLINE F32 at(Index /*j*/, Index /*lanes*/) const { return value; }
+
+  F32 value;
 };
 
 template <F32 (*kOperation)(F32, F32)>
-void combine(const RowOperand& a, const RowOperand& b, const RowOutputs& outputs) {
-  for (Index row = 0; row < outputs.rows; ++row) {
-    const RowReader left(a.start + row * a.stride, a.repeats);
-    const RowReader right(b.start + row * b.stride, b.repeats);
-    write_output(Combined<kOperation>{left, right}, outputs, row);
+void combine(const RowOperand& a, const RowOperand& b, const RowOutputs& where) {
+  const RowOutputs outputs = where;  // A copy, which no store can change.
+  const float* left = a.start;
+  const float* right = b.start;
+  for (Index row = 0; row < outputs.rows; ++row, left += a.stride, right += b.stride) {
+    if (a.repeats) {
+      const RowReader other(right, b.repeats);
+      write_output(Combined<kOperation, Repeated, const RowReader&>{{splat(*left)}, other}, outputs,
+                   row);
+    } else if (b.repeats) {
+      write_output(Combined<kOperation, Elements, Repeated>{{left}, {splat(*right)}}, outputs, row);
+    } else {
+      write_output(Combined<kOperation, Elements, Elements>{{left}, {right}}, outputs, row);
+    }
   }
 }
 

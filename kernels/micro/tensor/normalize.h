@@ -48,42 +48,79 @@ LW_INLINE float sum_row(const Terms& terms, Index columns) {
                                                         : fold_row<plus>(terms, 0, columns, 0);
 }
 
-struct Elements {
-  LW_INLINE F32 at(Index j, Index lanes) const { return load_first(values + j, lanes); }
-
-  const float* values;
-};
-
 // Scales and masks the scores, and keeps them in a row.
+template <bool kHasMask>
 struct Masked {
   LW_INLINE F32 at(Index j, Index lanes) const {
-    const F32 x = mul_add(load_first(values + j, lanes), scale, mask.at(j, lanes));
+    const F32 x = mul_add(load_first(values + j, lanes), scale,
+                          kHasMask ? load_first(mask + j, lanes) : zero());
     store_first(x, row + j, lanes);
     return x;
   }
 
   const float* values;
-  const RowReader& mask;
+  const float* mask;
   float* row;
   F32 scale;
 };
 
-template <class V>
-LW_INLINE V weight_below(V x, F32 peak, F32 /*beta*/) {
-  return exp_of_negative(x - peak);
+// Replaces scores with their weights, and returns the weights' total.
+template <bool kHasFactors>
+LW_INLINE float exponentiate(float* row, Index count, F32 peak, const float* factors) {
+  F32 totals[kPanelVectors];
+  LW_UNROLL
+  for (F32& total : totals) total = zero();
+  Index j = 0;
+  for (; j + VectorGroup::kVectors * kLanes <= count; j += VectorGroup::kVectors * kLanes) {
+    const VectorGroup weights = exp_of_negative(load_group(row + j) - peak);
+    LW_UNROLL
+    for (int i = 0; i < VectorGroup::kVectors; ++i)
+      totals[i % kPanelVectors] = totals[i % kPanelVectors] + weights.at[i];
+    store(kHasFactors ? weights * load_group(factors + j) : weights, row + j);
+  }
+  while (j < count) {
+    LW_UNROLL
+    for (int i = 0; i < kPanelVectors; ++i, j += kLanes) {
+      if (j >= count) break;
+      const Index lanes = smaller(kLanes, count - j);
+      const F32 weights = exp_of_negative(load_first(row + j, lanes) - peak);
+      totals[i] = totals[i] + fill_after(weights, lanes, zero());
+      store_first(kHasFactors ? weights * load_first(factors + j, lanes) : weights, row + j, lanes);
+    }
+  }
+  return fold<plus>(totals);
 }
 
-float weigh(const Scores& scores, RunningSoftmax& softmax, float* weights) {
-  static constexpr float kNoMask = 0;
-  const RowReader mask(scores.mask == nullptr ? &kNoMask : scores.mask, scores.mask == nullptr);
-  // The peak ignores NaN, which reaches the total through its weight.
-  const float peak = fold_row<at_least>(Masked{scores.values, mask, weights, splat(scores.scale)},
-                                        0, scores.count, softmax.peak);
-  apply<weight_below<F32>, weight_below<VectorGroup>>(weights, weights, scores.count, peak, 0);
-  const float total = sum_row(Elements{weights}, scores.count);
-  const float shrink = first_lane(exp_of_negative(splat(softmax.peak - peak)));
-  softmax = {peak, softmax.total * shrink + total};
-  return shrink;
+// Each step takes all the rows, so that none waits for the fold that ends the step before.
+void weigh(const Scores& scores, ScoreRow* rows, float* shrinks) {
+  const F32 scale = splat(scores.scale);
+  for (Index i = 0; i < scores.rows; ++i) {
+    ScoreRow& row = rows[i];
+    const float* values = scores.values.start + i * scores.values.stride;
+    float* weights = scores.weights + i * scores.weight_stride;
+    // The peak ignores NaN, which reaches the total through its weight.
+    const float peak = row.mask == nullptr
+                           ? fold_row<at_least>(Masked<false>{values, nullptr, weights, scale}, 0,
+                                                row.count, row.softmax.peak)
+                           : fold_row<at_least>(Masked<true>{values, row.mask, weights, scale}, 0,
+                                                row.count, row.softmax.peak);
+    shrinks[i] = row.softmax.peak - peak;
+    row.softmax.peak = peak;
+  }
+  for (Index i = 0; i < scores.rows; i += kLanes) {
+    const Index lanes = smaller(kLanes, scores.rows - i);
+    store_first(exp_of_negative(load_first(shrinks + i, lanes)), shrinks + i, lanes);
+  }
+  for (Index i = 0; i < scores.rows; ++i) {
+    ScoreRow& row = rows[i];
+    float* weights = scores.weights + i * scores.weight_stride;
+    const F32 peak = splat(row.softmax.peak);
+    float total = scores.factors == nullptr
+                      ? exponentiate<false>(weights, row.count, peak, nullptr)
+                      : exponentiate<true>(weights, row.count, peak, scores.factors);
+    if (row.count > kMostPlainTerms) total = sum_long_row(Elements{weights}, row.count);
+    row.softmax.total = row.softmax.total * shrinks[i] + total;
+  }
 }
 
 struct Deviations {

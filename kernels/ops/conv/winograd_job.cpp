@@ -25,7 +25,7 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
       tile_columns_(winograd_tiles(run.axes[2].output, run.axes[2].dilation, outputs_)),
       tiles_(run.batch * tile_rows_ * tile_columns_),
       padded_inputs_(round_up(layer_.input_channels, kPanel)),
-      blocks_(layer_.input_channels),
+      blocks_(layer_.int16_blocks()),
       input_stride_(layer_.is_int16() ? blocks_.row_stride(blocks_.count()) : padded_inputs_) {
   const bool is_int16 = layer_.is_int16();
   kernel_ = outputs_ == 4 ? "winograd-4x4" : "winograd-2x2";

@@ -13,8 +13,8 @@ constexpr Index int16_pairs(Index terms) { return round_up(terms, kInt16Granule)
 class Int16Blocks {
  public:
   // As few as can be, and even, since smaller blocks are more accurate.
-  constexpr explicit Int16Blocks(Index terms, Index taps = 1)
-      : terms_(terms), taps_(taps), size_(even_piece(terms, kMostInt16Terms, 2 * kPanel)) {}
+  constexpr explicit Int16Blocks(Index terms, Index taps = 1, Index most = kMostInt16Terms)
+      : terms_(terms), taps_(taps), size_(even_piece(terms, most, 2 * kPanel)) {}
 
   constexpr Index size() const { return size_; }
   constexpr Index count() const { return divide_up(terms_, size_); }

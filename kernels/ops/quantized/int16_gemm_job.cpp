@@ -20,10 +20,12 @@ Int16GemmJob::Int16GemmJob(const Machine& machine, const Gemm& gemm)
   // If B stays in L2, a few rows at a time can stay in L1.
   const Index row_bytes = blocks_.row_stride(stage_blocks_) * kFloatBytes;
   const Index room = prefetches_b_ ? block_budget(l2) : machine.caches.l1 / 2;
-  const Index rows = std::clamp(room / row_bytes, kFewestInt16Rows, kMostUnitRows);
-  const Index columns = has_stages ? kMaxPartialFloats / 2 / std::min(rows, gemm.m) : gemm.n;
-  const Index worthwhile =
-      divide_up(gemm.m, kFewestInt16Rows) * divide_up(gemm.n, kFewestInt16Columns);
+  Index bands = divide_up(gemm.m, std::clamp(room / row_bytes, kFewestInt16Rows, kMostUnitRows));
+  // Threads that take rows of their own convert nothing twice, and find them where they left them.
+  bands = std::max(bands, std::min(round_up(bands, threads_), gemm.m / kFewestInt16OwnRows));
+  const Index rows = round_up(divide_up(gemm.m, bands), int16_.tile_rows);
+  const Index columns = has_stages ? kMaxPartialFloats / 2 / rows : gemm.n;
+  const Index worthwhile = bands * divide_up(gemm.n, kFewestInt16Columns);
   units_ = grid_.cut(rows, int16_.tile_rows, columns, kColumnStep,
                      std::min(wanted_units(), round_up(worthwhile, threads_)));
   block_columns_ = std::min(block_columns_, grid_.columns());

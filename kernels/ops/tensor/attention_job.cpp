@@ -45,6 +45,7 @@ AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc
   score_stride_ = block_keys_ + kPanel;
   sum_stride_ = round_up(width_, kPanel);
   rows_ = reserve<Row>(unit_rows_);
+  softmaxes_ = reserve<ScoreRow>(unit_rows_);
   query_offsets_ = reserve<Index>(unit_rows_);
   scores_ = reserve<float>(band_rows_ * score_stride_);
   sums_ = reserve<float>(unit_rows_ * sum_stride_);
@@ -70,15 +71,27 @@ void AttentionJob::run(Index unit, std::byte* scratch) const {
     for (Index band = 0; band * kAttentionBandRows < rows.count; ++band)
       attend(block, piece(band, kAttentionBandRows, rows.count), scratch);
   }
-  for (Index i = 0; i < rows.count; ++i) {
-    Row& row = rows_.in(scratch)[i];
-    if (is_long_sum(row.visible_keys)) {
-      long_sums_of(i, scratch).settle();
-      row.softmax.total = static_cast<float>(row.long_total);
+  for (Index band = 0; band * kAttentionBandRows < rows.count; ++band)
+    finish(piece(band, kAttentionBandRows, rows.count), scratch);
+}
+
+void AttentionJob::finish(Range band, std::byte* scratch) const {
+  const Row* rows = rows_.in(scratch) + band.first;
+  std::array<float, kAttentionBandRows> factors;
+  for (Index i = 0; i < band.count; ++i) {
+    RunningSoftmax& softmax = softmaxes_.in(scratch)[band.first + i].softmax;
+    if (is_long_sum(rows[i].visible_keys)) {
+      long_sums_of(band.first + i, scratch).settle();
+      softmax.total = static_cast<float>(rows[i].long_total);
     }
-    const float factor = inverse_total(row.softmax);
-    rowwise_.multiply({sums_.in(scratch) + i * sum_stride_, 0}, {&factor, 0, true},
-                      {1, width_, desc_.output + row.output_offset, 0});
+    factors[i] = inverse_total(softmax);
+  }
+  // A head's rows are evenly spaced, and the heads of a group take turns.
+  for (Index i = 0; i < std::min(group_, band.count); ++i) {
+    rowwise_.multiply({sums_.in(scratch) + (band.first + i) * sum_stride_, group_ * sum_stride_},
+                      {&factors[i], group_, true},
+                      {divide_up(band.count - i, group_), width_,
+                       desc_.output + rows[i].output_offset, desc_.output_stride[2]});
   }
 }
 
@@ -100,9 +113,8 @@ Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::by
     query_offsets_.in(scratch)[i] = offset_of(desc_.query.stride, batch, head, query);
     rows_.in(scratch)[i] = {offset_of(desc_.mask.stride, batch, head, query),
                             offset_of(desc_.output_stride, batch, head, query),
-                            std::clamp<Index>(seen_by_first + query, 0, keys),
-                            {},
-                            0};
+                            std::clamp<Index>(seen_by_first + query, 0, keys), 0};
+    softmaxes_.in(scratch)[i].softmax = {};
     if (++member < group_) continue;
     member = 0;
     ++query;
@@ -122,13 +134,16 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
   const float scale =
       is_zero(desc_.scale) ? 1 / std::sqrt(static_cast<float>(depth_)) : desc_.scale;
   std::array<float, kAttentionBandRows> shrink;
+  ScoreRow* softmaxes = softmaxes_.in(scratch) + band.first;
   for (Index i = 0; i < band.count; ++i) {
-    float* scores = scores_.in(scratch) + i * score_stride_;
-    const float* mask =
+    softmaxes[i].mask =
         offset_or_null(floats_of(desc_.mask), rows[i].mask_offset + block.range.first);
-    shrink[i] =
-        rowwise_.weigh({scores, mask, scale, block.seen_by(rows[i])}, rows[i].softmax, scores);
+    softmaxes[i].count = block.seen_by(rows[i]);
   }
+  float* scores = scores_.in(scratch);
+  rowwise_.weigh(
+      {band.count, {scores, score_stride_}, scale, weight_factors(scratch), scores, score_stride_},
+      softmaxes, shrink.data());
   if (block.range.first > 0) {
     float* sums = sums_.in(scratch) + band.first * sum_stride_;
     rowwise_.multiply({sums, sum_stride_}, {shrink.data(), 1, true},
@@ -141,7 +156,8 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
     const LongSums sums = long_sums_of(band.first + i, scratch);
     rowwise_.multiply({sums.totals, 0}, {&shrink[i], 0, true}, {1, width_, sums.totals, 0});
     sums.carry();
-    rows[i].long_total = rows[i].long_total * shrink[i] + std::exchange(rows[i].softmax.total, 0);
+    rows[i].long_total =
+        rows[i].long_total * shrink[i] + std::exchange(softmaxes[i].softmax.total, 0);
   }
 }
 

@@ -18,7 +18,6 @@ class AttentionJob : public Job {
     Index mask_offset;
     Index output_offset;
     Index visible_keys;
-    RunningSoftmax softmax;
     double long_total;  // Takes over the softmax's total after each block of a long sum.
   };
 
@@ -41,6 +40,8 @@ class AttentionJob : public Job {
   virtual void prepare(const KeyBlock& block, std::byte* scratch) const = 0;
   // Completes and multiplies `tiles`, whose partial sums are the band's scores.
   virtual void score(Range band, GemmBlock& tiles, std::byte* scratch) const = 0;
+  // By key, for the weights; null if there are none.
+  virtual const float* weight_factors(std::byte* /*scratch*/) const { return nullptr; }
   // Adds the values, weighed by the scores, to the band's sums.
   virtual void add_values(const KeyBlock& block, Range band, std::byte* scratch) const = 0;
 
@@ -66,8 +67,10 @@ class AttentionJob : public Job {
   // Returns the most keys that any of them sees.
   Index locate_rows(Index batch, Index key_head, Range rows, std::byte* scratch) const;
   void attend(const KeyBlock& block, Range band, std::byte* scratch) const;
+  void finish(Range band, std::byte* scratch) const;
   LongSums long_sums_of(Index row, std::byte* scratch) const;
 
+  Buffer<ScoreRow> softmaxes_;
   Buffer<float> sums_;
   Buffer<float> totals_;  // For long sums.
 };

@@ -141,9 +141,6 @@ void Int16AttentionJob::add_values(const KeyBlock& block, Range band, std::byte*
   const Row* rows = rows_.in(scratch) + band.first;
   const Index keys = block.range.count;
   float* weights = scores_.in(scratch);
-  const Index most = block.seen_by(rows[band.count - 1]);
-  rowwise_.multiply({weights, score_stride_}, {value_scales_.in(scratch), 0},
-                    {band.count, most, weights, score_stride_});
   for (Index i = 0; i < band.count && block.seen_by(rows[i]) < keys; ++i) {
     float* row = weights + i * score_stride_;
     std::fill(row + block.seen_by(rows[i]), row + keys, 0.0F);

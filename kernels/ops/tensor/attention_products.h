@@ -32,6 +32,9 @@ class Int16AttentionJob final : public AttentionJob {
   void prepare(const KeyBlock& block, std::byte* scratch) const override;
   void score(Range band, GemmBlock& tiles, std::byte* scratch) const override;
   void add_values(const KeyBlock& block, Range band, std::byte* scratch) const override;
+  const float* weight_factors(std::byte* scratch) const override {
+    return value_scales_.in(scratch);
+  }
   void convert_queries(Index rows, std::byte* scratch) const;
   void pack_values(const KeyBlock& block, std::byte* scratch) const;
 

@@ -110,15 +110,25 @@ SoftmaxJob::SoftmaxJob(const Machine& machine, const StridedLoops& loops,
 
 void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
   const BatchAxis& down = loops_.rows();
-  for (Index row = 0; row < rows; ++row) {
-    float* output = desc_.output + start.c + row * down.c;
-    RunningSoftmax softmax;
-    kernels_.weigh({floats_of(desc_.input) + start.a + row * down.a,
-                    offset_or_null(floats_of(desc_.mask), start.b + row * down.b),
-                    is_zero(desc_.scale) ? 1 : desc_.scale, columns.count},
-                   softmax, output);
-    const float factor = inverse_total(softmax);
-    kernels_.multiply({output, 0}, {&factor, 0, true}, {1, columns.count, output, 0});
+  const Index band_rows = std::clamp<Index>(kUnitFloats / (columns.count + 1), 1, kSoftmaxBandRows);
+  for (Index first = 0; first < rows; first += band_rows) {
+    const Index count = std::min(band_rows, rows - first);
+    std::array<ScoreRow, kSoftmaxBandRows> band;
+    std::array<float, kSoftmaxBandRows> factors;
+    for (Index i = 0; i < count; ++i)
+      band[i] = {
+          offset_or_null(floats_of(desc_.mask), start.b + (first + i) * down.b), columns.count, {}};
+    float* output = desc_.output + start.c + first * down.c;
+    kernels_.weigh({count,
+                    {floats_of(desc_.input) + start.a + first * down.a, down.a},
+                    is_zero(desc_.scale) ? 1 : desc_.scale,
+                    nullptr,
+                    output,
+                    down.c},
+                   band.data(), factors.data());
+    for (Index i = 0; i < count; ++i) factors[i] = inverse_total(band[i].softmax);
+    kernels_.multiply({output, down.c}, {factors.data(), 1, true},
+                      {count, columns.count, output, down.c});
   }
 }
 
