@@ -61,7 +61,7 @@ Index compute_int16(Index steps, float* result) {
   LW_UNROLL
   for (const U32& chain : chains) total ^= chain;
   *result = first_lane(to_float(total));
-  return steps * kChains * kLanes * 2 * 2;
+  return steps * kChains * kLanes * (2 / kPairParts) * 2;
 }
 
 void read_streams(const float* data, Index count, Index streams, float* result) {
