@@ -53,6 +53,10 @@ constexpr float kLargestInt16 = 32767;
 constexpr float kInt16InputNorm = kLargestInt16;
 constexpr float kInt16WeightNorm = 65500;
 static_assert((kInt16InputNorm + 9.0) * (kInt16WeightNorm + 9.0) < 0x1p31);
+// A tile's sum times B's scale must fit f32, so a column that may pass this is kept in larger
+// units.
+constexpr float kLargestPlainInt16Scale = 0x1p96F;
+constexpr float kLargeInt16Unit = 0x1p32F;
 // Attention's values are scaled key by key, so there the bound is the largest value's code times
 // the sum of the weights' codes. These two leave the two sides about the same error.
 constexpr float kInt16LargestValue = 8191;

@@ -43,6 +43,14 @@ def test_attention_takes_it():
     assert_close([output], on_cpu(model).run(None, feed), 1e-3)
 
 
+def test_a_query_alone_gets_the_same_bits_from_keys_that_are_stored_transposed():
+    graph = Graph(q=[1, 2, "queries", 16], k=[1, 2, 16, 20], v=[1, 2, 20, 16])
+    model = graph.model(graph.MatMul(graph.Softmax(graph.MatMul("q", "k")), "v"))
+    feed = {"q": floats(1, 2, 9, 16), "k": floats(1, 2, 16, 20), "v": floats(1, 2, 20, 16)}
+    (alone,) = in_int16(model, feed | {"q": feed["q"][:, :, :1].copy()})
+    assert np.array_equal(alone, in_int16(model, feed)[0][:, :, :1])
+
+
 def test_an_unknown_precision_is_refused_by_name():
     graph = Graph(x=[1])
     with pytest.raises(Exception, match=r"precision.*f32 or int16"):

@@ -136,6 +136,26 @@ TEST_P(Tensors, Int16AttentionAveragesValuesOfAnySize) {
   }
 }
 
+TEST_P(Tensors, Int16AttentionTakesQueriesAndKeysOfAnySize) {
+  constexpr int64_t kDepth = 300;
+  const Tensor value = random_tensor(140 * kDepth, random);
+  for (const float size : {3e38F, 1e34F, 1e-34F}) {
+    Tensor query = random_tensor(3 * kDepth, random);
+    Tensor key = random_tensor(140 * kDepth, random);
+    // Every third key is small, and the scores stay near 1.
+    for (float& x : query) x = x * 4 / size;
+    for (int64_t i = 0; i < std::ssize(key); ++i)
+      key[i] *= i / kDepth % 3 == 0 ? size / 1e6F : size;
+    Tensor expected;
+    Tensor output;
+    attention(one_head(query, key, value, kDepth, expected), context);
+    lw_attention_desc desc = one_head(query, key, value, kDepth, output);
+    desc.compute = LW_COMPUTE_INT16;
+    attention(desc, context);
+    for (size_t i = 0; i < output.size(); ++i) ASSERT_NEAR(output[i], expected[i], 2e-3) << size;
+  }
+}
+
 TEST(TensorArguments, AttentionsWorkspaceDoesNotGrowWithTheSequence) {
   const auto workspace = [](int64_t tokens) {
     auto desc = make<lw_attention_desc>();

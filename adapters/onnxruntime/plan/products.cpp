@@ -98,7 +98,8 @@ View attend(Planner& planner, const View& query, const View& turned_keys, const 
   const int64_t compute = attention.compute;
   // A few queries would not repay turning keys that are stored transposed.
   constexpr int64_t kFewQueries = 4;
-  if (query.sizes.back() == 0 || (turned_keys.strides[2] > 1 && rows_of(query) <= kFewQueries))
+  const bool are_few = rows_of(query) <= kFewQueries && compute == LW_COMPUTE_F32;
+  if (query.sizes.back() == 0 || (turned_keys.strides[2] > 1 && are_few))
     return attend_in_three_steps(planner, as_matrices(planner, query), turned_keys,
                                  as_matrices(planner, value), mask, scale);
   const View key = planner.with_plain_rows(swapped(turned_keys));

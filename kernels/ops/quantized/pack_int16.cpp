@@ -8,11 +8,6 @@
 namespace lw {
 namespace {
 
-// A tile's sum times a weight's scale must fit f32. So a column with larger weights than this is
-// kept in larger units, which go into the layer's own scale.
-constexpr float kLargestPlainWeight = 0x1p96F;
-constexpr float kLargeUnit = 0x1p32F;
-
 // One block of a panel. It sees each weight twice: to find the scales, and then to write the codes.
 class PanelBlock {
  public:
@@ -80,13 +75,14 @@ class Packer {
     return source_.format == LW_WEIGHTS_F16 ? from_f16(half) : from_bf16(half);
   }
 
+  // A column's unit goes into the layer's own scale.
   void choose_units(Range outputs) {
     for (Index j = 0; j < outputs.count; ++j) {
       bool is_large = false;
       index_.for_each_weight(outputs.first + j, [&](Index, Index, Index element) {
-        is_large |= std::abs(weight_at(element)) > kLargestPlainWeight;
+        is_large |= std::abs(weight_at(element)) > kLargestPlainInt16Scale;
       });
-      units_[j] = is_large ? kLargeUnit : 1;
+      units_[j] = is_large ? kLargeInt16Unit : 1;
       float& scale = scales_[outputs.first + j];
       scale = source_.scale == nullptr ? units_[j] : scale * units_[j];
     }

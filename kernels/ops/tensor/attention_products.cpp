@@ -78,6 +78,8 @@ Int16AttentionJob::Int16AttentionJob(const Machine& machine, const lw_attention_
   packed_keys_ = reserve<float>(block_keys_ / kPanel * key_panel_stride_);
   packed_values_ = reserve<float>(sum_stride_ / kPanel * value_panel_stride_);
   value_scales_ = reserve<float>(block_keys_);
+  key_units_ = reserve<float>(block_keys_);
+  has_large_keys_ = reserve<bool>(1);
 }
 
 // A head's queries are evenly spaced, and the heads of a group take turns.
@@ -98,15 +100,34 @@ void Int16AttentionJob::prepare(const KeyBlock& block, std::byte* scratch) const
   if (block.range.first == 0) convert_queries(block.rows, scratch);
   const Segment& last = segments_.in(scratch)[blocks_.count() - 1];
   const Index stride = desc_.key.stride[2];
+  *has_large_keys_.in(scratch) = false;
   for (Index panel = 0; panel * kPanel < block.range.count; ++panel) {
     const Range keys = piece(panel, kPanel, block.range.count);
     int16_.convert({block.keys + keys.first * stride, keys.count, depth_, stride}, blocks_.size(),
                    codes_.in(scratch), query_stride_);
+    choose_units(keys, scratch);
     gemm_.pack_transposed(codes_.in(scratch), query_stride_, keys.count,
                           last.a_offset + last.depth + 1,
                           packed_keys_.in(scratch) + panel * key_panel_stride_, 0);
   }
   pack_values(block, scratch);
+}
+
+// For keys that have just been converted.
+void Int16AttentionJob::choose_units(Range keys, std::byte* scratch) const {
+  const std::span segments(segments_.in(scratch), blocks_.count());
+  for (Index i = 0; i < keys.count; ++i) {
+    const auto scale_of = [&](const Segment& segment) -> float& {
+      return codes_.in(scratch)[i * query_stride_ + segment.a_offset + segment.depth];
+    };
+    const bool is_large = std::ranges::any_of(segments, [&](const Segment& segment) {
+      return scale_of(segment) > kLargestPlainInt16Scale;
+    });
+    key_units_.in(scratch)[keys.first + i] = is_large ? kLargeInt16Unit : 1;
+    if (!is_large) continue;
+    *has_large_keys_.in(scratch) = true;
+    for (const Segment& segment : segments) scale_of(segment) /= kLargeInt16Unit;
+  }
 }
 
 void Int16AttentionJob::pack_values(const KeyBlock& block, std::byte* scratch) const {
@@ -134,6 +155,9 @@ void Int16AttentionJob::score(Range band, GemmBlock& tiles, std::byte* scratch) 
   tiles.b = packed_keys_.in(scratch);
   tiles.b_stride = key_panel_stride_;
   int16_.multiply(tiles);
+  if (!*has_large_keys_.in(scratch)) return;
+  rowwise_.multiply({scores_.in(scratch), score_stride_}, {key_units_.in(scratch), 0},
+                    {band.count, tiles.columns, scores_.in(scratch), score_stride_});
 }
 
 // A code of zero hides any value, so all the rows go together, whichever keys they see.

@@ -36,6 +36,7 @@ class Int16AttentionJob final : public AttentionJob {
     return value_scales_.in(scratch);
   }
   void convert_queries(Index rows, std::byte* scratch) const;
+  void choose_units(Range keys, std::byte* scratch) const;
   void pack_values(const KeyBlock& block, std::byte* scratch) const;
 
   const Int16Kernels& int16_;
@@ -47,6 +48,8 @@ class Int16AttentionJob final : public AttentionJob {
   Buffer<float> query_codes_, weight_codes_;
   Buffer<float> codes_;  // Of keys or values, on their way into panels.
   Buffer<float> packed_keys_, packed_values_, value_scales_;
+  Buffer<float> key_units_;
+  Buffer<bool> has_large_keys_;
 };
 
 // Builds the job, and returns visit(job).
