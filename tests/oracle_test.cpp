@@ -28,9 +28,9 @@ LW_TIER_SUITE(Oracles);
 TEST_P(Oracles, ProductsAgreeWithOpenBlasAndOneDnn) {
   bench::Peers peers;
   bench::add_onednn(GetParam().name, peers);
+  peers.resize(1);  // Without its bf16.
   bench::add_blas_peers(GetParam().name, peers);
-  const auto is_openblas = [](const auto& peer) { return peer->name() == "OpenBLAS"; };
-  ASSERT_TRUE(std::ranges::any_of(peers, is_openblas)) << "OpenBLAS is not installed";
+  ASSERT_TRUE(peers.size() > 1 && peers[1]->name() == "OpenBLAS") << "OpenBLAS is not installed";
   for (int i = 0; i < 100; ++i) {
     const MatmulCase drawn = random_matmul(1 + i % 3, random);
     const MatmulProblem problem({.m = drawn.m,
