@@ -84,7 +84,8 @@ View plan_pool(Planner& planner, const Operation& operation, const Pool& pool, c
 View plan_reduction(Planner& planner, const Operation& operation, const Pool& pool,
                     const View& input, const std::vector<bool>& is_reduced) {
   Order order = row_major(input.rank());
-  std::stable_partition(order.begin(), order.end(), [&](int64_t axis) { return !is_reduced[axis]; });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](int64_t axis) { return !is_reduced[axis]; });
   Sizes joined{1, 1, 1};
   for (const int64_t axis : order) joined[is_reduced[axis] ? 2 : 1] *= input.sizes[axis];
   return plan_pool(planner, operation, pool, planner.as_reshaped(input.transposed(order), joined));
