@@ -16,7 +16,10 @@ from onnx_speed import open_openvino, open_session
 TOKENS = 128
 MOST_PASSAGES = 8
 # The mean and deviation of each colour that the models were trained with.
-COLOURS = {"resnet50": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), "vit": (0.5, 0.5)}
+COLOURS = {
+    "resnet50": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    "vit": ((0.5,) * 3, (0.5,) * 3),
+}
 
 
 def passages(text: Path) -> list[Feed]:

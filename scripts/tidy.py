@@ -11,7 +11,13 @@ from pathlib import Path
 
 import numpy
 
-GCC_ONLY = {"-fira-region=one", "-fno-schedule-fusion", "-fno-peephole2", "-Wno-restrict"}
+GCC_ONLY = {
+    "-mno-stv",
+    "-fira-region=one",
+    "-fno-schedule-fusion",
+    "-fno-peephole2",
+    "-Wno-restrict",
+}
 # The tiers compile the same sources, so the plainest and one over Highway stand for all.
 LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=avx512vnni", "-DLW_TIER=neon"}
 
