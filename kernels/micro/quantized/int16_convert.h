@@ -4,16 +4,11 @@
 // and the fixed tree, so that every tier with FMA finds the same scale.
 #pragma once
 
+#include "kernels/micro/elements.h"
 #include "kernels/simd/integers.h"
 #include "kernels/tables/int16.h"
 
 LW_TIER_BEGIN
-
-struct Plain {
-  LW_INLINE F32 at(Index j, Index lanes) const { return load_first(values + j, lanes); }
-
-  const float* values;
-};
 
 // Times a power of two.
 struct Shifted {
@@ -135,12 +130,12 @@ __attribute__((noinline)) void convert_block(const Matrix source, float* target,
   float scales[kConvertedRows];
   const float* values = source.start;
   for (Index i = 0; i < source.rows; ++i, values += source.stride)
-    scales[i] = find_scale<Rule>(Plain{values}, count);
+    scales[i] = find_scale<Rule>(Elements{values}, count);
   values = source.start;
   for (Index i = 0; i < source.rows; ++i, values += source.stride, target += target_stride) {
     float scale = scales[i];
     if (__builtin_expect(scale >= kLeastPlainScale && scale <= kMostPlainScale, 1)) {
-      write_codes(Plain{values}, count, 1 / scale, target);
+      write_codes(Elements{values}, count, 1 / scale, target);
     } else {
       scale = convert_with_care<Rule>(values, count, scale < kLeastPlainScale, target);
     }

@@ -1,7 +1,7 @@
 // Arithmetic on rows, element by element.
 #pragma once
 
-#include "kernels/simd/vector.h"
+#include "kernels/micro/elements.h"
 #include "kernels/tables/rowwise.h"
 
 LW_TIER_BEGIN
@@ -64,12 +64,6 @@ struct Combined {
 
   Left a;
   Right b;
-};
-
-struct Elements {
-  LW_INLINE F32 at(Index j, Index lanes) const { return load_first(values + j, lanes); }
-
-  const float* values;
 };
 
 struct Repeated {
