@@ -1,5 +1,6 @@
 #include "api/checked_tensor.h"
 
+#include <bit>
 #include <cstdio>
 
 #include "api/checks.h"
@@ -30,20 +31,27 @@ lw_status read_strides(const int64_t* given, const char* field, Tensor& tensor) 
 
 }  // namespace
 
-lw_status Tensor::read(const lw_tensor& given) {
+lw_status Tensor::read(const lw_tensor& given, Types types) {
   LW_REQUIRE(given.rank >= 0 && given.rank <= LW_MAX_RANK, "%s.rank is %d; it must be 0 to %d",
              name, given.rank, LW_MAX_RANK);
-  if (given.type != LW_TYPE_F32)
-    return fail(LW_UNSUPPORTED, "%s.type is %d; it must be LW_TYPE_F32", name, given.type);
+  if (given.type < 0 || given.type > LW_TYPE_BOOL || (types.bits >> given.type & 1) == 0)
+    return fail(LW_UNSUPPORTED, "%s.type is %d; it must be %s", name, given.type, types.names);
   for (int i = given.rank; i < LW_MAX_RANK; ++i)
     LW_REQUIRE(given.size[i] == 0, "%s.size[%d] is set, but its rank is %d", name, i, given.rank);
   data = given.data;
   rank = given.rank;
+  type = given.type;
   for (int i = 0; i < rank; ++i) {
     LW_TRY(check_field(name, ".size", given.size, i));
     size[i] = given.size[i];
   }
   return read_strides(given.stride, ".stride", *this);
+}
+
+lw_status Tensor::read(const lw_output& given, Types types) {
+  LW_TRY(read(std::bit_cast<lw_tensor>(given), types));
+  LW_REQUIRE(!extent().overlaps_itself(), "%s.stride makes it overlap itself", name);
+  return LW_OK;
 }
 
 lw_status Tensor::read_output(const lw_tensor& shape, const float* start, const int64_t* strides) {
@@ -92,18 +100,18 @@ Index Tensor::elements() const {
 }
 
 bool Tensor::is(const Tensor& other) const {
-  return data == other.data && std::equal(stride, stride + rank, other.stride);
+  return data == other.data && type == other.type && std::equal(stride, stride + rank, other.stride);
 }
 
 Extent Tensor::extent() const {
-  Extent result(name, data, is_present ? 1 : 0, {1, 0});
+  Extent result(name, {data, type_bytes(type)}, is_present ? 1 : 0, {1, 0});
   for (int i = 0; i < rank; ++i) result.repeat({size[i], stride[i]});
   return result;
 }
 
 TensorView Tensor::view() const {
   if (!is_present) return {};
-  TensorView result{name, data};
+  TensorView result{name, data, type};
   for (int i = 0; i < rank; ++i) result.then(size[i], stride[i]);
   return rank == 0 ? result.then(1, 1) : result;
 }

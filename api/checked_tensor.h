@@ -9,11 +9,20 @@
 
 namespace lw {
 
+// The element types that a call takes.
+struct Types {
+  uint32_t bits;
+  const char* names;
+};
+constexpr Types kOnlyF32{1 << LW_TYPE_F32, "LW_TYPE_F32"};
+constexpr Types kAnyType{(2 << LW_TYPE_BOOL) - 1, "one of LW_TYPE_*"};
+
 // An axis of size 1 has stride 0, so that it can stretch.
 struct Tensor : lw_tensor {
   explicit Tensor(const char* name) : lw_tensor{}, name(name) {}
 
-  lw_status read(const lw_tensor& given);
+  lw_status read(const lw_tensor& given, Types types = kOnlyF32);
+  lw_status read(const lw_output& given, Types types);
   // As `read`, for a tensor of the same sizes as `shape`.
   lw_status read_output(const lw_tensor& shape, const float* start, const int64_t* strides);
   // Gives it the sizes of `shape`.

@@ -39,6 +39,8 @@ lw_status read_axes(const lw_run_desc& desc, LayerRun& run) {
 lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& run) {
   const Layer& layer = run.layer;
   Epilogue& epilogue = run.epilogue;
+  LW_TRY(check_flags(desc.flags, LW_RUN_COLD_WEIGHTS));
+  run.has_cold_weights = (desc.flags & LW_RUN_COLD_WEIGHTS) != 0;
   LW_TRY(check_range("batch", run.batch = desc.batch, 0));
   LW_TRY(check_expected("input_channels", desc.input_channels, layer.input_channels));
   LW_TRY(check_expected("output_channels", desc.output_channels, layer.output_channels));

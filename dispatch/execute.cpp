@@ -41,12 +41,25 @@ void run_task(void* data, int64_t index) {
 
 Index aligned_bytes(const Job& job) {
   if (job.threads() == 1) return job.scratch_bytes();
-  return job.threads() * (job.scratch_bytes() + Index{sizeof(Queue)});
+  return job.threads() * (job.scratch_bytes() + Index{sizeof(Queue)}) + job.shared_bytes();
 }
 
 size_t workspace_bytes(const Job& job) {
   const Index bytes = aligned_bytes(job);
   return static_cast<size_t>(bytes == 0 ? 0 : bytes + kCacheLine);
+}
+
+void run_units(const lw_context& context, Tasks& tasks, Range units) {
+  const Index count = tasks.job.threads();
+  const auto boundary = [&](Index i) {
+    return units.first + units.count / count * i + units.count % count * i / count;
+  };
+  for (Index i = 0; i < count; ++i) new (tasks.queues + i) Queue{boundary(i), boundary(i + 1)};
+  if (context.parallel_for != nullptr) {
+    context.parallel_for(context.parallel_for_data, count, run_task, &tasks);
+  } else {
+    context.pool->run(count, run_task, &tasks);
+  }
 }
 
 void run_in(const lw_context& context, const Job& job, std::byte* memory) {
@@ -57,16 +70,10 @@ void run_in(const lw_context& context, const Job& job, std::byte* memory) {
     return;
   }
   auto* queues = reinterpret_cast<Queue*>(memory);
-  const auto boundary = [&](Index i) {
-    return job.units() / count * i + job.units() % count * i / count;
-  };
-  for (Index i = 0; i < count; ++i) new (queues + i) Queue{boundary(i), boundary(i + 1)};
   Tasks tasks{job, context.flushes_to_zero, queues, memory + count * sizeof(Queue)};
-  if (context.parallel_for != nullptr) {
-    context.parallel_for(context.parallel_for_data, count, run_task, &tasks);
-  } else {
-    context.pool->run(count, run_task, &tasks);
-  }
+  job.lend_shared(tasks.scratch + count * job.scratch_bytes());
+  if (job.early_units() > 0) run_units(context, tasks, {0, job.early_units()});
+  run_units(context, tasks, {job.early_units(), job.units() - job.early_units()});
 }
 
 [[gnu::noinline]] void run_on_stack(const lw_context& context, const Job& job) {

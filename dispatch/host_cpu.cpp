@@ -31,6 +31,14 @@ class ThisCpu final : public X86Cpu {
 
 FeatureSet detect() { return decode_x86(ThisCpu()); }
 
+bool is_zen3_or_later() {
+  constexpr uint32_t kAmd = 0x68747541;  // "Auth".
+  constexpr uint32_t kZen3 = 0x19;
+  const ThisCpu cpu;
+  const uint32_t signature = cpu.cpuid(1, 0).registers[0];
+  return cpu.cpuid(0, 0).registers[1] == kAmd && (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= kZen3;
+}
+
 void describe(std::span<char> name) {
   const ThisCpu cpu;
   constexpr uint32_t kBrandLeaf = kExtendedLeaves + 2;
@@ -66,6 +74,15 @@ void describe(std::span<char> name) { std::snprintf(name.data(), name.size(), "u
 FeatureSet host_features() {
   static const FeatureSet kHost = detect();
   return kHost;
+}
+
+bool host_prefers_one_stream() {
+#if defined(__x86_64__)
+  static const bool kPrefers = is_zen3_or_later();
+  return kPrefers;
+#else
+  return false;
+#endif
 }
 
 void read_cpu_name(std::span<char> name) {

@@ -11,6 +11,9 @@ namespace lw {
 
 FeatureSet host_features();
 
+// For Machine. It steers only speed, so it may follow the vendor and family.
+bool host_prefers_one_stream();
+
 // Writes a name for people, and its terminator.
 void read_cpu_name(std::span<char> name);
 

@@ -40,6 +40,8 @@ families = {
   'winograd': ['WinogradKernels', 'conv/winograd'],
   'activation': ['ActivationKernels', 'tensor/activation'],
   'rowwise': ['RowKernels', 'tensor/rowwise'],
+  'math': ['MathKernels', 'tensor/math'],
+  'axis': ['AxisKernels', 'tensor/axis'],
   'convert': ['ConvertKernels', 'quantized/convert'],
   'decoding': ['DecodingKernels', 'quantized/decoding'],
   'int8': ['Int8Kernels', 'quantized/int8'],
@@ -164,6 +166,7 @@ ops_sources = files(
   'ops/quantized/input_stage.cpp', 'ops/quantized/int8_conv_job.cpp', 'ops/quantized/int8_depthwise_job.cpp',
   'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/output_stage.cpp', 'ops/quantized/pack_blocks.cpp',
   'ops/quantized/pack_halves.cpp', 'ops/quantized/pack_int8.cpp', 'ops/quantized/quantized_gemm_job.cpp',
-  'ops/tensor/attention_job.cpp', 'ops/tensor/attention_products.cpp', 'ops/tensor/streaming_jobs.cpp', 'ops/tensor/strided_job.cpp',
-  'ops/tensor/tensor_jobs.cpp',
+  'ops/tensor/attention_job.cpp', 'ops/tensor/attention_products.cpp', 'ops/tensor/axis_jobs.cpp',
+  'ops/tensor/formula_job.cpp', 'ops/tensor/formula_steps.cpp', 'ops/tensor/streaming_jobs.cpp',
+  'ops/tensor/strided_job.cpp', 'ops/tensor/tensor_jobs.cpp',
 )

@@ -11,6 +11,15 @@ namespace {
 
 double real(Index value) { return static_cast<double>(value); }
 
+double bytes_in(const TensorView& tensor) {
+  double bytes = tensor.name == nullptr ? 0 : real(tensor.element_size());
+  for (int i = 0; i < tensor.rank; ++i) {
+    // A broadcast axis reads the same bytes again.
+    if (tensor.strides[i] != 0 || tensor.sizes[i] == 0) bytes *= real(tensor.sizes[i]);
+  }
+  return bytes;
+}
+
 void add_sizes(const TensorView& tensor, Text& text) {
   for (int i = 0; i < tensor.rank; ++i) text.add("%s%" PRId64, i == 0 ? "" : "x", tensor.sizes[i]);
 }
@@ -52,17 +61,8 @@ Index TensorView::row_offset(Index row) const {
 
 double Call::bytes() const {
   double total = layer == nullptr ? 0 : real(layer->size);
-  for (const TensorView* tensor :
-       {&inputs[0], &inputs[1], &inputs[2], &inputs[3], &output, &by_product}) {
-    if (tensor->name == nullptr) continue;
-    double bytes = real(tensor->element_size());
-    for (int i = 0; i < tensor->rank; ++i) {
-      // A broadcast axis reads the same bytes again.
-      if (tensor->strides[i] != 0 || tensor->sizes[i] == 0) bytes *= real(tensor->sizes[i]);
-    }
-    total += bytes;
-  }
-  return total;
+  for (const TensorView& input : inputs) total += bytes_in(input);
+  return total + bytes_in(output) + bytes_in(by_product);
 }
 
 Call describe_call(const LayerRun& run) {

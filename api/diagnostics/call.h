@@ -1,11 +1,12 @@
 // A call, described for its observers. It is built only if there are any.
 #pragma once
 
+#include <lanewise/formula.h>
 #include <lanewise/matmul.h>
-#include <lanewise/tensor.h>
 
 #include "kernels/ops/conv/geometry.h"
 #include "kernels/ops/grid.h"
+#include "kernels/ops/tensor/elements.h"
 
 namespace lw {
 
@@ -27,7 +28,7 @@ struct TensorView {
     return *this;
   }
 
-  Index element_size() const { return element_bytes({type, 0, 0}); }
+  Index element_size() const { return type_bytes(type); }
   Index row_length() const { return sizes[rank - 1]; }
   Index rows() const;
   // Elements from the start to a row, counted over all the outer axes.
@@ -39,7 +40,7 @@ struct Call {
   const Layer* layer = nullptr;
   char shape[320] = "";
   double flops = 0;
-  std::array<TensorView, 4> inputs = {};
+  std::array<TensorView, LW_MAX_INPUTS> inputs = {};
   TensorView output = {};
   TensorView by_product = {};  // Also written.
 

@@ -47,7 +47,7 @@ lw_status write_npy(const TensorView& tensor, const char* path) {
   char dictionary[kHeaderBytes];
   Text text(dictionary);
   text.add("{'descr': '%s', 'fortran_order': False, 'shape': (",
-           std::array{"<f4", "|u1", "|i1", "<i4"}[tensor.type]);
+           std::array{"<f4", "|u1", "|i1", "<i4", "<f2", "<i8", "|b1"}[tensor.type]);
   for (int i = 0; i < tensor.rank; ++i) text.add("%" PRId64 ", ", tensor.sizes[i]);
   text.add(")}");
   text.add("%*s\n", static_cast<int>(kHeaderBytes - sizeof kStart - 1 - text.size()), "");
@@ -68,9 +68,9 @@ lw_status write_npy(const TensorView& tensor, const char* path) {
 lw_status dump(const Call& call, bool has_run, const char* parent, std::span<char> folder) {
   LW_TRY(make_new_folder(parent, folder));
   char path[512];
-  for (const TensorView* tensor :
-       {&call.inputs[0], &call.inputs[1], &call.inputs[2], &call.inputs[3], &call.output}) {
-    const bool is_output = tensor == &call.output;
+  for (size_t i = 0; i <= call.inputs.size(); ++i) {
+    const bool is_output = i == call.inputs.size();
+    const TensorView* tensor = is_output ? &call.output : &call.inputs[i];
     const bool is_overwritten =
         has_run && !is_output &&
         (tensor->data == call.output.data || tensor->data == call.by_product.data);

@@ -1,4 +1,4 @@
-/* Fused attention. Its memory does not grow with the number of queries or keys. */
+/* Fused attention. Its memory has a bound that is the same for any number of queries or keys. */
 #ifndef LANEWISE_ATTENTION_H
 #define LANEWISE_ATTENTION_H
 

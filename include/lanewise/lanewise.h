@@ -32,6 +32,7 @@
 
 #include <lanewise/activation.h>
 #include <lanewise/attention.h>
+#include <lanewise/axis.h>
 #include <lanewise/base.h>
 #include <lanewise/context.h>
 #include <lanewise/conv.h>
@@ -39,6 +40,7 @@
 #include <lanewise/dense.h>
 #include <lanewise/diagnostics.h>
 #include <lanewise/elementwise.h>
+#include <lanewise/formula.h>
 #include <lanewise/layer.h>
 #include <lanewise/layout.h>
 #include <lanewise/matmul.h>

@@ -275,6 +275,26 @@ inline void scale_shift(const lw_scale_shift_desc& desc, const Context& context 
   check(lw_scale_shift(context.get(), &desc));
 }
 
+inline void evaluate(const lw_formula_desc& desc, const Context& context = {}) {
+  check(lw_evaluate(context.get(), &desc));
+}
+
+inline void reduce(const lw_reduce_desc& desc, const Context& context = {}) {
+  check(lw_reduce(context.get(), &desc));
+}
+
+inline void resize(const lw_resize_desc& desc, const Context& context = {}) {
+  check(lw_resize(context.get(), &desc));
+}
+
+inline void gather(const lw_index_desc& desc, const Context& context = {}) {
+  check(lw_gather(context.get(), &desc));
+}
+
+inline void scatter(const lw_index_desc& desc, const Context& context = {}) {
+  check(lw_scatter(context.get(), &desc));
+}
+
 inline void softmax(const lw_softmax_desc& desc, const Context& context = {}) {
   check(lw_softmax(context.get(), &desc));
 }

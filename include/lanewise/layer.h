@@ -18,6 +18,12 @@ enum { LW_LAYER_ALIGNMENT = 64 };
 
 enum { LW_MAX_NAME_BYTES = 255 }; /* Without the final zero. */
 
+enum {
+  /* Other work has pushed the weights out of the caches since this layer last ran, as in a large
+   * model. It changes only how they are fetched. */
+  LW_RUN_COLD_WEIGHTS = 1
+};
+
 /* Tensors are channels-last, [batch, size..., channels], and f32 unless the layer's quantization
  * says otherwise. A row of a dense layer is a pixel. All pixels are evenly spaced, from one row
  * and one image to the next too.
@@ -39,6 +45,7 @@ typedef struct lw_run_desc {
   /* Scratch memory that overlaps no tensor. Default: the call allocates what it needs. */
   void* workspace;
   size_t workspace_size; /* Bytes. */
+  uint64_t flags; /* LW_RUN_* bits. */
 } lw_run_desc;
 
 /* Reads the input and residual, and writes the output. */

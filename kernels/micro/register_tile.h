@@ -73,13 +73,13 @@ LW_INLINE void sum_down_k(Sum (&sums)[kRows][kVectors], Terms& terms, Index k, I
 // A tile's share of the prefetching, in memory that is laid out like B.
 struct Lookahead {
   // Takes the next `step` bytes of each panel, a line in every `line_stride`.
-  template <int kPanels>
+  template <int kPanels, bool kIntoL2 = false>
   LW_INLINE void fetch(const Index& panel_stride, Index line_stride = kLineBytes) {
     if (step == 0) return;
     const uintptr_t end = address + step;
     do {
       LW_UNROLL
-      for (int panel = 0; panel < kPanels; ++panel) prefetch(address + panel * panel_stride);
+      for (int panel = 0; panel < kPanels; ++panel) prefetch<kIntoL2>(address + panel * panel_stride);
       address += line_stride;
     } while (address < end);
     address = end;

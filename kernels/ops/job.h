@@ -21,7 +21,14 @@ struct Machine {
   Kernels kernels;
   Caches caches;
   Index threads;
+  bool prefers_one_stream = false;  // See reads_one_stream.
 };
+
+// One row of a product does little but read the weights. On AMD Zen 4, main memory gives one long
+// stream 1.5 times what it gives four short ones, however those are prefetched. L3 gives it less.
+inline bool reads_one_stream(const Machine& machine, const ProductShape& shape, bool is_cold) {
+  return machine.prefers_one_stream && is_cold && shape.m == 1;
+}
 
 // How many threads repay waking them, for work of about `cycles` on one core.
 inline Index worthwhile_threads(const Machine& machine, double cycles) {
@@ -48,6 +55,10 @@ class Job {
   Index units() const { return units_; }
   Index threads() const { return std::max<Index>(1, std::min(threads_, units_)); }
   Index scratch_bytes() const { return scratch_bytes_; }
+  // These first units all end before any other starts, and leave their results in shared memory.
+  Index early_units() const { return early_units_; }
+  Index shared_bytes() const { return shared_bytes_; }
+  void lend_shared(std::byte* memory) const { shared_ = memory; }
 
   // `scratch` is this thread's own, starts a cache line, and keeps nothing between units.
   // Neighbouring units share operands, so a thread does best to take them in order.
@@ -76,6 +87,9 @@ class Job {
 
   const char* kernel_ = "none";
   Index units_ = 0;
+  Index early_units_ = 0;
+  Index shared_bytes_ = 0;  // In whole cache lines, and only for several threads.
+  mutable std::byte* shared_ = nullptr;
   Index threads_ = 1;
   Index units_per_thread_ = kUnitsPerThread;
 

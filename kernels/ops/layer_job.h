@@ -32,7 +32,8 @@ inline Gemm gemm_of(const LayerRun& run, BLayout layout, Index b_stride) {
           run.output_floats(),
           run.output_stride,
           run.epilogue,
-          &layer.layout};
+          &layer.layout,
+ run.has_cold_weights};
 }
 
 // Builds the run's job and returns visit(job).

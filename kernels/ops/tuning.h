@@ -115,6 +115,14 @@ constexpr Index kFewestPieceInputs = 14;
 // Small enough for input and output to share L1 or L2, large enough to hide the call.
 constexpr Index kUnitFloats = 4096;
 constexpr Index kTransposeSide = 64;
+// Shorter rows do not repay a call of memcpy.
+constexpr Index kFewestMemcpyFloats = 256;
+// A formula's values share half of the smallest L1, and any number of them fits.
+constexpr Index kFormulaSlotBytes = 16384;
+constexpr Index kMostTileElements = 1024;
+// Enough to repay working out the taps, which lie on the stack.
+constexpr Index kResizeUnitFloats = 65536;
+constexpr Index kMostResizeRows = 64;
 constexpr Index kSoftmaxBandRows = 16;
 // Enough queries to repay packing the keys, and few enough for their sums to stay in L2.
 constexpr Index kMostAttentionRows = 192;
@@ -122,12 +130,15 @@ constexpr Index kMostAttentionRows = 192;
 constexpr Index kAttentionBandRows = 24;
 // Up to this many queries read the values where they lie.
 constexpr Index kFewAttentionRows = 8;
+// Keys that one unit scores, where there are too few queries and heads to go round the threads.
+constexpr Index kScoredKeys = 2 * kKeyBlock;
 
 // ---- Shares of the 4 MB of workspace that a thread may use
 
 constexpr Index kMaxPartialFloats = Index{512} * 1024;
 constexpr Index kMaxStagedBytes = Index{2} << 20;
 constexpr Index kMaxUnpackedBytes = Index{1} << 20;
+constexpr Index kMaxScoreFloats = Index{768} * 1024;
 constexpr Index kMaxWinogradBytes = Index{3} << 20;
 
 }  // namespace lw

@@ -130,6 +130,9 @@ LW_INLINE void add_product(F32& sum, F32 a, F32 b) {
 LW_INLINE F32 if_less(F32 a, F32 b, F32 then, F32 otherwise) {
   return hn::IfThenElse(a < b, then, otherwise);
 }
+LW_INLINE F32 if_equal(F32 a, F32 b, F32 then, F32 otherwise) {
+  return hn::IfThenElse(a == b, then, otherwise);
+}
 // NOLINTNEXTLINE(misc-redundant-expression): false only for NaN.
 LW_INLINE F32 keep_nan(F32 x, F32 otherwise) { return hn::IfThenElse(x == x, otherwise, x); }
 
@@ -143,6 +146,7 @@ LW_INLINE F32 at_least(F32 x, F32 low) { return if_less(x, low, low, x); }
 LW_INLINE F32 at_most(F32 x, F32 high) { return if_less(high, x, high, x); }
 #endif
 
+LW_INLINE F32 square_root(F32 x) { return hn::Sqrt(x); }
 LW_INLINE F32 magnitude(F32 x) { return hn::Abs(x); }
 LW_INLINE F32 copy_sign(F32 value, F32 sign) { return hn::CopySign(value, sign); }
 

@@ -83,4 +83,13 @@ LW_INLINE F32 decode_f16(U32 x) {
   return view<F32>((view<I32>(size) < 0x400 ? subnormal : normal) | (x ^ size) << 16);
 }
 
+// The reverse, with ties to even. In [0.5, 1), a float's last place is a subnormal f16's.
+LW_INLINE U32 encode_f16(F32 x) {
+  const U32 bits = view<U32>(at_most(magnitude(x), splat(0x1p16F)));
+  const U32 normal = (bits - ((127 - 15) << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
+  const U32 subnormal = view<U32>(magnitude(x) + splat(0.5F)) - 0x3F000000;
+  const U32 finite = view<I32>(bits) < 0x38800000 ? subnormal : normal;
+  return (view<I32>(bits) > 0x7F800000 ? splat_bits(0x7E00) : finite) | (view<U32>(x) >> 16 & 0x8000);
+}
+
 LW_TIER_END

@@ -52,10 +52,16 @@ LW_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return a * b + c; }
 LW_INLINE void add_product(F32& sum, F32 a, F32 b) { sum = mul_add(a, b, sum); }
 
 LW_INLINE F32 if_less(F32 a, F32 b, F32 then, F32 otherwise) { return a < b ? then : otherwise; }
+LW_INLINE F32 if_equal(F32 a, F32 b, F32 then, F32 otherwise) { return a == b ? then : otherwise; }
 // NOLINTNEXTLINE(misc-redundant-expression): false only for NaN.
 LW_INLINE F32 keep_nan(F32 x, F32 otherwise) { return x == x ? otherwise : x; }
 LW_INLINE F32 at_least(F32 x, F32 low) { return if_less(x, low, low, x); }
 LW_INLINE F32 at_most(F32 x, F32 high) { return if_less(high, x, high, x); }
+
+LW_INLINE F32 square_root(F32 x) {
+  return F32{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]),
+             __builtin_sqrtf(x[3])};
+}
 
 constexpr uint32_t kSignBit = 1U << 31;
 

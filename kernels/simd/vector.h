@@ -22,8 +22,11 @@ constexpr int kPanelVectors = kPanel / kLanes;
 LW_INLINE Index smaller(Index a, Index b) { return a < b ? a : b; }
 
 // Prefetching never faults, so the address may lie past a buffer: hence an integer.
+// L2 can wait for more lines at once than L1.
+template <bool kIntoL2 = false>
 LW_INLINE void prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kIntoL2 ? 2 : 3);
 }
 
 LW_INLINE uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
@@ -51,15 +54,21 @@ LW_INLINE float fold(F32 x) {
   }
 }
 
-// The same tree over the lanes of several vectors, which it overwrites.
+// The same tree over several vectors, which it overwrites, lane by lane.
 template <F32 (*kOperation)(F32, F32), int kVectors>
-LW_INLINE float fold(F32 (&x)[kVectors]) {
+LW_INLINE F32 fold_vectors(F32 (&x)[kVectors]) {
   LW_UNROLL
   for (int half = kVectors / 2; half > 0; half /= 2) {
     LW_UNROLL
     for (int i = 0; i < half; ++i) x[i] = kOperation(x[i], x[i + half]);
   }
-  return fold<kOperation>(x[0]);
+  return x[0];
+}
+
+// And over all their lanes.
+template <F32 (*kOperation)(F32, F32), int kVectors>
+LW_INLINE float fold(F32 (&x)[kVectors]) {
+  return fold<kOperation>(fold_vectors<kOperation>(x));
 }
 
 LW_TIER_END

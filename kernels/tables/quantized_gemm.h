@@ -60,6 +60,7 @@ struct QuantizedBlock {
   Index b_stride;
   WeightLayout layout;
   PrefetchPlan upcoming;
+  bool is_one_stream;  // Tiles take one panel at a time.
   // Sums are int32 or float. They start from `initial`, which may be `sums` or, at stride 0, a row.
   const void* initial;
   Index initial_stride;

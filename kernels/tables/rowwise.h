@@ -46,6 +46,8 @@ struct Scores {
   Index weight_stride;
 };
 
+constexpr int kMostShortColumns = 8;
+
 struct NormRow {
   Index columns;
   const float* input;
@@ -71,6 +73,8 @@ struct RowKernels {
   // Writes e^(score - peak) for each score, and for each row the factor by which its earlier
   // weights must shrink under the new peak. A long sum takes no factors.
   void (*weigh)(const Scores& scores, ScoreRow* rows, float* shrinks);
+  // A whole softmax of rows of up to kMostShortColumns, without a mask or factors.
+  void (*short_softmax)(const Scores& scores, Index columns);
   void (*normalize)(const NormRow& row);
 };
 

@@ -11,6 +11,8 @@ struct WindowKernels;
 struct WinogradKernels;
 struct ActivationKernels;
 struct RowKernels;
+struct MathKernels;
+struct AxisKernels;
 struct ConvertKernels;
 struct DecodingKernels;
 struct Int8Kernels;
@@ -24,6 +26,8 @@ struct Kernels {
   const WinogradKernels* winograd;
   const ActivationKernels* activation;
   const RowKernels* rowwise;
+  const MathKernels* math;
+  const AxisKernels* axis;
   const ConvertKernels* convert;
   const DecodingKernels* decoding;
   const Int8Kernels* int8;

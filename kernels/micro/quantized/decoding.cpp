@@ -25,7 +25,7 @@ class Decoder {
       if constexpr (kHasBlocks) start_block(header, tile);
       const Index end = smaller(depth, k + block);
       for (; k + kLineTerms <= end; k += kLineTerms, tile.skip(kLineBytes)) {
-        if ((k & (4 * kLineTerms - 1)) == 0) tile.look_ahead();
+        if ((k & (4 * kLineTerms - 1)) == 0) tile.template look_ahead<kHasBlocks>();
         LW_UNROLL
         for (int term = 0; term < kLineTerms; ++term) add_term(tile, sink, k, term);
       }
@@ -45,11 +45,20 @@ class Decoder {
   template <class Tile>
   LW_INLINE void start_block(const BlockHeader& header, Tile& tile) {
     header.read_scales(tile, 0, scales_);
+    using Codes = WeightDecoder<kType>;
+    constexpr float kUsual = 1 << (kTraitsOf<kType>.bits - 1);
     LW_UNROLL
-    for (F32& zero_point : zero_points_) zero_point = splat(1 << (kTraitsOf<kType>.bits - 1));
+    for (int j = 0; j < kVectors; ++j) {
+      low_zeros_[j] = splat(Codes::kLowBias + kUsual);
+      high_zeros_[j] = splat(Codes::kHighBias + kUsual);
+    }
     if (__builtin_expect(header.has_zero_points(), 0)) {
       LW_UNROLL
-      for (int j = 0; j < kVectors; ++j) zero_points_[j] = to_float(header.zero_points(tile, 0, j));
+      for (int j = 0; j < kVectors; ++j) {
+        const F32 zero_point = to_float(header.zero_points(tile, 0, j));
+        low_zeros_[j] = zero_point + splat(Codes::kLowBias);
+        high_zeros_[j] = zero_point + splat(Codes::kHighBias);
+      }
     }
     tile.skip(header.bytes());
   }
@@ -57,11 +66,11 @@ class Decoder {
   template <class Tile>
   LW_INLINE F32 weights(const Tile& tile, int j, Index term) const {
     const F32 value = WeightDecoder<kType>::value(tile, j, term);
-    return kHasBlocks ? (value - zero_points_[j]) * scales_[j] : value;
+    return kHasBlocks ? (value - (term < 4 ? low_zeros_[j] : high_zeros_[j])) * scales_[j] : value;
   }
 
   F32 scales_[kVectors];
-  F32 zero_points_[kVectors];
+  F32 low_zeros_[kVectors], high_zeros_[kVectors];  // Zero points, with the biases.
 };
 
 template <int kRows, int kVectors>

@@ -1,6 +1,7 @@
 // How to read each WeightType from the lines at a tile's place. For vector j of its columns:
 //
 //   value(tile, j, term)            one term of a line, as floats: a weight, or a block's code
+//                                   plus kLowBias, or kHighBias if the term's bit 2 is set
 //   dwords<kStep>(tile, j, shift)   for a type with blocks, step kStep's four codes as bytes
 #pragma once
 
@@ -30,9 +31,15 @@ struct WeightDecoder<WeightType::kBf16> {
 
 template <>
 struct WeightDecoder<WeightType::kU4> {
+  // A nibble that is set into the mantissa of one of these counts in ones. That saves converting
+  // it, and half of the shifts.
+  static constexpr float kLowBias = 0x1p23F;
+  static constexpr float kHighBias = 0x1p19F;
+
   template <class Tile>
   static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
-    return to_float(tile.line(j, 0) >> static_cast<int>((term & 3) * 8 + (term & 4)) & 0x0F);
+    const U32 bytes = tile.line(j, 0) >> static_cast<int>((term & 3) * 8);
+    return view<F32>(term < 4 ? (bytes & 0x0F) | view<uint32_t>(kLowBias) : (bytes & 0xF0) | view<uint32_t>(kHighBias));
   }
 
   template <int kStep, class Tile>
@@ -43,6 +50,9 @@ struct WeightDecoder<WeightType::kU4> {
 
 template <>
 struct WeightDecoder<WeightType::kU8> {
+  static constexpr float kLowBias = 0;
+  static constexpr float kHighBias = 0;
+
   template <class Tile>
   static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
     return to_float(tile.line(j, 0) >> static_cast<int>((term & 3) * 8) & 0xFF);

@@ -1,6 +1,6 @@
 // Activations from additions, multiplications and true division only, so that tiers agree. The
 // polynomials are minimax fits; docs/numerics.md gives the measured errors.
-// A `V` is an F32 or Several.
+// A `V` is an F32 or a VectorGroup.
 #pragma once
 
 #include "kernels/simd/vector_group.h"
@@ -23,21 +23,28 @@ struct Exponential {
   V excess;
 };
 
+// Adding 1.5 * 2^23 rounds to an integer in the low bits; 127 more makes it an exponent field.
+constexpr float kExponentRounder = 12582912.0F + 127;
+constexpr float kLog2E = 1.44269504F;
+constexpr float kLn2High = 0.693359375F;  // Few bits, so its multiples are exact without FMA.
+constexpr float kLn2Low = -2.12194440e-4F;
+
+// e^x / 2^n - 1, where n is the whole number nearest to x / ln 2.
+template <class V>
+LW_INLINE V exponential_excess(V x, V n) {
+  constexpr float kSeries[] = {0.00138825236F, 0.00836654101F, 0.0416672006F, 0.166665435F,
+                               0.49999997F};
+  const V r = mul_add(n, splat(-kLn2Low), mul_add(n, splat(-kLn2High), x));
+  return mul_add(polynomial(r, kSeries), r * r, r);
+}
+
 // For x <= 0. Below about -87.7 the power is exactly zero, so tails need no further care.
 template <class V>
 LW_INLINE Exponential<V> split_exponential(V x) {
-  // Adding 1.5 * 2^23 rounds to an integer in the low bits; 127 more makes it an exponent field.
-  const F32 rounder = splat(12582912.0F + 127);
-  constexpr float kLog2E = 1.44269504F;
-  constexpr float kLn2High = 0.693359375F;  // Few bits, so its multiples are exact without FMA.
-  constexpr float kLn2Low = -2.12194440e-4F;
-  constexpr float kSeries[] = {0.00138825236F, 0.00836654101F, 0.0416672006F, 0.166665435F,
-                               0.49999997F};
+  const F32 rounder = splat(kExponentRounder);
   x = at_least(x, splat(-88));
   const V rounded = mul_add(x, splat(kLog2E), rounder);
-  const V n = rounded - rounder;
-  const V r = mul_add(n, splat(-kLn2Low), mul_add(n, splat(-kLn2High), x));
-  return {low_bits_to_exponent(rounded), mul_add(polynomial(r, kSeries), r * r, r)};
+  return {low_bits_to_exponent(rounded), exponential_excess<V>(x, rounded - rounder)};
 }
 
 template <class V>

@@ -1,7 +1,7 @@
 // Arithmetic on rows, element by element.
 #pragma once
 
-#include "kernels/micro/elements.h"
+#include "kernels/micro/tensor/row_loops.h"
 #include "kernels/tables/rowwise.h"
 
 LW_TIER_BEGIN
@@ -24,20 +24,6 @@ class RowReader {
   Index column_mask_;
 };
 
-// Stores values.at(column, lanes) along a row.
-template <class Values>
-LW_INLINE void write_row(const Values& values, Index columns, float* row) {
-  Index j = 0;
-  for (; j + 2 * kLanes <= columns; j += 2 * kLanes) {
-    store(values.at(j, kLanes), row + j);
-    store(values.at(j + kLanes, kLanes), row + j + kLanes);
-  }
-  for (; j < columns; j += kLanes) {
-    const Index lanes = smaller(kLanes, columns - j);
-    store_first(values.at(j, lanes), row + j, lanes);
-  }
-}
-
 template <class Values>
 struct Clamped {
   LW_INLINE F32 at(Index j, Index lanes) const { return clamp(values.at(j, lanes), low, high); }
@@ -52,10 +38,6 @@ LW_INLINE void write_output(const Values& values, const RowOutputs& outputs, Ind
             outputs.start + row * outputs.stride);
 }
 
-LW_INLINE F32 minus(F32 a, F32 b) { return a - b; }
-LW_INLINE F32 times(F32 a, F32 b) { return a * b; }
-LW_INLINE F32 over(F32 a, F32 b) { return a / b; }
-
 template <F32 (*kOperation)(F32, F32), class Left, class Right>
 struct Combined {
   LW_INLINE F32 at(Index j, Index lanes) const {
@@ -64,12 +46,6 @@ struct Combined {
 
   Left a;
   Right b;
-};
-
-struct Repeated {
-  LW_INLINE F32 at(Index /*j*/, Index /*lanes*/) const { return value; }
-
-  F32 value;
 };
 
 template <F32 (*kOperation)(F32, F32)>

@@ -6,34 +6,6 @@
 
 LW_TIER_BEGIN
 
-// `x` in the first `lanes` lanes, and `filler` in the others.
-LW_INLINE F32 fill_after(F32 x, Index lanes, F32 filler) {
-  static constexpr float kPlaces[kPanel] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return if_less(load(kPlaces), splat(static_cast<float>(lanes)), x, filler);
-}
-
-// Folds terms.at(column, lanes) from `first` to `end`, in kPanel virtual lanes and then the fixed
-// tree.
-template <F32 (*kOperation)(F32, F32), class Terms>
-LW_INLINE float fold_row(const Terms& terms, Index first, Index end, float initial) {
-  F32 totals[kPanelVectors];
-  LW_UNROLL
-  for (F32& total : totals) total = splat(initial);
-  Index j = first;
-  for (; j + kPanel <= end; j += kPanel) {
-    LW_UNROLL
-    for (int i = 0; i < kPanelVectors; ++i)
-      totals[i] = kOperation(totals[i], terms.at(j + i * kLanes, kLanes));
-  }
-  LW_UNROLL
-  for (int i = 0; i < kPanelVectors; ++i, j += kLanes) {
-    if (j >= end) break;
-    const Index lanes = smaller(kLanes, end - j);
-    totals[i] = fill_after(kOperation(totals[i], terms.at(j, lanes)), lanes, totals[i]);
-  }
-  return fold<kOperation>(totals);
-}
-
 template <class Terms>
 __attribute__((noinline)) float sum_long_row(const Terms terms, Index columns) {
   double total = 0;
@@ -120,6 +92,37 @@ void weigh(const Scores& scores, ScoreRow* rows, float* shrinks) {
                       : exponentiate<true>(weights, row.count, peak, scores.factors);
     if (row.count > kMostPlainTerms) total = sum_long_row(Elements{weights}, row.count);
     row.softmax.total = row.softmax.total * shrinks[i] + total;
+  }
+}
+
+// The rows become lanes. Each takes the same steps as in `weigh`, and so gets the same bits.
+void short_softmax(const Scores& scores, Index columns) {
+  float tile[kMostShortColumns][kLanes] = {};
+  for (Index first = 0; first < scores.rows; first += kLanes) {
+    const Index rows = smaller(kLanes, scores.rows - first);
+    for (Index j = 0; j < columns; ++j) {
+      const float* from = scores.values.start + first * scores.values.stride + j;
+      for (Index i = 0; i < rows; ++i) tile[j][i] = from[i * scores.values.stride];
+    }
+    F32 peak = splat(-__FLT_MAX__);
+    for (Index j = 0; j < columns; ++j) {
+      const F32 x = mul_add(load(tile[j]), splat(scores.scale), zero());
+      store(x, tile[j]);
+      peak = at_least(peak, x);
+    }
+    F32 totals[kMostShortColumns];
+    LW_UNROLL
+    for (Index j = 0; j < kMostShortColumns; ++j) {
+      totals[j] = j < columns ? exp_of_negative(load(tile[j]) - peak) : zero();
+      store(totals[j], tile[j]);
+    }
+    const F32 total = fold_vectors<plus>(totals);
+    const F32 factor = if_equal(total, zero(), zero(), splat(1) / total);
+    for (Index j = 0; j < columns; ++j) {
+      store(load(tile[j]) * factor, tile[j]);
+      float* to = scores.weights + first * scores.weight_stride + j;
+      for (Index i = 0; i < rows; ++i) to[i * scores.weight_stride] = tile[j][i];
+    }
   }
 }
 

@@ -10,6 +10,7 @@ extern constinit const RowKernels LW_TIER_SYMBOL(rowwise) = {
     .scale_shift = scale_shift,
     .carry = carry,
     .weigh = weigh,
+    .short_softmax = short_softmax,
     .normalize = normalize,
 };
 

@@ -24,6 +24,7 @@ struct LayerRun {
   Index output_stride = 0;
   const void* residual = nullptr;
   Epilogue epilogue = {};  // It has the residual too, if that is f32.
+  bool has_cold_weights = false;
 
   const float* input_floats() const { return static_cast<const float*>(input); }
   float* output_floats() const { return static_cast<float*>(output); }

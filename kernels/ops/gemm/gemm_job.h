@@ -25,6 +25,7 @@ struct Gemm : ProductShape {
   Index c_stride;
   Epilogue epilogue;
   const WeightLayout* layout;
+  bool has_cold_weights = false;
 };
 
 struct BlockShape {
@@ -70,6 +71,7 @@ class TiledGemmJob final : public GemmJob {
   BlockShape block_ = {};
   bool packs_b_ = false;
   bool streams_b_ = false;
+  bool is_one_stream_ = false;
   bool prefetches_a_ = false;
   bool prefetches_c_ = false;
   Buffer<float> packed_a_;

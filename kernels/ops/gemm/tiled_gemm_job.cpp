@@ -42,6 +42,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     block_ = cached_block(machine, gemm.k, gemm.n, kColumnStep);
     if (gemm.m <= kernels_.tile_rows)
       block_ = {std::max<Index>(gemm.k, 1), round_up(gemm.n, kColumnStep)};
+    is_one_stream_ = reads_one_stream(machine, gemm, gemm.has_cold_weights) && !is_long_sum(gemm.k);
     if (block_.columns < gemm.n) rows = kMostUnitRows;
   } else if (gemm.b_layout == BLayout::kCompressed) {
     kernel_ = "tile-decoding";
@@ -88,6 +89,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   }
   units_ = grid_.cut(rows, kernels_.tile_rows, columns, kColumnStep, wanted_units());
   block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
+  if (is_one_stream_) block_.columns = kPanel;
   const Index l2 = machine.caches.l2;
   prefetches_a_ =
       !gemm.a_is_transposed && prefetches_inputs(block_.depth, gemm.m * gemm.k * kFloatBytes, l2);
@@ -171,7 +173,7 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
     block.b = at(depth.first, columns.first);
     block.b_stride = stride;
     const bool is_only_block = depth.count == gemm_.k && columns.count == gemm_.n;
-    if (is_only_block && gemm_.m > 2 * kernels_.tile_rows) return;
+    if (is_one_stream_ || (is_only_block && gemm_.m > 2 * kernels_.tile_rows)) return;
     block.prefetches.next_b =
         depth.end() < gemm_.k ? at(depth.end(), columns.first) : at(0, columns.end() % gemm_.n);
   } else if (packs_b_) {

@@ -83,6 +83,11 @@ bool QuantizedGemmJob::has_long_sums() const {
   return product_.algorithm != Algorithm::kInt8 && is_long_sum(product_.k);
 }
 
+// That is slow enough to want several panels' sums in flight, and to fetch behind.
+bool QuantizedGemmJob::decodes_blocks() const {
+  return product_.algorithm == Algorithm::kDecoded && product_.layout.block_size > 1;
+}
+
 // Narrow blocks may take taller tiles, of which this is a whole number too.
 Index QuantizedGemmJob::band_step() const {
   return macro_kernel_.tile_rows * (block_columns_ <= 32 ? 4 : 1);
@@ -117,8 +122,9 @@ void QuantizedGemmJob::choose_blocks(const Machine& machine, bool is_packed) {
     const Index most = kMaxUnpackedBytes / std::max<Index>(panel_stride_, 1) * kPanel;
     block_columns_ = std::min(block_columns_, whole_steps(most, kPanel));
   }
-  prefetches_ =
-      is_packed && needs_prefetching(divide_up(n, kPanel) * panel_stride_, machine.caches.l2);
+  is_one_stream_ = !decodes_blocks() && reads_one_stream(machine, product_, product_.has_cold_weights);
+  prefetches_ = is_packed && !is_one_stream_ &&
+                (product_.has_cold_weights || needs_prefetching(divide_up(n, kPanel) * panel_stride_, machine.caches.l2));
 }
 
 void QuantizedGemmJob::run(Index unit, std::byte* scratch) const {
@@ -142,8 +148,9 @@ PrefetchPlan QuantizedGemmJob::plan_prefetch(const Pass& pass, const QuantizedBl
   const auto start = reinterpret_cast<uintptr_t>(pass.arrays.weights);
   const Index bytes = panel_bytes(product_.layout, pass.depth.count);
   const Index passes = divide_up(pass.place.rows.count, macro_kernel_.tile_rows);
+  const Index lead = decodes_blocks() && product_.has_cold_weights ? kColumnStep / kPanel * panel_stride_ : kWeightBytesAhead;
   if (passes <= 2 && repacked_ == nullptr)
-    return {reinterpret_cast<uintptr_t>(args.b) + kWeightBytesAhead, panel_stride_, bytes, 1};
+    return {reinterpret_cast<uintptr_t>(args.b) + lead, panel_stride_, bytes, 1};
   const Index next = pass.depth.end() < product_.k ? panel_bytes(product_.layout, pass.depth.end())
                                                    : args.panels * panel_stride_;
   return {start + next, panel_stride_, divide_up(bytes, passes), passes};
@@ -163,6 +170,7 @@ void QuantizedGemmJob::run_pass(const Pass& pass, std::byte* scratch) const {
   args.b_stride = panel_stride_;
   args.layout = product_.layout;
   args.upcoming = plan_prefetch(pass, args);
+  args.is_one_stream = is_one_stream_;
   args.initial = pass.arrays.initial_sums == nullptr ? kZeros : pass.arrays.initial_sums;
   args.sums_stride = block_columns_;
   args.initial_stride = resumes ? args.sums_stride : 0;
@@ -239,7 +247,8 @@ QuantizedGemm QuantizedLayerJob::product_of(const LayerRun& run, bool is_pointwi
           layer.layout,
           {run.input, run.input_stride, layer.input, false, is_pointwise ? nullptr : &run,
            layer.zero_points_offset != 0},
-          outputs_of(run)};
+          outputs_of(run),
+ run.has_cold_weights};
 }
 
 Columns QuantizedLayerJob::find_columns(const Offsets& offsets, Range columns,

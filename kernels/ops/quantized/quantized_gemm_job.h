@@ -17,6 +17,7 @@ struct QuantizedGemm : ProductShape {
   WeightLayout layout;
   Inputs inputs;
   Outputs outputs;
+  bool has_cold_weights = false;
 };
 
 // B and what goes with it, from some column on. Each array but the weights may be null.
@@ -63,6 +64,7 @@ class QuantizedGemmJob : public Job {
   };
 
   bool has_long_sums() const;
+  bool decodes_blocks() const;
   Index band_step() const;
   Index most_band_rows() const;
   void choose_blocks(const Machine& machine, bool is_packed);
@@ -79,6 +81,7 @@ class QuantizedGemmJob : public Job {
   Index block_depth_ = 0;
   Index repacked_stride_ = 0;
   bool prefetches_ = false;
+  bool is_one_stream_ = false;
   Buffer<std::byte> staged_;
   Buffer<uint8_t> repacked_b_;
   Buffer<int32_t> sums_;

@@ -38,6 +38,7 @@ AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc
   unit_rows_ =
       std::min(rows, even_piece(rows, std::min(share, kMostAttentionRows), kAttentionBandRows));
   units_ = key_heads * divide_up(rows, unit_rows_);
+  if (desc.compute != LW_COMPUTE_INT16) spread_over_keys();
 
   band_rows_ = std::min(unit_rows_, kAttentionBandRows);
   block_keys_ = round_up(std::min(keys, kKeyBlock), kPanel);
@@ -52,22 +53,72 @@ AttentionJob::AttentionJob(const Machine& machine, const lw_attention_desc& desc
   if (is_long_sum(keys)) totals_ = reserve<float>(unit_rows_ * sum_stride_);
 }
 
-void AttentionJob::run(Index unit, std::byte* scratch) const {
+void AttentionJob::spread_over_keys() {
+  const Index keys = desc_.key.size[2];
+  const Index stride = round_up(keys, kPanel) + kPanel;
+  const Index floats = product(units_, unit_rows_, stride);
+  const bool is_even = units_ % threads_ == 0 || units_ >= wanted_units();
+  if (is_even || is_long_sum(depth_) || keys < 2 * kScoredKeys || floats > kMaxScoreFloats * threads_) return;
+  for (; width_ % (2 * kPanel) == 0 && units_ * slices_ % threads_ != 0; width_ /= 2) slices_ *= 2;
+  kept_stride_ = stride;
+  shared_bytes_ = floats * kFloatBytes;
+  early_units_ = units_ * divide_up(keys, kScoredKeys);
+  units_ = early_units_ + units_ * slices_;
+}
+
+AttentionJob::Share AttentionJob::share_of(Index index, Index column) const {
   const Index pieces = divide_up(group_ * queries_, unit_rows_);
-  const Index batch = unit / pieces / desc_.key.size[1];
-  const Index key_head = unit / pieces % desc_.key.size[1];
-  const Range rows = piece(unit % pieces, unit_rows_, group_ * queries_);
-  const Index keys = locate_rows(batch, key_head, rows, scratch);
+  return {index, index / pieces / desc_.key.size[1], index / pieces % desc_.key.size[1],
+          piece(index % pieces, unit_rows_, group_ * queries_), column};
+}
+
+AttentionJob::KeyBlock AttentionJob::block_of(const Share& share, Range keys) const {
+  const auto start_of = [&](const lw_tensor& tensor) {
+    return floats_of(tensor) + offset_of(tensor.stride, share.batch, share.key_head, keys.first);
+  };
+  float* kept = early_units_ == 0 ? nullptr : reinterpret_cast<float*>(shared_);
+  return {keys, start_of(desc_.key), start_of(desc_.value) + share.column, share.rows.count,
+          offset_or_null(kept, share.index * unit_rows_ * kept_stride_ + keys.first)};
+}
+
+GemmBlock AttentionJob::scores_of(const KeyBlock& block, Range band, std::byte* scratch) const {
+  GemmBlock tiles{};
+  tiles.rows = band.count;
+  tiles.columns = block.seen_by(rows_.in(scratch)[band.end() - 1]);
+  tiles.partial = {scores_.in(scratch), score_stride_, false, false};
+  if (block.scores != nullptr)
+    tiles.partial = {block.scores + band.first * kept_stride_, kept_stride_, false, false};
+  return tiles;
+}
+
+void AttentionJob::score_early(Index unit, std::byte* scratch) const {
+  const Index spans = divide_up(desc_.key.size[2], kScoredKeys);
+  const Share share = share_of(unit / spans, 0);
+  const Index keys = std::min(locate_rows(share, scratch), (unit % spans + 1) * kScoredKeys);
+  for (Index i = unit % spans * (kScoredKeys / kKeyBlock); i * kKeyBlock < keys; ++i) {
+    const KeyBlock block = block_of(share, piece(i, kKeyBlock, keys));
+    prepare_keys(block, scratch);
+    for (Index j = 0; j * kAttentionBandRows < block.rows; ++j) {
+      const Range band = piece(j, kAttentionBandRows, block.rows);
+      GemmBlock tiles = scores_of(block, band, scratch);
+      if (tiles.columns > 0) score(band, tiles, scratch);
+    }
+  }
+}
+
+void AttentionJob::run(Index unit, std::byte* scratch) const {
+  if (unit < early_units_) return score_early(unit, scratch);
+  unit -= early_units_;
+  const Share share = share_of(unit / slices_, unit % slices_ * width_);
+  const Range rows = share.rows;
+  const Index keys = locate_rows(share, scratch);
   std::fill_n(sums_.in(scratch), rows.count * sum_stride_, 0.0F);
   if (is_long_sum(keys)) std::fill_n(totals_.in(scratch), rows.count * sum_stride_, 0.0F);
 
   for (Index i = 0; i * kKeyBlock < keys; ++i) {
-    const auto start_of = [&](const lw_tensor& tensor) {
-      return floats_of(tensor) + offset_of(tensor.stride, batch, key_head, i * kKeyBlock);
-    };
-    const KeyBlock block{piece(i, kKeyBlock, keys), start_of(desc_.key), start_of(desc_.value),
-                         rows.count};
-    prepare(block, scratch);
+    const KeyBlock block = block_of(share, piece(i, kKeyBlock, keys));
+    if (block.scores == nullptr) prepare_keys(block, scratch);
+    prepare_values(block, scratch);
     for (Index band = 0; band * kAttentionBandRows < rows.count; ++band)
       attend(block, piece(band, kAttentionBandRows, rows.count), scratch);
   }
@@ -100,7 +151,8 @@ LongSums AttentionJob::long_sums_of(Index row, std::byte* scratch) const {
           width_};
 }
 
-Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::byte* scratch) const {
+Index AttentionJob::locate_rows(const Share& share, std::byte* scratch) const {
+  const auto [index, batch, key_head, rows, column] = share;
   const Index keys = desc_.key_counts == nullptr ? desc_.key.size[2] : desc_.key_counts[batch];
   const Index seen_by_first = desc_.causal == LW_CAUSAL_FIRST  ? 1
                               : desc_.causal == LW_CAUSAL_LAST ? keys - queries_ + 1
@@ -112,7 +164,7 @@ Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::by
     const Index head = key_head * group_ + member;
     query_offsets_.in(scratch)[i] = offset_of(desc_.query.stride, batch, head, query);
     rows_.in(scratch)[i] = {offset_of(desc_.mask.stride, batch, head, query),
-                            offset_of(desc_.output_stride, batch, head, query),
+                            offset_of(desc_.output_stride, batch, head, query) + column,
                             std::clamp<Index>(seen_by_first + query, 0, keys), 0};
     softmaxes_.in(scratch)[i].softmax = {};
     if (++member < group_) continue;
@@ -124,12 +176,9 @@ Index AttentionJob::locate_rows(Index batch, Index key_head, Range rows, std::by
 
 void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch) const {
   Row* rows = rows_.in(scratch) + band.first;
-  GemmBlock tiles{};
-  tiles.rows = band.count;
-  tiles.columns = block.seen_by(rows[band.count - 1]);
+  GemmBlock tiles = scores_of(block, band, scratch);
   if (tiles.columns == 0) return;
-  tiles.partial = {scores_.in(scratch), score_stride_, false, false};
-  score(band, tiles, scratch);
+  if (block.scores == nullptr) score(band, tiles, scratch);
 
   const float scale =
       is_zero(desc_.scale) ? 1 / std::sqrt(static_cast<float>(depth_)) : desc_.scale;
@@ -140,9 +189,9 @@ void AttentionJob::attend(const KeyBlock& block, Range band, std::byte* scratch)
         offset_or_null(floats_of(desc_.mask), rows[i].mask_offset + block.range.first);
     softmaxes[i].count = block.seen_by(rows[i]);
   }
-  float* scores = scores_.in(scratch);
+  const RowOperand scores{tiles.partial.start, tiles.partial.stride};
   rowwise_.weigh(
-      {band.count, {scores, score_stride_}, scale, weight_factors(scratch), scores, score_stride_},
+      {band.count, scores, scale, weight_factors(scratch), scores_.in(scratch), score_stride_},
       softmaxes, shrink.data());
   if (block.range.first > 0) {
     float* sums = sums_.in(scratch) + band.first * sum_stride_;

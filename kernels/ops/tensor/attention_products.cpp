@@ -22,11 +22,15 @@ FloatAttentionJob::FloatAttentionJob(const Machine& machine, const lw_attention_
   if (is_long_sum(depth_)) score_totals_ = reserve<float>(band_rows_ * score_stride_);
 }
 
-void FloatAttentionJob::prepare(const KeyBlock& block, std::byte* scratch) const {
+void FloatAttentionJob::prepare_keys(const KeyBlock& block, std::byte* scratch) const {
   const Index keys = block.range.count;
   gemm_.pack_transposed(block.keys, desc_.key.stride[2], keys, depth_, packed_keys_.in(scratch),
                         key_panel_stride_);
+}
+
+void FloatAttentionJob::prepare_values(const KeyBlock& block, std::byte* scratch) const {
   if (block.rows <= kFewAttentionRows) return;
+  const Index keys = block.range.count;
   gemm_.pack(block.values, desc_.value.stride[2], keys, width_, packed_values_.in(scratch),
              panel_stride_for(keys));
 }
@@ -96,7 +100,7 @@ void Int16AttentionJob::convert_queries(Index rows, std::byte* scratch) const {
     segment.b_row = segment.a_offset;
 }
 
-void Int16AttentionJob::prepare(const KeyBlock& block, std::byte* scratch) const {
+void Int16AttentionJob::prepare_keys(const KeyBlock& block, std::byte* scratch) const {
   if (block.range.first == 0) convert_queries(block.rows, scratch);
   const Segment& last = segments_.in(scratch)[blocks_.count() - 1];
   const Index stride = desc_.key.stride[2];
@@ -110,7 +114,6 @@ void Int16AttentionJob::prepare(const KeyBlock& block, std::byte* scratch) const
                           last.a_offset + last.depth + 1,
                           packed_keys_.in(scratch) + panel * key_panel_stride_, 0);
   }
-  pack_values(block, scratch);
 }
 
 // For keys that have just been converted.
@@ -130,7 +133,7 @@ void Int16AttentionJob::choose_units(Range keys, std::byte* scratch) const {
   }
 }
 
-void Int16AttentionJob::pack_values(const KeyBlock& block, std::byte* scratch) const {
+void Int16AttentionJob::prepare_values(const KeyBlock& block, std::byte* scratch) const {
   const Index stride = desc_.value.stride[2];
   float* codes = codes_.in(scratch);
   float* panels = packed_values_.in(scratch);

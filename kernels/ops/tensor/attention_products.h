@@ -11,7 +11,8 @@ class FloatAttentionJob final : public AttentionJob {
   FloatAttentionJob(const Machine& machine, const lw_attention_desc& desc);
 
  private:
-  void prepare(const KeyBlock& block, std::byte* scratch) const override;
+  void prepare_keys(const KeyBlock& block, std::byte* scratch) const override;
+  void prepare_values(const KeyBlock& block, std::byte* scratch) const override;
   void score(Range band, GemmBlock& tiles, std::byte* scratch) const override;
   void add_values(const KeyBlock& block, Range band, std::byte* scratch) const override;
   // For `keys` of the block, and `rows` of the band.
@@ -29,7 +30,8 @@ class Int16AttentionJob final : public AttentionJob {
   Int16AttentionJob(const Machine& machine, const lw_attention_desc& desc);
 
  private:
-  void prepare(const KeyBlock& block, std::byte* scratch) const override;
+  void prepare_keys(const KeyBlock& block, std::byte* scratch) const override;
+  void prepare_values(const KeyBlock& block, std::byte* scratch) const override;
   void score(Range band, GemmBlock& tiles, std::byte* scratch) const override;
   void add_values(const KeyBlock& block, Range band, std::byte* scratch) const override;
   const float* weight_factors(std::byte* scratch) const override {
@@ -37,7 +39,6 @@ class Int16AttentionJob final : public AttentionJob {
   }
   void convert_queries(Index rows, std::byte* scratch) const;
   void choose_units(Range keys, std::byte* scratch) const;
-  void pack_values(const KeyBlock& block, std::byte* scratch) const;
 
   const Int16Kernels& int16_;
   Int16Blocks blocks_;

@@ -10,10 +10,6 @@ bool steps_as_one(const BatchAxis& outer, const BatchAxis& inner) {
          outer.c == product(inner.c, inner.count);
 }
 
-void advance(Offsets& offsets, const BatchAxis& loop, Index steps) {
-  offsets = {offsets.a + steps * loop.a, offsets.b + steps * loop.b, offsets.c + steps * loop.c};
-}
-
 }  // namespace
 
 void StridedLoops::simplify(int fixed) {
@@ -35,10 +31,10 @@ void StridedLoops::simplify(int fixed) {
   *this = joined;
 }
 
-bool StridedLoops::turn_to_input() {
+bool StridedLoops::turn_to_input(int inner) {
   for (int i = 0; i + 1 < count_; ++i) {
     if (axes_[i].a != 1) continue;
-    std::rotate(&axes_[i], &axes_[i + 1], &axes_[count_ - 1]);
+    std::rotate(&axes_[i], &axes_[i + 1], axes_.data() + count_ - inner);
     return true;
   }
   return false;
@@ -54,13 +50,13 @@ Offsets StridedLoops::plane_start(Index plane) const {
   Offsets offsets;
   for (int i = count_ - 3; plane > 0; --i) {
     const Index outer = plane < axes_[i].count ? 0 : plane / axes_[i].count;
-    advance(offsets, axes_[i], plane - outer * axes_[i].count);
+    offsets = advanced(offsets, axes_[i], plane - outer * axes_[i].count);
     plane = outer;
   }
   return offsets;
 }
 
-void StridedJob::cut(const Machine& machine, Cut cut, double cycles_per_element) {
+void StridedJob::cut(const Machine& machine, Cut cut, double cycles_per_element, Index unit_size) {
   const Index rows = loops_.rows().count;
   const Index columns = loops_.columns().count;
   planes_ = loops_.planes();
@@ -69,13 +65,13 @@ void StridedJob::cut(const Machine& machine, Cut cut, double cycles_per_element)
   threads_ = streaming_threads(machine, static_cast<double>(floats) * cycles_per_element);
   if (cut == Cut::kSquares) {
     // Unless one side is short, and the other must make up for it.
-    unit_rows_ = even_piece(rows, kUnitFloats / std::min(columns, kTransposeSide), kPanel);
-    unit_columns_ = even_piece(columns, kUnitFloats / std::min(rows, kTransposeSide), kPanel);
+    unit_rows_ = even_piece(rows, unit_size / std::min(columns, kTransposeSide), kPanel);
+    unit_columns_ = even_piece(columns, unit_size / std::min(rows, kTransposeSide), kPanel);
   } else {
-    unit_columns_ = cut == Cut::kWholeRows ? columns : even_piece(columns, kUnitFloats, kPanel);
-    unit_rows_ = even_piece(rows, kUnitFloats / unit_columns_);
+    unit_columns_ = cut == Cut::kWholeRows ? columns : even_piece(columns, unit_size, unit_size < kPanel ? 1 : kPanel);
+    unit_rows_ = even_piece(rows, unit_size / unit_columns_);
   }
-  unit_planes_ = std::max<Index>(1, kUnitFloats / (rows * columns));
+  unit_planes_ = std::max<Index>(1, unit_size / (rows * columns));
   units_ = divide_up(planes_, unit_planes_) * divide_up(rows, unit_rows_) *
            divide_up(columns, unit_columns_);
 }
@@ -87,10 +83,8 @@ void StridedJob::run(Index unit, std::byte* /*scratch*/) const {
   const Range rows = piece(unit / across % down, unit_rows_, loops_.rows().count);
   const Range planes = piece(unit / across / down, unit_planes_, planes_);
   for (Index plane = planes.first; plane < planes.end(); ++plane) {
-    Offsets start = loops_.plane_start(plane);
-    advance(start, loops_.rows(), rows.first);
-    advance(start, loops_.columns(), columns.first);
-    run_rectangle(start, rows.count, columns);
+    const Offsets start = advanced(loops_.plane_start(plane), loops_.rows(), rows.first);
+    run_rectangle(advanced(start, loops_.columns(), columns.first), rows.count, columns);
   }
 }
 

@@ -11,6 +11,10 @@ inline const float* floats_of(const lw_tensor& tensor) {
   return static_cast<const float*>(tensor.data);
 }
 
+inline Offsets advanced(const Offsets& start, const BatchAxis& loop, Index steps) {
+  return {start.a + steps * loop.a, start.b + steps * loop.b, start.c + steps * loop.c};
+}
+
 // Outermost first. There are always at least two loops: the rows and columns of a plane.
 class StridedLoops {
  public:
@@ -20,8 +24,9 @@ class StridedLoops {
   // Orders the loops as the output lies in memory, and joins those that step as one. The last
   // `fixed` loops stay as they are.
   void simplify(int fixed);
-  // Makes rows of the loop along which the first input has stride 1. False if there is none.
-  bool turn_to_input();
+  // Moves an outer loop along which the first input has stride 1 to just outside the last `inner`
+  // loops. False if there is none.
+  bool turn_to_input(int inner);
 
   const BatchAxis& rows() const { return axes_[count_ - 2]; }
   const BatchAxis& columns() const { return axes_[count_ - 1]; }
@@ -44,7 +49,8 @@ class StridedJob : public Job {
   explicit StridedJob(const StridedLoops& loops) : loops_(loops) {}
   ~StridedJob() = default;
 
-  void cut(const Machine& machine, Cut cut, double cycles_per_element);
+  void cut(const Machine& machine, Cut cut, double cycles_per_element,
+ Index unit_size = kUnitFloats);
   // `start` is where the rectangle's first element lies.
   virtual void run_rectangle(const Offsets& start, Index rows, Range columns) const = 0;
 

@@ -1,6 +1,7 @@
 #include "kernels/ops/tensor/tensor_jobs.h"
 
 #include "kernels/ops/epilogue.h"
+#include "kernels/ops/tensor/elements.h"
 
 namespace lw {
 namespace {
@@ -30,12 +31,19 @@ void write_activated(const Epilogue& epilogue, RowOutputs outputs, Write write) 
 
 }  // namespace
 
-CopyJob::CopyJob(const Machine& machine, const StridedLoops& loops, const float* input,
-                 float* output)
-    : StridedJob(loops), input_(input), output_(output) {
+CopyJob::CopyJob(const Machine& machine, const StridedLoops& loops, const void* input, void* output,
+                 int32_t type)
+    : StridedJob(loops),
+      input_(static_cast<const std::byte*>(input)),
+      output_(static_cast<std::byte*>(output)),
+      bytes_(type_bytes(type)) {
   loops_.simplify(0);
-  if (loops_.columns().c == 1 && loops_.columns().a != 1 && loops_.turn_to_input())
-    transpose_ = machine.kernels.gemm->transpose;
+  if (const BatchAxis across = loops_.columns(); type == LW_TYPE_F32 && across.c == 1) {
+    if (across.a == 0 || (across.a == 1 && across.count < kFewestMemcpyFloats))
+      copy_rows_ = machine.kernels.math->copy_rows;
+    if (across.a > 1 && loops_.turn_to_input(1))
+      transpose_ = machine.kernels.gemm->transpose;
+  }
   kernel_ = transpose_ == nullptr ? "copy" : "transpose";
   cut(machine, transpose_ == nullptr ? Cut::kAnywhere : Cut::kSquares, kStreamingCost);
 }
@@ -43,16 +51,18 @@ CopyJob::CopyJob(const Machine& machine, const StridedLoops& loops, const float*
 void CopyJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
   const BatchAxis& down = loops_.rows();
   const BatchAxis& across = loops_.columns();
+  const std::byte* from = input_ + start.a * bytes_;
+  std::byte* to = output_ + start.c * bytes_;
+  const auto* floats = reinterpret_cast<const float*>(from);
   if (transpose_ != nullptr)
-    return transpose_(input_ + start.a, across.a, columns.count, rows, output_ + start.c, down.c);
+    return transpose_(floats, across.a, columns.count, rows, reinterpret_cast<float*>(to), down.c);
+  if (copy_rows_ != nullptr) {
+    return copy_rows_({floats, down.a, across.a == 0},
+                      {rows, columns.count, reinterpret_cast<float*>(to), down.c});
+  }
   for (Index row = 0; row < rows; ++row) {
-    const float* from = input_ + start.a + row * down.a;
-    float* to = output_ + start.c + row * down.c;
-    if (across.a == 1 && across.c == 1) {
-      std::copy_n(from, columns.count, to);
-    } else {
-      for (Index j = 0; j < columns.count; ++j) to[j * across.c] = from[j * across.a];
-    }
+    move_row(from + row * down.a * bytes_, across.a, to + row * down.c * bytes_, across.c,
+             columns.count, bytes_);
   }
 }
 
@@ -110,6 +120,16 @@ SoftmaxJob::SoftmaxJob(const Machine& machine, const StridedLoops& loops,
 
 void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
   const BatchAxis& down = loops_.rows();
+  const float scale = is_zero(desc_.scale) ? 1 : desc_.scale;
+  if (columns.count <= kMostShortColumns && rows >= kSoftmaxBandRows && desc_.mask.data == nullptr) {
+    return kernels_.short_softmax({rows,
+                                   {floats_of(desc_.input) + start.a, down.a},
+                                   scale,
+                                   nullptr,
+                                   desc_.output + start.c,
+                                   down.c},
+                                  columns.count);
+  }
   const Index band_rows = std::clamp<Index>(kUnitFloats / (columns.count + 1), 1, kSoftmaxBandRows);
   for (Index first = 0; first < rows; first += band_rows) {
     const Index count = std::min(band_rows, rows - first);
@@ -121,7 +141,7 @@ void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) 
     float* output = desc_.output + start.c + first * down.c;
     kernels_.weigh({count,
                     {floats_of(desc_.input) + start.a + first * down.a, down.a},
-                    is_zero(desc_.scale) ? 1 : desc_.scale,
+scale,
                     nullptr,
                     output,
                     down.c},

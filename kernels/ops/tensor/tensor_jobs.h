@@ -6,20 +6,23 @@
 #include <lanewise/normalize.h>
 
 #include "kernels/ops/tensor/strided_job.h"
-#include "kernels/tables/rowwise.h"
+#include "kernels/tables/math.h"
 
 namespace lw {
 
 class CopyJob final : public StridedJob {
  public:
-  CopyJob(const Machine& machine, const StridedLoops& loops, const float* input, float* output);
+  CopyJob(const Machine& machine, const StridedLoops& loops, const void* input, void* output,
+ int32_t type = LW_TYPE_F32);
 
  private:
   void run_rectangle(const Offsets& start, Index rows, Range columns) const override;
 
   CopyFn transpose_ = nullptr;
-  const float* input_;
-  float* output_;
+  decltype(MathKernels::copy_rows) copy_rows_ = nullptr;
+  const std::byte* input_;
+  std::byte* output_;
+  Index bytes_;
 };
 
 class BinaryJob final : public StridedJob {
