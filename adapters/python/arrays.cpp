@@ -5,12 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace lanewise::python {
 namespace {
 
 // By LW_TYPE_*.
-constexpr std::array<int, 4> kNumpyTypes = {NPY_FLOAT32, NPY_UINT8, NPY_INT8, NPY_INT32};
+constexpr std::array<int, 7> kNumpyTypes = {NPY_FLOAT32, NPY_UINT8, NPY_INT8, NPY_INT32, NPY_FLOAT16, NPY_INT64, NPY_BOOL};
 
 PyArrayObject* raw(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
@@ -57,7 +58,7 @@ std::string describe(Sizes shape) {
 }
 
 const char* type_name(int32_t type) {
-  return std::array{"float32", "uint8", "int8", "int32"}.at(type);
+  return std::array{"float32", "uint8", "int8", "int32", "float16", "int64", "bool"}.at(type);
 }
 
 Array::Array(const char* name, nb::handle object) : name_(name), object_(to_numpy(name, object)) {}
@@ -94,11 +95,12 @@ Sizes Array::shape() const {
 
 int64_t Array::stride(int axis) const {
   const int64_t bytes = PyArray_STRIDE(raw(object_), axis);
-  return PyArray_ITEMSIZE(raw(object_)) == 1 ? bytes : bytes / 4;
+  return bytes >> std::countr_zero(static_cast<size_t>(PyArray_ITEMSIZE(raw(object_))));
 }
 
 int32_t Array::type() const {
-  const auto* found = std::ranges::find(kNumpyTypes, PyArray_TYPE(raw(object_)));
+  const int given = PyArray_TYPE(raw(object_));
+  const auto* found = std::ranges::find(kNumpyTypes, given == NPY_LONGLONG ? NPY_INT64 : given);
   return found == kNumpyTypes.end() ? -1 : static_cast<int32_t>(found - kNumpyTypes.begin());
 }
 

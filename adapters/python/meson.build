@@ -35,9 +35,13 @@ python.extension_module(
   install_tag: 'python-runtime',
 )
 python.install_sources(
-  'lanewise/__init__.py', 'lanewise/_arguments.py', 'lanewise/_core.pyi', 'lanewise/_diagnostics.py',
-  'lanewise/_elementwise.py', 'lanewise/_layers.py', 'lanewise/_tensors.py', 'lanewise/_weights.py',
-  'lanewise/onnxruntime.py',
-  'lanewise/py.typed',
+  'lanewise/__init__.py', 'lanewise/_arguments.py', 'lanewise/_axes.py', 'lanewise/_core.pyi',
+  'lanewise/_diagnostics.py', 'lanewise/_elementwise.py', 'lanewise/_formula.py', 'lanewise/_layers.py',
+  'lanewise/_tensors.py', 'lanewise/_weights.py', 'lanewise/py.typed',
   subdir: 'lanewise',
+)
+python.install_sources(
+  'lanewise/onnxruntime/__init__.py', 'lanewise/onnxruntime/__main__.py', 'lanewise/onnxruntime/_feed.py',
+  'lanewise/onnxruntime/_trial.py',
+  subdir: 'lanewise/onnxruntime',
 )

@@ -10,6 +10,7 @@ import importlib
 from types import ModuleType
 
 from ._arguments import Encoding
+from ._axes import gather, reduce, resize, scatter
 from ._core import (
     Context,
     CorruptLayerError,
@@ -21,6 +22,7 @@ from ._core import (
 )
 from ._diagnostics import Profile, ProfileEntry, check_finite, profile
 from ._elementwise import activate, dequantize, quantize
+from ._formula import evaluate
 from ._layers import (
     AveragePool,
     Conv,
@@ -58,14 +60,19 @@ __all__ = [
     "binary",
     "check_finite",
     "dequantize",
+    "evaluate",
     "from_bytes",
+    "gather",
     "layer_norm",
     "load",
     "matmul",
     "profile",
     "quantize",
+    "reduce",
+    "resize",
     "rms_norm",
     "scale_shift",
+    "scatter",
     "softmax",
 ]
 

@@ -145,6 +145,21 @@ def require_dtype(name: str, array: NDArray[Any], *dtypes: str, reason: str = ""
         raise TypeError(f"{name} has dtype {array.dtype}; it must be {' or '.join(dtypes)}{reason}")
 
 
+def output(out: Tensor | None, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """The caller's array, once it is checked, or else a new one."""
+    if out is None:
+        return np.empty(shape, np.dtype(dtype).newbyteorder("="))
+    if not isinstance(out, np.ndarray) and not hasattr(out, "__dlpack__"):
+        raise TypeError(f"out is a {type(out).__name__}; it must be a NumPy or DLPack array")
+    array = to_numpy(out)
+    require_dtype("out", array, np.dtype(dtype).name)
+    if array.shape != shape:
+        raise ValueError(f"out has shape {array.shape}; it must be {shape}")
+    if not array.flags.writeable:
+        raise ValueError("out is read-only; it must be writeable")
+    return array
+
+
 def native(array: NDArray[Any]) -> NDArray[Any]:
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 

@@ -1,4 +1,4 @@
-"""Arithmetic, softmax, norms and attention on float32 arrays. Each returns a new array."""
+"""Arithmetic, softmax, norms and attention on float32 arrays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -42,14 +42,15 @@ def binary(
     b: Tensor,
     *,
     activation: Activation = None,
+    out: Tensor | None = None,
     context: Context | None = None,
 ) -> Array:
     """activation(a `operation` b), broadcast: "add", "subtract", "multiply" or "divide"."""
     code = arguments.choose("operation", operation, _OPERATIONS)
     left, right = _operand(a), _operand(b)
-    out = np.empty(np.broadcast_shapes(left.shape, right.shape), np.float32)
-    _core.binary(code, left, right, arguments.activation_fields(activation), out, context)
-    return out
+    result = arguments.output(out, np.broadcast_shapes(left.shape, right.shape), np.float32)
+    _core.binary(code, left, right, arguments.activation_fields(activation), result, context)
+    return result
 
 
 def scale_shift(
@@ -58,24 +59,25 @@ def scale_shift(
     bias: Tensor | None = None,
     *,
     activation: Activation = None,
+    out: Tensor | None = None,
     context: Context | None = None,
 ) -> Array:
     """activation(x * scale + bias), with a scale and a bias for each index of the last axis."""
     array = arguments.to_numpy(x)
-    out = np.empty(array.shape, np.float32)
+    result = arguments.output(out, array.shape, np.float32)
     scale, bias = _by_column("scale", scale, array), _by_column("bias", bias, array)
-    _core.scale_shift(array, scale, bias, arguments.activation_fields(activation), out, context)
-    return out
+    _core.scale_shift(array, scale, bias, arguments.activation_fields(activation), result, context)
+    return result
 
 
 def softmax(
-    x: Tensor, *, scale: float = 1.0, mask: Tensor | None = None, context: Context | None = None
+    x: Tensor, *, scale: float = 1.0, mask: Tensor | None = None, out: Tensor | None = None, context: Context | None = None
 ) -> Array:
     """softmax(x * scale + mask) along the last axis. A row that is all -inf gives zeros."""
     array = arguments.to_numpy(x)
-    out = np.empty(array.shape, np.float32)
-    _core.softmax(array, _non_zero("scale", scale), mask, out, context)
-    return out
+    result = arguments.output(out, array.shape, np.float32)
+    _core.softmax(array, _non_zero("scale", scale), mask, result, context)
+    return result
 
 
 def _norm(
@@ -85,15 +87,16 @@ def _norm(
     bias: Tensor | None,
     residual: Tensor | None,
     epsilon: float,
+    out: Tensor | None,
     context: Context | None,
 ) -> Array:
     array = arguments.to_numpy(x)
-    out = np.empty(array.shape, np.float32)
+    result = arguments.output(out, array.shape, np.float32)
     scale, bias = _by_column("scale", scale, array), _by_column("bias", bias, array)
     # The library's own default, since rounding ours to float32 would follow the caller's mode.
     epsilon = 0 if epsilon == 1e-5 else _non_zero("epsilon", epsilon)
-    _core.norm(kind, array, residual, scale, bias, epsilon, out, context)
-    return out
+    _core.norm(kind, array, residual, scale, bias, epsilon, result, context)
+    return result
 
 
 def layer_norm(
@@ -103,10 +106,11 @@ def layer_norm(
     *,
     residual: Tensor | None = None,
     epsilon: float = 1e-5,
+    out: Tensor | None = None,
     context: Context | None = None,
 ) -> Array:
     """Gives x + residual mean 0 and variance 1 along the last axis, then scales and shifts it."""
-    return _norm(0, x, scale, bias, residual, epsilon, context)
+    return _norm(0, x, scale, bias, residual, epsilon, out, context)
 
 
 def rms_norm(
@@ -116,10 +120,11 @@ def rms_norm(
     *,
     residual: Tensor | None = None,
     epsilon: float = 1e-5,
+    out: Tensor | None = None,
     context: Context | None = None,
 ) -> Array:
     """As layer_norm, but it divides by the root mean square and leaves the mean."""
-    return _norm(1, x, scale, bias, residual, epsilon, context)
+    return _norm(1, x, scale, bias, residual, epsilon, out, context)
 
 
 def attention(
@@ -132,6 +137,7 @@ def attention(
     causal: bool | str = False,
     scale: float | None = None,
     compute: str = "f32",
+    out: Tensor | None = None,
     context: Context | None = None,
 ) -> Array:
     """softmax(query @ key.T * scale + mask) @ value, on [batch, heads, tokens, depth] arrays.
@@ -146,7 +152,7 @@ def attention(
     counts = [] if key_counts is None else [arguments.whole("key_counts", n, 0) for n in key_counts]
     if key_counts is not None and (len(counts),) != query.shape[:1]:
         raise ValueError(f"key_counts has {len(counts)} entries, but query has shape {query.shape}")
-    out = np.empty(query.shape[:-1] + value.shape[-1:], np.float32)
+    result = arguments.output(out, query.shape[:-1] + value.shape[-1:], np.float32)
     if causal is True and query.shape[-2:-1] != value.shape[-2:-1]:
         raise ValueError(
             'causal is True, but queries and keys differ in number; say "first" or "last"'
@@ -155,5 +161,5 @@ def attention(
     mode = arguments.choose("causal", causal, _CAUSAL)
     factor = 0 if scale is None else _non_zero("scale", scale)
     arithmetic = arguments.choose("compute", compute, {"f32": 1, "int16": 3})
-    _core.attention(query, key, value, mask, counts, mode, factor, arithmetic, out, context)
-    return out
+    _core.attention(query, key, value, mask, counts, mode, factor, arithmetic, result, context)
+    return result
