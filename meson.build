@@ -109,9 +109,7 @@ has_plugin = (onnxruntime_include != '' or not meson.is_subproject()) and cpp.ha
 )
 assert(has_plugin or onnxruntime_include == '',
        'onnxruntime_include must be the absolute path of a folder with onnxruntime_c_api.h, 1.24 or later')
-if has_plugin
-  subdir('adapters/onnxruntime')
-endif
+subdir('adapters/onnxruntime')
 if has_examples
   subdir('examples')
 endif

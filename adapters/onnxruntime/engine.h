@@ -10,6 +10,19 @@
 
 namespace lanewise::onnx {
 
+inline Type type_of(ONNXTensorElementDataType type) {
+  switch (type) {
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: return Type::kFloat;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16: return Type::kHalf;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: return Type::kInt64;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32: return Type::kInt32;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8: return Type::kInt8;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8: return Type::kUint8;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL: return Type::kBool;
+    default: return Type::kOther;
+  }
+}
+
 // Runs `work`, and turns whatever it throws into a status for the engine.
 template <class Work>
 OrtStatus* guarded(Work work) noexcept {

@@ -1,60 +1,50 @@
 #include "adapters/onnxruntime/execution.h"
 
-#include <cstring>
 #include <utility>
+
+#include "adapters/onnxruntime/run/run.h"
 
 namespace lanewise::onnx {
 
-// A context over the engine's threads, and memory that grows to the largest plan.
-class Runner {
+// A run over the engine's threads, inputs and outputs.
+class Runner final : Caller {
  public:
-  explicit Runner(lw_context_desc desc) {
-    desc.parallel_for = parallel_for;
-    desc.parallel_for_data = this;
-    context_ = Context(desc);
-  }
+  explicit Runner(const lw_context_desc& desc) : run_(on_engines_threads(desc)) {}
 
-  const Context& context() const { return context_; }
+  const Context& context() const { return run_.context(); }
 
-  void run(const Plan& plan, Ort::KernelContext call) {
-    call_ = call.GetOrtKernelContext();
-    const size_t arena_bytes = static_cast<size_t>(plan.arena_floats) * sizeof(float);
-    std::byte* memory = reserve(arena_bytes + plan.workspace_bytes);
-    buffers_.clear();
-    std::vector<StandIn> stand_ins;
-    for (const Buffer& buffer : plan.buffers) {
-      void* start = locate(buffer, plan, call);
-      if (reinterpret_cast<uintptr_t>(start) % sizeof(float) != 0 && buffer.floats > 0)
-        start = stand_ins.emplace_back(buffer, start).memory.data();
-      buffers_.push_back(static_cast<float*>(start));
-    }
-    const Frame frame{context_, buffers_, {memory + arena_bytes, plan.workspace_bytes}};
-    for (const Step& step : plan.steps) step(frame);
-    for (const StandIn& each : stand_ins) each.deliver();
+  void execute(const Program& program, Ort::KernelContext call) {
+    call_ = call;
+    run_.execute(program, *this);
     Ort::ThrowOnError(std::exchange(failure_, Ort::Status(nullptr)));
   }
 
  private:
-  // An aligned copy of a caller's array that is not.
-  struct StandIn {
-    StandIn(const Buffer& buffer, void* given)
-        : memory(static_cast<size_t>(buffer.floats) * sizeof(float)),
-          output(buffer.home == Buffer::Home::kOutput ? given : nullptr) {
-      if (output == nullptr) std::memcpy(memory.data(), given, memory.size());
-    }
-    void deliver() const {
-      if (output != nullptr) std::memcpy(output, memory.data(), memory.size());
-    }
+  Context on_engines_threads(lw_context_desc desc) {
+    desc.parallel_for = parallel_for;
+    desc.parallel_for_data = this;
+    return Context(desc);
+  }
 
-    Memory memory;
-    void* output;
-  };
+  Tensor input(size_t index) override {
+    const Ort::ConstValue value = call_.GetInput(index);
+    require(value != nullptr, "an input is missing");
+    ONNXTensorElementDataType type{};
+    const int64_t* sizes = nullptr;
+    size_t rank = 0;
+    Ort::ThrowOnError(Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &type, &sizes, &rank));
+    return Tensor::dense(value.GetTensorRawData(), type_of(type), {sizes, sizes + rank});
+  }
+
+  void* output(size_t index, const Sizes& sizes) override {
+    return call_.GetOutput(index, sizes.begin(), sizes.size()).GetTensorMutableRawData();
+  }
 
   static void parallel_for(void* self, int64_t count, lw_task_fn task, void* task_data) {
     auto* runner = static_cast<Runner*>(self);
     auto run_task = [&](size_t index) { task(task_data, static_cast<int64_t>(index)); };
     Ort::Status status(Ort::GetApi().KernelContext_ParallelFor(
-        runner->call_,
+        runner->call_.GetOrtKernelContext(),
         [](void* data, size_t index) { (*static_cast<decltype(run_task)*>(data))(index); },
         static_cast<size_t>(count), 0, &run_task));
     if (status.IsOK()) return;
@@ -63,31 +53,9 @@ class Runner {
     run_task(0);
   }
 
-  std::byte* reserve(size_t bytes) {
-    if (memory_.data() == nullptr || bytes > memory_.size()) {
-      memory_ = {};  // So that the two never add up.
-      memory_ = Memory(bytes);
-    }
-    return memory_.data();
-  }
-
-  // No step writes to an input or a constant.
-  void* locate(const Buffer& buffer, const Plan& plan, Ort::KernelContext call) const {
-    const auto place = static_cast<size_t>(buffer.place);
-    switch (buffer.home) {
-      case Buffer::Home::kInput: return const_cast<void*>(call.GetInput(place).GetTensorRawData());
-      case Buffer::Home::kOutput:
-        return call.GetOutput(place, plan.outputs[place]).GetTensorMutableRawData();
-      case Buffer::Home::kConstant: return const_cast<float*>(buffer.constant);
-      default: return reinterpret_cast<float*>(memory_.data()) + place;
-    }
-  }
-
-  Context context_;
-  const OrtKernelContext* call_ = nullptr;
+  Ort::KernelContext call_{nullptr};
   Ort::Status failure_{nullptr};
-  Memory memory_;
-  std::vector<float*> buffers_;
+  Run run_;
 };
 
 Runners::Runners(const lw_context_desc& desc) : desc_(desc) {
@@ -112,8 +80,8 @@ void Runners::give_back(std::unique_ptr<Runner> runner) {
   idle_.push_back(std::move(runner));
 }
 
-CompiledPart::CompiledPart(Program program, Runners& runners)
-    : OrtNodeComputeInfo{}, program_(std::move(program)), runners_(runners) {
+CompiledPart::CompiledPart(Graph prepared, Runners& runners)
+    : OrtNodeComputeInfo{}, program_(std::move(prepared)), runners_(runners) {
   ort_version_supported = ORT_API_VERSION;
   CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = self;
@@ -126,35 +94,9 @@ CompiledPart::CompiledPart(Program program, Runners& runners)
 }
 
 void CompiledPart::run(Ort::KernelContext call) {
-  std::vector<InputShape> shapes(program_.inputs.size());
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    if (program_.inputs[i] == kNone) continue;
-    const Ort::ConstValue input = call.GetInput(i);
-    require(input != nullptr, "an input is missing");
-    shapes[i].sizes = input.GetTensorTypeAndShapeInfo().GetShape();
-    if (program_.types[program_.inputs[i]] != Type::kInt64) continue;
-    Sizes& integers = shapes[i].integers;
-    integers.resize(element_count(shapes[i].sizes));
-    std::copy_n(static_cast<const std::byte*>(input.GetTensorRawData()),
-                integers.size() * sizeof(int64_t), reinterpret_cast<std::byte*>(integers.data()));
-  }
   std::unique_ptr<Runner> runner = runners_.take();
-  runner->run(*plan_for(shapes, runner->context()), call);
+  runner->execute(program_, call);
   runners_.give_back(std::move(runner));
-}
-
-std::shared_ptr<const Plan> CompiledPart::plan_for(const std::vector<InputShape>& shapes,
-                                                   const Context& context) {
-  constexpr size_t kMostPlans = 8;
-  std::unique_lock lock(mutex_);
-  for (const auto& plan : recent_plans_) {
-    if (plan->inputs == shapes) return plan;
-  }
-  lock.unlock();
-  auto plan = std::make_shared<const Plan>(make_plan(program_, shapes, context));
-  lock.lock();
-  if (recent_plans_.size() == kMostPlans) recent_plans_.erase(recent_plans_.begin());
-  return recent_plans_.emplace_back(std::move(plan));
 }
 
 }  // namespace lanewise::onnx

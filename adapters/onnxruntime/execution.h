@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "adapters/onnxruntime/engine.h"
-#include "adapters/onnxruntime/plan/plan.h"
+#include "adapters/onnxruntime/program.h"
 
 namespace lanewise::onnx {
 
@@ -29,17 +29,15 @@ class Runners {
 // What the engine calls in place of a part's nodes.
 class CompiledPart : public OrtNodeComputeInfo {
  public:
-  CompiledPart(Program program, Runners& runners);
+  CompiledPart(Graph prepared, Runners& runners);
+
+  const Graph& graph() const { return program_.graph; }
 
  private:
   void run(Ort::KernelContext call);
-  std::shared_ptr<const Plan> plan_for(const std::vector<InputShape>& shapes,
-                                       const Context& context);
 
   const Program program_;
   Runners& runners_;
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<const Plan>> recent_plans_;  // The latest last.
 };
 
 }  // namespace lanewise::onnx

@@ -1,4 +1,5 @@
 // The two functions that the engine looks for, and the factory that they hand over.
+#include "adapters/onnxruntime/operators/site.h"
 #include "adapters/onnxruntime/provider.h"
 
 namespace lanewise::onnx {
@@ -47,9 +48,9 @@ Factory make_factory(const char* engine_version) {
   factory.GetSupportedDevices = offer_cpu;
   factory.CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const*,
                         const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
-                        const OrtLogger*, OrtEp** provider) noexcept {
+                        const OrtLogger* logger, OrtEp** provider) noexcept {
     return guarded([&] {
-      *provider = std::make_unique<Provider>(read_options(session),
+      *provider = std::make_unique<Provider>(read_options(session), logger,
                                              static_cast<Factory*>(self)->takes_subgraphs)
                       .release();
     });

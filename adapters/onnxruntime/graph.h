@@ -1,32 +1,45 @@
-// An ONNX graph in plain structs, so that only a few files need the engine's headers.
+// An ONNX graph in plain structs, so that only a few files need the engine's headers. Rewriting
+// adds nodes of the domain "lanewise", and a cache holds the result.
 #pragma once
 
-#include <cstdint>
-#include <functional>
+#include <deque>
+#include <lanewise/lanewise.hpp>
 #include <map>
 #include <memory>
-#include <numeric>
 #include <optional>
-#include <span>
-#include <string>
 #include <variant>
 #include <vector>
 
+#include "adapters/onnxruntime/sizes.h"
+
 namespace lanewise::onnx {
 
-using Sizes = std::vector<int64_t>;
 using ValueId = int;
 using NodeId = int;
+using Floats = std::vector<float>;
 
 constexpr const char* kProviderName = "LanewiseExecutionProvider";
 constexpr int kNone = -1;
 constexpr int64_t kDynamic = -1;
 
-inline int64_t element_count(std::span<const int64_t> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
-}
+enum class Type : int8_t {
+  kOther = -1,
+  kFloat = LW_TYPE_F32,
+  kUint8 = LW_TYPE_U8,
+  kInt8 = LW_TYPE_S8,
+  kInt32 = LW_TYPE_S32,
+  kHalf = LW_TYPE_F16,
+  kInt64 = LW_TYPE_S64,
+  kBool = LW_TYPE_BOOL,
+};
 
-enum class Type { kFloat, kInt64, kUint8, kOther };
+constexpr int64_t bytes_of(Type type) {
+  constexpr int64_t kBytes[] = {0, 4, 1, 1, 4, 2, 8, 1};
+  return kBytes[static_cast<int>(type) + 1];
+}
+constexpr bool is_real(Type type) { return type == Type::kFloat || type == Type::kHalf; }
+// What a value of this type is computed in.
+constexpr Type widened(Type type) { return type == Type::kHalf ? Type::kFloat : type; }
 
 struct Value {
   std::string name;
@@ -36,39 +49,54 @@ struct Value {
   std::optional<Sizes> shape;
   bool is_shape_certain = false;  // A constant's is, and the engine checks the model's inputs.
   bool is_constant = false;
-  // A constant's, aligned. It is the engine's or `copy`'s, and gone after compiling.
+  bool has_default = false;  // It is an input, with weights that serve unless a run gives others.
+  // A constant's, aligned. Without an owner it is the engine's, and gone after compiling.
   const void* data = nullptr;
-  std::shared_ptr<const std::vector<int64_t>> copy;
+  std::shared_ptr<const void> owner;
+  bool is_in_a_file = false;
   std::string obstacle;  // Why no node that reads it can be taken, if that is so.
   NodeId producer = kNone;
   std::vector<NodeId> consumers;
   bool is_graph_output = false;
 
-  int64_t rank() const { return shape ? std::ssize(*shape) : kDynamic; }
-  // Of a constant.
+  int64_t rank() const { return shape ? shape->size() : kDynamic; }
+  // Empty if it has none.
+  Sizes declared() const { return shape.value_or(Sizes{}); }
+
+  // These are for constants.
+  int64_t count() const { return is_constant ? element_count(declared()) : 0; }
   template <class T>
   std::span<const T> elements() const {
-    return {static_cast<const T*>(data),
-            static_cast<size_t>(element_count(shape.value_or(Sizes{0})))};
+    return {static_cast<const T*>(data), static_cast<size_t>(count())};
   }
   std::optional<float> as_number() const {
-    if (!is_constant || type != Type::kFloat || elements<float>().size() != 1) return std::nullopt;
+    if (type != Type::kFloat || count() != 1) return std::nullopt;
     return elements<float>()[0];
   }
+  // Takes a copy of its elements, in that type.
+  void convert(Type wanted);
 };
+
+using Attribute = std::variant<int64_t, float, std::string, Sizes, Floats>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Node {
   std::string name;
   std::string type;  // After its domain and a dot, unless that is ONNX's own.
   int version = 0;
-  std::string provider;           // The one that already has it, if any.
-  std::string obstacle;           // Why it cannot be taken whatever it computes, if that is so.
-  std::vector<ValueId> inputs;    // kNone for one that is left out.
-  std::vector<ValueId> outputs;   // Likewise.
-  std::vector<ValueId> captured;  // What its subgraphs read.
-  std::map<std::string, std::variant<int64_t, float, std::string, Sizes>, std::less<>> attributes;
+  std::vector<ValueId> inputs;   // kNone for one that is left out.
+  std::vector<ValueId> outputs;  // Likewise.
+  Attributes attributes = {};
+  // The same work in general steps, for a run whose shapes do not suit it.
+  std::vector<Node> fallback = {};
+  std::vector<ValueId> captured = {};  // What its subgraphs read.
+  std::string provider = {};           // The one that already has it, if any.
+  std::string obstacle = {};           // Why it cannot be taken whatever it computes, if that is so.
 
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNone; }
+  ValueId output(size_t index) const { return index < outputs.size() ? outputs[index] : kNone; }
+  // Each value from outside that it, its subgraphs or its fallback reads.
+  std::vector<ValueId> reads() const;
 
   template <class T>
   T attribute(std::string_view key, T otherwise) const {
@@ -76,14 +104,35 @@ struct Node {
     const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
     return value == nullptr ? otherwise : *value;
   }
-  int64_t integer(std::string_view key, int64_t otherwise) const {
+  int64_t integer(std::string_view key, int64_t otherwise = 0) const {
     return attribute(key, otherwise);
   }
+  std::string text(std::string_view key, const char* otherwise = "") const {
+    return attribute<std::string>(key, otherwise);
+  }
+  Sizes integers(std::string_view key) const { return attribute<Sizes>(key, {}); }
+  Floats floats(std::string_view key) const { return attribute<Floats>(key, {}); }
+
+  lw_activation activation() const;
+  void set_activation(const lw_activation& activation);
 };
 
 struct Graph {
-  std::vector<Value> values;
-  std::vector<Node> nodes;  // Each after those that it reads from.
+  std::deque<Value> values;  // References to them outlast additions.
+  std::vector<Node> nodes;   // Each after those that it reads from.
+  // Of a part, in the engine's order. An input that is not read is kNone.
+  std::vector<ValueId> inputs, outputs;
+  bool is_part = false;  // Its nodes have been taken, and no declared shape may undo that.
+  bool is_int16 = false;
+  std::shared_ptr<const void> layer_memory;
+  std::vector<std::shared_ptr<const Layer>> layers;
+
+  ValueId add_value(Type type, const std::optional<Sizes>& shape = {});
+  ValueId add_constant(Type type, const Sizes& shape, const void* data);
+  // Sets the values' producers and consumers, after the nodes have changed.
+  void link();
+  // The one node that reads `value`, if nothing else does.
+  NodeId only_consumer(ValueId value) const;
 };
 
 }  // namespace lanewise::onnx

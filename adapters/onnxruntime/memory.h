@@ -1,38 +1,37 @@
 // One block of memory, in huge pages where it fills them. Many small blocks would miss the TLB.
 #pragma once
 
-#include <sys/mman.h>
-
-#include <cstdlib>
+#include <cstddef>
 #include <memory>
 
 namespace lanewise::onnx {
 
 class Memory {
  public:
-  static constexpr size_t kLineBytes = 64;
+  static constexpr int64_t kLineBytes = 64;
+
+  static constexpr int64_t in_lines(int64_t bytes) { return (bytes + kLineBytes - 1) & -kLineBytes; }
 
   Memory() = default;
-  explicit Memory(size_t bytes) : size_(bytes) {
-    constexpr size_t kHugePage = size_t{2} << 20;
-    void* start = nullptr;
-    if (posix_memalign(&start, bytes < kHugePage ? kLineBytes : kHugePage, bytes + 1) != 0)
-      throw std::bad_alloc();
-    start_.reset(static_cast<std::byte*>(start));
-    // It is advice: failure changes nothing.
-    if (bytes >= kHugePage) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
+  // A large one takes room only where it is written, and returns it to the system when it ends.
+  explicit Memory(int64_t bytes);
 
   std::byte* data() const { return start_.get(); }
-  size_t size() const { return size_; }
+  int64_t size() const { return size_; }
 
  private:
   struct Free {
-    void operator()(std::byte* start) const { std::free(start); }
+    void operator()(std::byte* start) const;
+
+    void* mapping;
+    size_t mapped_bytes;
   };
 
-  std::unique_ptr<std::byte, Free> start_;
-  size_t size_ = 0;
+  std::unique_ptr<std::byte, Free> start_{nullptr, {}};
+  int64_t size_ = 0;
 };
+
+// Says that these bytes of a mapped file will not be read for a while. They keep their values.
+void release_pages(const void* start, int64_t bytes);
 
 }  // namespace lanewise::onnx

@@ -1,23 +1,33 @@
-# The library is linked in and hidden, and nothing of ONNX Runtime is linked.
-plugin_exports = meson.current_source_dir() / 'exports.map'
-lanewise_plugin = shared_library(
-  'lanewise_onnxruntime',
-  'execution.cpp', 'factory.cpp', 'int16.cpp', 'operation.cpp', 'options.cpp', 'program.cpp',
-  'provider.cpp', 'read_graph.cpp', 'report.cpp',
-  'match/formula.cpp', 'match/fuse.cpp', 'match/layers.cpp', 'match/match.cpp', 'match/nodes.cpp',
-  'match/partition.cpp', 'match/patterns.cpp', 'match/windows.cpp',
-  'plan/arena.cpp', 'plan/layers.cpp', 'plan/planner.cpp', 'plan/products.cpp', 'plan/rows.cpp',
-  'plan/shapes.cpp', 'plan/view.cpp', 'plan/windows.cpp',
-  cpp_args: [exact_args, onnxruntime_args],
-  include_directories: [public_include, root_include],
-  implicit_include_directories: false,
-  link_with: lanewise_static,
-  link_args: '-Wl,--version-script=' + plugin_exports,
-  link_depends: plugin_exports,
-  dependencies: threads,
-  gnu_symbol_visibility: 'inlineshidden',
-  override_options: tool_options,
-  install: true,
-  install_dir: get_option('python') ? python.get_install_dir() / 'lanewise' : get_option('libdir'),
-  install_tag: get_option('python') ? 'python-runtime' : 'runtime',
+# All that needs nothing of ONNX Runtime's, so that the cache's fuzz target can have it too.
+plugin_core_sources = files(
+  'cache.cpp', 'formulas.cpp', 'graph.cpp', 'memory.cpp', 'program.cpp', 'sizes.cpp',
+  'operators/attention.cpp', 'operators/convolution.cpp', 'operators/dense.cpp', 'operators/elementwise.cpp',
+  'operators/heads.cpp', 'operators/indexing.cpp', 'operators/joining.cpp', 'operators/layer.cpp',
+  'operators/microsoft_attention.cpp', 'operators/norm.cpp', 'operators/pool.cpp', 'operators/product.cpp',
+  'operators/reduction.cpp', 'operators/resize.cpp', 'operators/rotary.cpp', 'operators/shape.cpp',
+  'operators/site.cpp', 'operators/window.cpp',
+  'run/arena.cpp', 'run/calls.cpp', 'run/run.cpp', 'run/tensor.cpp',
 )
+
+if has_plugin
+  # The library is linked in and hidden, and nothing of ONNX Runtime is linked.
+  plugin_exports = meson.current_source_dir() / 'exports.map'
+  lanewise_plugin = shared_library(
+    'lanewise_onnxruntime', plugin_core_sources,
+    'context_node.cpp', 'execution.cpp', 'factory.cpp', 'options.cpp', 'provider.cpp', 'read_graph.cpp', 'report.cpp',
+    'rewrite/endings.cpp', 'rewrite/int16.cpp', 'rewrite/pack.cpp', 'rewrite/partition.cpp', 'rewrite/pattern.cpp',
+    'rewrite/patterns.cpp', 'rewrite/rewrite.cpp',
+    cpp_args: [exact_args, onnxruntime_args],
+    include_directories: [public_include, root_include],
+    implicit_include_directories: false,
+    link_with: lanewise_static,
+    link_args: '-Wl,--version-script=' + plugin_exports,
+    link_depends: plugin_exports,
+    dependencies: threads,
+    gnu_symbol_visibility: 'hidden',
+    override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
+    install: true,
+    install_dir: get_option('python') ? python.get_install_dir() / 'lanewise' : get_option('libdir'),
+    install_tag: get_option('python') ? 'python-runtime' : 'runtime',
+  )
+endif

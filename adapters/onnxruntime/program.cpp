@@ -1,93 +1,166 @@
 #include "adapters/onnxruntime/program.h"
 
-#include <algorithm>
+#include <set>
 
-#include "adapters/onnxruntime/int16.h"
-#include "adapters/onnxruntime/match/match.h"
+#include "adapters/onnxruntime/formulas.h"
+#include "adapters/onnxruntime/operators/site.h"
 
 namespace lanewise::onnx {
 namespace {
 
-// Calls visit(desc, packed_size) if the operation's layer can be made before any run.
-template <class Visit>
-void with_description(const Operation& operation, Visit visit) {
-  if (const auto* dense = std::get_if<Dense>(&operation.kind)) {
-    visit(operation.complete(dense->desc), lw_dense_packed_size);
-  } else if (const auto* conv = std::get_if<Conv>(&operation.kind)) {
-    if (operation.inputs.size() == 1)
-      visit(operation.complete(conv->for_input(conv->desc.input_size_hint)), lw_conv_packed_size);
+// What one core can reach of L3, even where the whole is larger.
+constexpr size_t kMostCachedBytes = size_t{32} << 20;
+
+std::vector<Operation> bind_kernels(Graph& graph, const std::vector<Node>& nodes,
+                            const std::vector<ValueId>& results) {
+  std::vector<Operation> operations;
+  std::vector<std::optional<Operation>> formulas = join_steps(graph, nodes, results);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Node& node = nodes[i];
+    if (node.type == kStep) {
+      if (auto& formula = formulas[i]) operations.push_back(std::move(*formula));
+      continue;
+    }
+    Site site(graph, node);
+    site.lower();
+    if (!site.kernel()) reject("node " + node.name + " has no kernel");
+    operations.push_back({site.kernel(), {node.inputs.begin(), node.inputs.end()},
+                          {node.outputs.begin(), node.outputs.end()}, {},
+                          bind_kernels(graph, node.fallback, node.outputs), &node});
   }
+  return operations;
 }
 
-Memory pack_layers(std::vector<Operation>& operations) {
-  std::vector<size_t> starts{0};
-  for (const Operation& operation : operations) {
-    size_t bytes = 0;
-    with_description(
-        operation, [&](const auto& desc, auto packed_size) { check(packed_size(&desc, &bytes)); });
-    starts.push_back(starts.back() +
-                     (bytes + LW_LAYER_ALIGNMENT - 1) / LW_LAYER_ALIGNMENT * LW_LAYER_ALIGNMENT);
-  }
-  Memory memory(starts.back());
-  for (size_t i = 0; i < operations.size(); ++i) {
-    with_description(operations[i], [&](auto desc, auto /*packed_size*/) {
-      std::vector<float> joined;
-      if (const auto* dense = std::get_if<Dense>(&operations[i].kind)) joined = dense->join_parts();
-      if (!joined.empty()) desc.weights = joined.data();
-      desc.memory = memory.data() + starts[i];
-      desc.memory_size = starts[i + 1] - starts[i];
-      operations[i].layer = std::make_shared<Layer>(desc);
-    });
-  }
-  return memory;
-}
+// Values share slots, so that a long program's tensors still fit the cache.
+class Slots {
+ public:
+  explicit Slots(Program& program) : program_(program) {}
 
-// The engine drops its constants, so the program needs a copy of each that an operation may read.
-void keep_constants(const Graph& graph, const Operation& operation, Program& program) {
-  for (const ValueId id : operation.reads()) {
-    const Value& value = graph.values[id];
-    if (value.is_constant && !program.constants.contains(id)) {
-      const auto elements = value.elements<float>();
-      program.constants[id] = {value.shape.value_or(Sizes{}), {elements.begin(), elements.end()}};
-    } else if (!value.is_constant && value.producer == kNone &&
-               std::ranges::count(program.inputs, id) == 0) {
-      throw std::logic_error("node " + operation.name + " reads " + value.name +
-                             ", which the engine does not hand over");
+  void open(ValueId value) {
+    if (value == kNone) return;
+    Variable& variable = program_.variables[value];
+    require(variable.slot == kNone, "a value is made twice");
+    if (idle_.empty()) idle_.push_back(program_.slots++);
+    variable.slot = idle_.back();
+    idle_.pop_back();
+  }
+
+  // Operations release what is `own`, or made by them, but not what is `kept`.
+  void assign(std::vector<Operation>& operations, std::set<ValueId> own, std::set<ValueId> kept,
+              bool is_fallback) {
+    for (const Operation& operation : operations)
+      own.insert(operation.outputs.begin(), operation.outputs.end());
+    const std::set<ValueId> results = kept;
+    for (auto operation = operations.rbegin(); operation != operations.rend(); ++operation) {
+      Sizes used = operation->inputs.then(operation->outputs);
+      if (!operation->fallback.empty())
+        std::ranges::copy(operation->node->reads(), std::back_inserter(used));
+      for (const ValueId value : used) {
+        if (value != kNone && own.contains(value) && kept.insert(value).second)
+          operation->releases.push_back(value);
+      }
+    }
+    for (Operation& operation : operations) {
+      for (const ValueId value : operation.inputs)
+        require(value == kNone || program_.variables[value].slot != kNone,
+                "a value is read before it is made");
+      for (const ValueId value : operation.outputs) {
+        if (!is_fallback || !results.contains(value)) open(value);
+      }
+      assign(operation.fallback, {}, {operation.outputs.begin(), operation.outputs.end()}, true);
+      for (const ValueId value : operation.releases)
+        idle_.push_back(program_.variables[value].slot);
     }
   }
-  for (const Operation& part : operation.unfused) keep_constants(graph, part, program);
+
+ private:
+  Program& program_;
+  std::vector<int> idle_;
+};
+
+// The value that `part` is cut from along `axis`, and where, if constants say so.
+std::pair<ValueId, int64_t> origin_of(const Graph& graph, ValueId part, int64_t axis) {
+  const Value& value = graph.values[part];
+  if (value.producer == kNone) return {kNone, 0};
+  const Node& node = graph.nodes[value.producer];
+  const auto number = [&](size_t index) {
+    const Value* given = node.input(index) == kNone ? nullptr : &graph.values[node.input(index)];
+    return given != nullptr && given->type == Type::kInt64 && given->count() == 1
+               ? given->elements<int64_t>()[0]
+               : kDynamic;
+  };
+  if (node.type == "Slice" && number(3) == axis) return {node.input(0), number(1)};
+  const int64_t split_axis = node.integer("axis");
+  if (node.type != "Split" || (split_axis != axis && split_axis != axis - value.rank()))
+    return {kNone, 0};
+  int64_t first = 0;
+  for (size_t i = 0; node.outputs[i] != part; ++i) {
+    const bool is_known = node.outputs[i] != kNone && graph.values[node.outputs[i]].rank() > axis;
+    first += is_known ? graph.values[node.outputs[i]].declared()[axis] : 0;
+  }
+  return {node.input(0), first};
+}
+
+// So that the parts of a concatenation are computed in their places. A value that is only cut up
+// and joined again, as in a cross-stage block, takes the seats of all its pieces.
+void assign_seats(const Node& concat, Program& program) {
+  const Graph& graph = program.graph;
+  const int64_t rank = graph.values[concat.outputs[0]].rank();
+  const int64_t given = concat.integer("axis", 1);
+  const int64_t axis = given < 0 ? given + rank : given;
+  const auto size_of = [&](ValueId value) {
+    const bool is_known = value != kNone && graph.values[value].rank() == rank;
+    return is_known && axis >= 0 && axis < rank ? graph.values[value].declared()[axis] : kDynamic;
+  };
+  Sizes firsts{0};
+  for (const ValueId part : concat.inputs) {
+    if (size_of(part) < 0) return;
+    firsts.push_back(firsts.back() + size_of(part));
+  }
+  for (size_t i = 0; i < concat.inputs.size(); ++i) {
+    ValueId value = concat.inputs[i];
+    const ValueId origin = origin_of(graph, value, axis).first;
+    const auto continues = [&](size_t j) {
+      return origin_of(graph, concat.inputs[j], axis) == std::pair{origin, firsts[j] - firsts[i]};
+    };
+    size_t end = i;
+    while (origin != kNone && end < concat.inputs.size() && continues(end)) ++end;
+    if (end > i && firsts[end] - firsts[i] == size_of(origin)) value = origin;
+    if (program.variables[value].seat != kNone) continue;
+    program.variables[value].seat = static_cast<int>(program.seats.size());
+    program.seats.push_back({concat.outputs[0], axis, firsts[i], size_of(value), firsts.back()});
+  }
 }
 
 }  // namespace
 
-Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<ValueId> outputs,
-                const Options& options) {
-  Matches matches = match_graph(graph);
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    if (!matches.refusals[i].empty())
-      throw std::logic_error("node " + graph.nodes[i].name + " was claimed, but " +
-                             matches.refusals[i]);
+Program::Program(Graph prepared) : graph(std::move(prepared)) {
+  graph.link();
+  operations = bind_kernels(graph, graph.nodes, graph.outputs);
+  for (const Value& value : graph.values) {
+    Variable& variable = variables.emplace_back(Variable{.type = value.type});
+    if (!value.is_constant || value.consumers.empty()) continue;
+    variable.is_constant = true;
+    variable.slot = static_cast<int>(constants.size());
+    constants.push_back(Tensor::dense(value.data, value.type, value.declared()));
   }
-  Program program;
-  program.operations = fuse(graph, std::move(matches.operations));
-  program.inputs = std::move(inputs);
-  program.outputs = std::move(outputs);
-  if (std::ranges::count(program.outputs, kNone) > 0)
-    throw std::logic_error("the engine asks a part for a value that it lacks");
-  for (const Value& value : graph.values) program.types.push_back(value.type);
-  for (ValueId& input : program.inputs) {
-    if (input != kNone && graph.values[input].is_constant) input = kNone;
+  Slots assigner(*this);
+  for (const ValueId input : graph.inputs) assigner.open(input);
+  assigner.assign(operations, {graph.inputs.begin(), graph.inputs.end()},
+                  {graph.outputs.begin(), graph.outputs.end()}, false);
+  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
+    require(graph.outputs[i] != kNone && variables[graph.outputs[i]].slot != kNone,
+            "the engine asks a part for a value that it lacks");
+    variables[graph.outputs[i]].output = i;
   }
-  for (Operation& operation : program.operations) {
-    // Weights that come with each run would not repay Winograd's transform.
-    if (auto* conv = std::get_if<Conv>(&operation.kind))
-      conv->desc.algorithm =
-          operation.inputs.size() == 1 ? options.algorithm : int64_t{LW_CONV_DIRECT};
-    keep_constants(graph, operation, program);
+  size_t weight_bytes = 0;
+  for (const auto& layer : graph.layers) weight_bytes += layer->info().saved_size;
+  has_cold_weights = weight_bytes > kMostCachedBytes;
+  for (const Node& node : graph.nodes) {
+    if (node.type == "Concat") assign_seats(node, *this);
+    if (node.type.ends_with("Conv") || node.type.ends_with("Pool"))
+      variables[node.inputs[0]].feeds_window = true;
   }
-  if (options.is_int16) use_int16(program);
-  program.weights = pack_layers(program.operations);
-  return program;
 }
 
 }  // namespace lanewise::onnx

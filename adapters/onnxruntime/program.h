@@ -1,33 +1,57 @@
-// A part of a graph, ready to be planned for any shapes. It keeps nothing of the engine's.
+// A part of a graph as a list of kernels. It is immutable, so concurrent runs share it.
+//
+// There is no plan for each set of shapes. A kernel works out its shapes and then calls the library,
+// so a new sequence length costs no more than an old one.
 #pragma once
 
-#include "adapters/onnxruntime/memory.h"
-#include "adapters/onnxruntime/operation.h"
-#include "adapters/onnxruntime/options.h"
+#include <functional>
+
+#include "adapters/onnxruntime/run/tensor.h"
 
 namespace lanewise::onnx {
 
-struct Program {
-  Memory weights;  // Of all the layers, which it outlives.
-  std::vector<Operation> operations;
-  std::vector<ValueId> inputs;  // In the engine's order; kNone for one that is not read.
-  std::vector<ValueId> outputs;
-  std::vector<Type> types;  // Of each value.
+class Run;
 
-  struct Constant {
-    Sizes sizes;
-    std::vector<float> elements;
-  };
-  std::map<ValueId, Constant> constants;  // Those that were not packed.
+// Reads the inputs of the run's current operation, and gives its outputs.
+using Kernel = std::function<void(Run&)>;
 
-  // One that the graph does not have.
-  ValueId add_value() {
-    types.push_back(Type::kFloat);
-    return static_cast<ValueId>(types.size() - 1);
-  }
+struct Operation {
+  Kernel kernel;
+  Sizes inputs, outputs;  // Values, or kNone.
+  Sizes releases;         // The values that no later operation reads.
+  std::vector<Operation> fallback;
+  const Node* node;  // For its name.
 };
 
-Program compile(const Graph& graph, std::vector<ValueId> inputs, std::vector<ValueId> outputs,
-                const Options& options);
+// Where a value lies in a concatenation along `axis`, if the declared sizes are true.
+struct Seat {
+  ValueId whole = kNone;
+  int64_t axis = 0;
+  int64_t first = 0, count = 0, total = 0;
+};
+
+struct Variable {
+  int slot = kNone;  // Among the run's tensors, or the program's constants.
+  int output = kNone;
+  int seat = kNone;
+  Type type = Type::kOther;
+  bool is_constant = false;
+  bool feeds_window = false;
+};
+
+struct Program {
+  // `prepared` has been through rewrite.h. Throws if it is not valid.
+  explicit Program(Graph prepared);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  Graph graph;
+  std::vector<Operation> operations;
+  std::vector<Variable> variables;  // By value.
+  std::vector<Tensor> constants;
+  std::vector<Seat> seats;
+  int slots = 0;
+  bool has_cold_weights = false;  // Its layers do not fit the caches.
+};
 
 }  // namespace lanewise::onnx

@@ -1,5 +1,6 @@
 #include "adapters/onnxruntime/provider.h"
 
+#include "adapters/onnxruntime/context_node.h"
 #include "adapters/onnxruntime/read_graph.h"
 
 namespace lanewise::onnx {
@@ -31,9 +32,10 @@ bool is_a_functions_body(Ort::ConstGraph graph) {
 
 }  // namespace
 
-Provider::Provider(Options options, bool takes_subgraphs)
+Provider::Provider(Options options, const OrtLogger* logger, bool takes_subgraphs)
     : OrtEp{},
       options_(std::move(options)),
+      logger_(logger),
       takes_subgraphs_(takes_subgraphs),
       runners_(context_for(options_)) {
   // The engine would only log a failure that came later.
@@ -44,50 +46,89 @@ Provider::Provider(Options options, bool takes_subgraphs)
     return guarded([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), claims); });
   };
   Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count,
-               OrtNodeComputeInfo** results, OrtNode**) noexcept {
-    return guarded([&] {
-      std::vector<std::unique_ptr<CompiledPart>> parts(count);
-      for (size_t i = 0; i < count; ++i)
-        parts[i] = static_cast<Provider*>(self)->compile_part(Ort::ConstGraph(graphs[i]),
-                                                              Ort::ConstNode(fused[i]));
-      for (size_t i = 0; i < count; ++i) results[i] = parts[i].release();
-    });
+               OrtNodeComputeInfo** results, OrtNode** context_nodes) noexcept {
+    return guarded([&] { static_cast<Provider*>(self)->compile({graphs, count}, fused, results, context_nodes); });
   };
   ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** parts, size_t count) noexcept {
     for (size_t i = 0; i < count; ++i) delete static_cast<CompiledPart*>(parts[i]);
   };
 }
 
-void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* claims) {
+Claims Provider::choose(Graph& graph, bool is_subgraph) const {
+  for (Node& node : graph.nodes) {
+    const std::string_view bare_type = std::string_view(node.type).substr(node.type.rfind('.') + 1);
+    if (!node.provider.empty()) continue;
+    if (options_.excluded.contains(node.name) || options_.excluded.contains(node.type) || options_.excluded.contains(bare_type))
+      node.obstacle = "the option exclude names it";
+    if (is_subgraph && !takes_subgraphs_) node.obstacle = "it is in a subgraph, which needs ONNX Runtime 1.26";
+    if (is_subgraph && options_.saves_context) node.obstacle = "it is in a subgraph, which the engine cannot save compiled";
+  }
+  Claims claims = partition(graph);
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (!is_our_context_node(graph.nodes[id])) continue;
+    claims.parts.push_back({id});
+    claims.refusals[id].clear();
+  }
+  return claims;
+}
+
+void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* support) {
   if (is_a_functions_body(source)) return;
-  const Graph graph = read_graph(source);
+  Graph graph = read_graph(source);
   const std::vector<Ort::ConstNode> nodes = source.GetNodes();
-  Matches matches =
-      takes_subgraphs_ || source.GetParentNode() == nullptr
-          ? match_graph(graph)
-          : Matches{{}, {graph.nodes.size(), "it is in a subgraph, which needs ONNX Runtime 1.26"}};
+  const bool is_subgraph = source.GetParentNode() != nullptr;
+  const Claims claims = choose(graph, is_subgraph);
   const OrtNodeFusionOptions fusion{.ort_version_supported = ORT_API_VERSION,
                                     .drop_constant_initializers = true};
-  const std::vector<std::vector<NodeId>> parts = partition(graph, matches);
-  for (const std::vector<NodeId>& part : parts) {
+  for (const std::vector<NodeId>& part : claims.parts) {
     std::vector<const OrtNode*> members(part.size());
     std::ranges::transform(part, members.begin(),
                            [&](NodeId id) -> const OrtNode* { return nodes[id]; });
-    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, members.data(),
+    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, members.data(),
                                                                         members.size(), &fusion));
+    has_answered_ = true;
   }
-  if (options_.report.empty()) return;
-  report_.record(name_of(source), graph, matches, parts);
-  report_.write(options_.report);
+  if (!options_.report.empty()) {
+    report_.record(name_of(source), graph, claims);
+    report_.write(options_.report);
+  } else if (!is_subgraph && !std::exchange(has_answered_, true)) {
+    warn_of_nothing_taken(graph, claims);
+  }
+}
+
+void Provider::warn_of_nothing_taken(const Graph& graph, const Claims& claims) const {
+  if (graph.nodes.empty()) return;
+  const std::string message = "Lanewise took none of this model's nodes. The first, " + escaped(graph.nodes[0].name) +
+                              ", is left since " + escaped(claims.refusals[0]) + ". Its option report lists them all.";
+  Ort::ThrowOnError(Ort::GetApi().Logger_LogMessage(logger_, ORT_LOGGING_LEVEL_WARNING, message.c_str(), ORT_FILE, __LINE__, __func__));
+}
+
+void Provider::compile(std::span<const OrtGraph*> sources, const OrtNode** fused, OrtNodeComputeInfo** results, OrtNode** context_nodes) {
+  std::vector<std::unique_ptr<CompiledPart>> parts;
+  std::vector<Ort::Node> saved;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const Ort::ConstGraph source(sources[i]);
+    const Ort::ConstNode node(fused[i]);
+    parts.push_back(compile_part(source, node));
+    if (options_.saves_context)
+      saved.push_back(make_context_node(parts.back()->graph(), node, source.GetModelPath(), options_));
+  }
+  for (size_t i = 0; i < parts.size(); ++i) results[i] = parts[i].release();
+  for (size_t i = 0; i < saved.size(); ++i) context_nodes[i] = saved[i].release();
 }
 
 std::unique_ptr<CompiledPart> Provider::compile_part(Ort::ConstGraph source, Ort::ConstNode fused) {
-  Graph graph = read_graph(source);
+  Graph part = read_graph(source);
+  part.inputs = find_values(part, fused.GetInputs());
+  part.outputs = find_values(part, fused.GetOutputs());
+  if (part.nodes[0].type == "com.microsoft.EPContext")
+    return std::make_unique<CompiledPart>(load_context_node(part, source.GetModelPath(), options_), runners_);
   // A part does not show which of its inputs are the model's, but its nodes have passed that test.
-  for (Value& value : graph.values) value.is_shape_certain = true;
-  return std::make_unique<CompiledPart>(compile(graph, find_values(graph, fused.GetInputs()),
-                                                find_values(graph, fused.GetOutputs()), options_),
-                                        runners_);
+  for (Value& value : part.values) value.is_shape_certain = true;
+  part.is_part = true;
+  part.is_int16 = options_.is_int16;
+  prepare(part, options_.algorithm);
+  return std::make_unique<CompiledPart>(std::move(part), runners_);
 }
 
 }  // namespace lanewise::onnx

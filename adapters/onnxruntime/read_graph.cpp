@@ -1,33 +1,21 @@
 #include "adapters/onnxruntime/read_graph.h"
 
-#include <algorithm>
-#include <cstring>
 #include <unordered_map>
 
 namespace lanewise::onnx {
 namespace {
 
-Type type_of(ONNXTensorElementDataType type) {
-  switch (type) {
-    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: return Type::kFloat;
-    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: return Type::kInt64;
-    case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8: return Type::kUint8;
-    default: return Type::kOther;
-  }
-}
-
 // Exporters pack external data without gaps, so a float may start at any byte.
 void read_constant(Ort::ConstValue constant, Value& value) {
+  // Biases, scales and the like. Larger ones stay in 16 bits.
+  constexpr int64_t kFewWeights = 1024;
   value.is_constant = value.is_shape_certain = true;
-  value.shape = constant.GetTensorTypeAndShapeInfo().GetShape();
+  const std::vector<int64_t> shape = constant.GetTensorTypeAndShapeInfo().GetShape();
+  value.shape = Sizes(shape.begin(), shape.end());
   value.data = constant.GetTensorRawData();
-  const size_t alignment = value.type == Type::kFloat ? sizeof(float) : sizeof(int64_t);
-  if (value.type == Type::kUint8 || reinterpret_cast<uintptr_t>(value.data) % alignment == 0)
-    return;
-  const size_t bytes = constant.GetTensorSizeInBytes();
-  const auto copy = std::make_shared<std::vector<int64_t>>(bytes / sizeof(int64_t) + 1);
-  value.data = std::memcpy(copy->data(), value.data, bytes);
-  value.copy = copy;
+  if (reinterpret_cast<uintptr_t>(value.data) % bytes_of(value.type) != 0) value.convert(value.type);
+  if (value.type == Type::kHalf && (value.count() <= kFewWeights || value.count() == std::ranges::max(shape)))
+    value.convert(Type::kFloat);
 }
 
 Value read_value(Ort::ConstValueInfo info, bool is_main_graph) {
@@ -37,11 +25,18 @@ Value read_value(Ort::ConstValueInfo info, bool is_main_graph) {
   if (type == nullptr || type.GetONNXType() != ONNX_TYPE_TENSOR) return value;
   const auto tensor = type.GetTensorTypeAndShapeInfo();
   value.type = type_of(tensor.GetElementType());
-  if (tensor.HasShape()) value.shape = tensor.GetShape();
+  if (tensor.HasShape()) {
+    const std::vector<int64_t> shape = tensor.GetShape();
+    value.shape = Sizes(shape.begin(), shape.end());
+    for (int64_t& size : *value.shape) size = size < 0 || size > INT32_MAX ? kDynamic : size;
+  }
+  value.has_default = info.IsOptionalGraphInput();
   value.is_shape_certain =
       is_main_graph && (info.IsRequiredGraphInput() || info.IsOptionalGraphInput());
   if (value.type == Type::kOther || !info.IsConstantInitializer()) return value;
 
+  Ort::ExternalInitializerInfo file{nullptr};
+  value.is_in_a_file = info.GetExternalInitializerInfo(file).IsOK() && file != nullptr;
   Ort::ConstValue constant;
   const Ort::Status status = info.GetInitializer(constant);
   if (!status.IsOK() && info.IsFromOuterScope()) {
@@ -58,12 +53,13 @@ Value read_value(Ort::ConstValueInfo info, bool is_main_graph) {
 
 void read_attribute(Ort::ConstOpAttr attribute, Node& node) {
   const auto read = [&](auto value) {
-    if constexpr (std::is_same_v<decltype(value), Sizes>) {
-      Ort::ThrowOnError(attribute.GetValueArray(value));
-    } else {
-      Ort::ThrowOnError(attribute.GetValue(value));
-    }
+    Ort::ThrowOnError(attribute.GetValue(value));
     node.attributes[attribute.GetName()] = std::move(value);
+  };
+  const auto read_list = [&](auto list) {
+    std::vector<typename decltype(list)::value_type> values;
+    Ort::ThrowOnError(attribute.GetValueArray(values));
+    node.attributes[attribute.GetName()] = decltype(list)(values.begin(), values.end());
   };
   OrtOpAttrType type = ORT_OP_ATTR_UNDEFINED;
   if (const Ort::Status status(Ort::GetApi().OpAttr_GetType(attribute, &type)); !status.IsOK()) {
@@ -73,7 +69,8 @@ void read_attribute(Ort::ConstOpAttr attribute, Node& node) {
   // Operators that are taken have attributes of no other type.
   switch (type) {
     case ORT_OP_ATTR_INT: return read(int64_t{});
-    case ORT_OP_ATTR_INTS: return read(Sizes{});
+    case ORT_OP_ATTR_INTS: return read_list(Sizes{});
+    case ORT_OP_ATTR_FLOATS: return read_list(Floats{});
     case ORT_OP_ATTR_FLOAT: return read(float{});
     case ORT_OP_ATTR_STRING: return read(std::string{});
     default: return;
@@ -87,12 +84,12 @@ class Reader {
     for (const Ort::ConstNode& node : source.GetNodes()) add(node);
     for (const ValueId output : ids_of(source.GetOutputs()))
       graph_.values[output].is_graph_output = true;
+    graph_.link();
     return std::move(graph_);
   }
 
  private:
   void add(Ort::ConstNode source) {
-    const auto id = static_cast<NodeId>(graph_.nodes.size());
     const std::string domain = source.GetDomain();
     Node node;
     node.name = source.GetName();
@@ -102,8 +99,11 @@ class Reader {
     node.inputs = ids_of(source.GetInputs());
     node.outputs = ids_of(source.GetOutputs());
     node.captured = ids_of(source.GetImplicitInputs());
-    for (const Ort::ConstOpAttr& attribute : source.GetAttributes())
+    for (const Ort::ConstOpAttr& attribute : source.GetAttributes()) {
       read_attribute(attribute, node);
+      if (node.type == "ConstantOfShape" && node.obstacle.empty()) add_as_input(attribute, node);
+    }
+    if (domain == "lanewise") node.obstacle = "Lanewise has no such operator";
     for (const ValueId input : node.inputs) {
       if (input != kNone && node.obstacle.empty()) node.obstacle = graph_.values[input].obstacle;
     }
@@ -111,17 +111,22 @@ class Reader {
     Ort::ThrowOnError(Ort::GetApi().Node_GetEpName(source, &provider));
     if (provider != nullptr) node.provider = provider;
     if (!node.provider.empty()) node.obstacle = node.provider + " has it";
-    for (const auto* read : {&node.inputs, &node.captured}) {
-      for (const ValueId input : *read) {
-        if (input != kNone) graph_.values[input].consumers.push_back(id);
-      }
-    }
     for (const ValueId output : node.outputs) {
-      if (output == kNone) continue;
-      graph_.values[output].producer = id;
-      if (node.name.empty()) node.name = graph_.values[output].name;
+      if (output != kNone && node.name.empty()) node.name = graph_.values[output].name;
     }
     graph_.nodes.push_back(std::move(node));
+  }
+
+  void add_as_input(Ort::ConstOpAttr attribute, Node& node) {
+    Ort::Value tensor{nullptr};
+    const bool is_read = attribute.GetTensorAttributeAsOrtValue(tensor).IsOK() && tensor != nullptr;
+    const Type type = is_read ? type_of(tensor.GetTensorTypeAndShapeInfo().GetElementType()) : Type::kOther;
+    if (type == Type::kOther) {
+      node.obstacle = "its value has a type that Lanewise lacks";
+      return;
+    }
+    const auto count = static_cast<int64_t>(tensor.GetTensorTypeAndShapeInfo().GetElementCount());
+    node.inputs.push_back(graph_.add_constant(type, {count}, tensor.GetTensorRawData()));
   }
 
   std::vector<ValueId> ids_of(const std::vector<Ort::ConstValueInfo>& infos) {

@@ -4,9 +4,7 @@
 #include <system_error>
 
 namespace lanewise::onnx {
-namespace {
 
-// A name cannot start a new field or line, or steer a terminal.
 std::string escaped(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string result;
@@ -21,6 +19,8 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
+namespace {
+
 std::string line_of(const Node& node, const std::string& refusal) {
   return escaped(node.name) + '\t' + escaped(node.type) +
          (refusal.empty() ? "\ttaken\t" : "\tleft\t") + escaped(refusal) + '\n';
@@ -28,8 +28,7 @@ std::string line_of(const Node& node, const std::string& refusal) {
 
 }  // namespace
 
-void Report::record(const std::string& graph_name, const Graph& graph, const Matches& matches,
-                    const std::vector<std::vector<NodeId>>& parts) {
+void Report::record(const std::string& graph_name, const Graph& graph, const Claims& claims) {
   // The engine offers the subgraphs in the same order each time, and then the main graph.
   Page& page = pages_[{graph_name, namesakes_[graph_name]++}];
   if (graph_name.empty()) namesakes_.clear();
@@ -39,9 +38,9 @@ void Report::record(const std::string& graph_name, const Graph& graph, const Mat
     const Node& node = graph.nodes[i];
     const bool is_ours = node.provider == kProviderName && !node.outputs.empty();
     const auto part = is_ours ? page.parts.find(name_of(node)) : page.parts.end();
-    page.lines += part == page.parts.end() ? line_of(node, matches.refusals[i]) : *part->second;
+    page.lines += part == page.parts.end() ? line_of(node, claims.refusals[i]) : *part->second;
   }
-  for (const std::vector<NodeId>& part : parts) {
+  for (const std::vector<NodeId>& part : claims.parts) {
     const auto lines = std::make_shared<std::string>();
     for (const NodeId id : part) {
       *lines += line_of(graph.nodes[id], "");

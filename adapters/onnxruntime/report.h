@@ -1,15 +1,17 @@
 // Which nodes were taken, and why the others were not.
 #pragma once
 
-#include "adapters/onnxruntime/match/match.h"
+#include "adapters/onnxruntime/rewrite/rewrite.h"
 
 namespace lanewise::onnx {
+
+// A name cannot start a new field or line, or steer a terminal.
+std::string escaped(std::string_view text);
 
 class Report {
  public:
   // The engine may ask about a graph again, with a node in the place of each part that was taken.
-  void record(const std::string& graph_name, const Graph& graph, const Matches& matches,
-              const std::vector<std::vector<NodeId>>& parts);
+  void record(const std::string& graph_name, const Graph& graph, const Claims& claims);
   // A line for each node: its name, its operator, "taken" or "left", and the reason, between tabs.
   void write(const std::string& path) const;
 

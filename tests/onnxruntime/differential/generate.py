@@ -8,12 +8,16 @@ import lanewise
 import numpy as np
 import onnx
 import operators
+import tensor_operators  # noqa: F401
+import transformer_operators  # noqa: F401
 from case import Case, Level, declare, graphs_within, model_of, on_engine, reads_of
 from onnx import helper
 from patterns import PATTERNS
 from scope import Model, RejectedError, Scope, attempt
 
 OLDEST_OPSET = 7
+# Their later outputs are seldom used, and would keep them from being taken.
+STATISTICS = ("BatchNormalization", "LayerNormalization", "MaxPool")
 
 
 @functools.cache
@@ -114,7 +118,7 @@ def declare_inner_shapes(s, graph):
     run, share = s.choice(s.model.live_runs), s.choice([0.3, 0.7, 1])
     for inner in graphs_within(graph):
         results = {each.name for each in inner.output}
-        for name in [name for node in inner.node for name in node.output if name not in results]:
+        for name in [name for node in inner.node for name in node.output if name not in {"", *results}]:
             if s.chance(share):
                 value = s.model.values[name]
                 shape = stale_shape(s, value, run) if s.model.is_stale else true_shape(s, value)
@@ -141,7 +145,7 @@ def generate(seed, table):
     grow(s, table, s.between(0, 6))
     while not s.nodes:
         grow(s, table, 1)
-    if s.visible and s.chance(0.5):
+    if s.chance(0.5):
         # Cheap nodes are taken only beside such a one.
         with contextlib.suppress(RejectedError):
             operators.draw(s, "Softmax")
@@ -152,7 +156,7 @@ def generate(seed, table):
         model.values[name]
         for node in s.nodes
         for i, name in enumerate(node.output)
-        if (i == 0 and name not in read) or s.chance(extra)
+        if name and ((name not in read and (i == 0 or node.op_type not in STATISTICS)) or s.chance(extra))
     ]
     given = [each for each in model.inputs if each.name in read]
     inputs = [declare(each.name, each.runs[0][0], true_shape(s, each)) for each in given]

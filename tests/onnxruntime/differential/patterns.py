@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from operators import NOT_SCALARS, draw, with_axes
+from tensor_operators import truths
 
 
 def number(s, value):
@@ -33,6 +34,8 @@ def gelu(s):
 
 def gated(s):
     x = s.pick()
+    if s.chance(0.3):
+        return either_way(s, "Mul", x, s.node("Tanh", s.node("Softplus", x)))
     if s.chance(0.5):
         return either_way(s, "Mul", x, s.node("Sigmoid", x))
     gate = s.node("HardSigmoid", x, alpha=s.choice([1 / 6, 1 / 6, None]), beta=s.maybe(0.5))
@@ -58,6 +61,60 @@ def norm(s):
     return ending(s, y, -1)
 
 
+def factor(s):
+    """PyTorch's older exporter computes it from a shape."""
+    if s.chance(0.7):
+        return number(s, 0.6)
+    return s.pure("Sqrt", s.input(dict.fromkeys(s.model.live_runs, np.float32([0.4]))))
+
+
+def repeated(s, x, axis, times):
+    """Each index of an axis so many times in a row, as grouped heads are."""
+    spread = with_axes(s, "Unsqueeze", x, [axis + 1])
+    spread = s.node("Expand", spread, s.integers([times, *[1] * (x.rank - axis - 1)]))
+    return s.pure("Reshape", spread, s.integers([*[0] * axis, -1, *x.shape[axis + 1 :]]))
+
+
+def repeats(s):
+    x = s.pick((1, 2, 3, 4))
+    return repeated(s, x, s.between(0, x.rank - 1), s.between(1, 3))
+
+
+def grouped_attention(s):
+    key, times = s.pick([4], fixed=[1, 2, 3]), s.between(1, 3)
+    query = s.related(key, lambda n: [n[0], n[1] * times, s.size(), n[3]])
+    keys, values = (repeated(s, each, 1, times) for each in (key, s.related(key, list)))
+    scores = s.node("MatMul", query, s.node("Transpose", keys, perm=[0, 1, 3, 2]))
+    return s.node("MatMul", s.node("Softmax", scores, axis=-1), values)
+
+
+def group_norm(s):
+    x, groups = s.pick((2, 3, 4, 4)), s.choice([1, 2, 2, 3])
+    parameters = [s.weights([groups]) for _ in range(2)]
+    y = s.pure("InstanceNormalization", s.pure("Reshape", x, np.array([0, groups, -1])), *parameters)
+    shape = s.pure("Shape", x) if s.chance(0.7) else s.integers(x.shape)
+    return ending(s, s.pure("Reshape", y, shape), 1)
+
+
+def cross_stage(s):
+    """A layer's output is cut up, and joined again with more."""
+    x = s.pick([4], fixed=[1])
+    whole = s.pure("Conv", x, s.weights([8, x.shape[1], 1, 1]), kernel_shape=[1, 1])
+    s.pure("Split", whole, outputs=2, axis=1, num_outputs=2)
+    pieces = [s.model.values[name] for name in s.nodes[-1].output]
+    pieces.append(s.node("Tanh", pieces[1]))
+    if s.chance(0.3):
+        s.model.random.shuffle(pieces)
+    return s.node("Concat", *pieces, axis=1)
+
+
+def long_formula(s):
+    x = y = s.pick()
+    for _ in range(s.choice([3, 12, 24])):
+        y = s.node(s.choice(["Add", "Max", "Sub"]), s.node("Sin", y), s.related(x, s.broadcaster()))
+    return y
+
+
 def attention(s):
     query, keys, width = s.pick((1, 2, 3, 3, 4, 4, 4, 4, 5)), s.size(), s.size()
     batch = s.broadcaster() if s.chance(0.4) else list
@@ -66,12 +123,19 @@ def attention(s):
     else:
         key = s.related(query, lambda n: [*batch(n[:-2]), keys, n[-1]])
         turned = s.node("Transpose", key, perm=[*range(key.rank - 2), key.rank - 1, key.rank - 2])
+    if s.chance(0.3):
+        query, turned = (either_way(s, "Mul", each, factor(s)) for each in (query, turned))
     scores = s.node("MatMul", query, turned)
     if s.chance(0.7):
         scores = s.node(s.choice(["Mul", "Div"]), scores, number(s, s.choice([0.3, 2, -1])))
+    if s.chance(0.2):
+        pair = [scores, number(s, s.choice([-1e35, -1e35, -2]))][:: s.choice([1, -1])]
+        scores = s.node("Where", truths(s, scores, s.broadcaster()), *pair)
     if s.chance(0.6):
         scores = either_way(s, "Add", scores, s.related(scores, s.broadcaster()))
     weights = s.node("Softmax", scores, axis=s.choice([-1, -1, scores.rank - 1, None]))
+    if s.chance(0.3):
+        weights = s.node("Where", s.node("IsNaN", weights), number(s, 0), weights)
     values = s.related(weights, lambda n: [*batch(n[:-2]), n[-1], width])
     return s.node("MatMul", weights, values)
 
@@ -95,12 +159,16 @@ def ending(s, x, axis):
 def layer(s):
     images = ["Conv", "Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool"]
     operator = s.choice([*images, "MatMul", "MatMul", "Gemm"])
-    return ending(s, draw(s, operator), 1 if operator in images else -1)
+    y = draw(s, operator)
+    if operator not in images and y.rank > 0 and s.chance(0.3):
+        y = s.pure("Reshape", y, np.array([*s.choice([[-1], [1, -1], [-1, 1]]), y.shape[-1]]))
+    return ending(s, y, 1 if operator in images else -1)
 
 
 def engines_own(s):
     """A node between the plugin's parts."""
-    return s.pure(s.choice(["Neg", "Abs", "Identity", "Sin"]), s.pick())
+    return s.pure(s.choice(["Atan", "Atan", "Identity"]), s.pick())
 
 
 PATTERNS = [gelu, gated, norm, norm, attention, attention, *[layer] * 6, engines_own, engines_own]
+PATTERNS += [repeats, grouped_attention, group_norm, cross_stage, long_formula]

@@ -145,7 +145,7 @@ class Scope:
 
     def behind_a_node(self, x):
         """The engine checks an input's shape, so only a node's output can have a stale one."""
-        return self.pure("Max", x) if self.model.is_stale and self.chance(0.7) else x
+        return self.pure(self.choice(["Max", "Atan"]), x) if self.model.is_stale and self.chance(0.7) else x
 
     def pick(self, ranks=(0, 1, 2, 2, 3, 3, 4, 4, 4, 5, 6, 9, 10), fixed=()):
         """A recent value of one of these ranks, or a new input whose `fixed` axes never change."""
@@ -197,7 +197,10 @@ class Scope:
         return reshape
 
     def node(self, operator, *inputs, outputs=1, **attributes):
-        """It leaves out attributes that are None or of another opset, and draws those not named."""
+        """It leaves out attributes that are None or of another opset, and draws those not named.
+
+        `outputs` is their number, or a list of their places.
+        """
         domain, _, name = operator.rpartition(".")
         if schema := schema_of(operator, self.opset):
             for key, each in sorted(schema.attributes.items()):
@@ -210,11 +213,15 @@ class Scope:
         node = helper.make_node(name, [x.name if x else "" for x in operands], [], domain=domain)
         for key, value in attributes.items():
             if value is not None:
+                if isinstance(value, np.ndarray):
+                    value = numpy_helper.from_array(value)
                 kind = AttributeProto.INTS if value == [] else None
                 node.attribute.append(helper.make_attribute(key, value, attr_type=kind))
                 self.model.drawn.add((operator, key))
-        results = [self.model.add("v", {}) for _ in range(outputs)]
-        node.output.extend(each.name for each in results)
+        places = range(outputs) if isinstance(outputs, int) else outputs
+        results = [self.model.add("v", {}) for _ in places]
+        names = {place: each.name for place, each in zip(places, results, strict=True)}
+        node.output.extend(names.get(place, "") for place in range(places[-1] + 1))
         self.evaluate(node, results)
         self.nodes.append(node)
         self.visible += [each for each in reversed(results) if each.is_usable]
@@ -232,7 +239,7 @@ class Scope:
         if not all(each.is_usable or each.runs[0][0].dtype.kind != "f" for each in reads):
             raise RejectedError
         inputs = [declare(each.name, each.runs[0][0]) for each in reads]
-        outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
+        outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         proto = model_of(helper.make_graph([node], "one", inputs, outputs), self.opset)
         session = attempt(on_engine, proto.SerializeToString(), Level.ORT_DISABLE_ALL)
         valid = []

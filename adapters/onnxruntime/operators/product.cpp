@@ -1,0 +1,84 @@
+// The product of two tensors, neither of which is packed.
+#include "adapters/onnxruntime/operators/site.h"
+#include "adapters/onnxruntime/run/calls.h"
+
+namespace lanewise::onnx {
+namespace {
+
+Sizes batch_of(const Tensor& tensor) { return tensor.sizes.before(tensor.rank() - 2); }
+int64_t rows_of(const Tensor& tensor) { return tensor.sizes[tensor.rank() - 2]; }
+
+// The stride between the rows of each matrix, if their elements are neighbours.
+std::optional<int64_t> stored_row_stride(const Tensor& tensor) {
+  const int64_t first = tensor.rank() - 2;
+  return Tensor{.sizes = tensor.sizes.from(first), .strides = tensor.strides.from(first)}.row_stride({0, 1});
+}
+
+Tensor as_matrices(Run& run, const Tensor& tensor) {
+  if (stored_row_stride(tensor) || stored_row_stride(tensor.swapped())) return tensor;
+  return as_dense(run, tensor, row_major(tensor.rank()));
+}
+
+// All three have the same batch axes, of which a call takes the last two.
+void multiply(Run& run, const Tensor& a, const Tensor& b, const Tensor& c) {
+  if (c.count() == 0) return;
+  if (c.rank() > 4) {
+    for (int64_t i = 0; i < c.sizes[0]; ++i) multiply(run, a.at(0, i), b.at(0, i), c.at(0, i));
+    return;
+  }
+  auto desc = make<lw_matmul_desc>();
+  desc.m = rows_of(c);
+  desc.n = c.sizes.back();
+  desc.k = a.sizes.back();
+  desc.a = a.data;
+  desc.b = b.data;
+  desc.c = c.data;
+  desc.transpose_a = stored_row_stride(a) ? 0 : 1;
+  desc.transpose_b = stored_row_stride(b) ? 0 : 1;
+  desc.a_stride = stored_row_stride(desc.transpose_a != 0 ? a.swapped() : a).value_or(0);
+  desc.b_stride = stored_row_stride(desc.transpose_b != 0 ? b.swapped() : b).value_or(0);
+  desc.batch_rank = static_cast<int32_t>(c.rank() - 2);
+  for (int i = 0; i < desc.batch_rank; ++i) {
+    desc.batch[i] = c.sizes[i];
+    desc.a_batch_stride[i] = a.strides[i];
+    desc.b_batch_stride[i] = b.strides[i];
+  }
+  run.with_workspace(desc, [&] { return lw_matmul(run.context().get(), &desc); },
+                     [&] { return plan(desc, run.context()); });
+}
+
+void product(Site& site) {
+  site.require_reals(2);
+  site.run([transposes_a = site.flag("transA"), transposes_b = site.flag("transB"), is_gemm = site.flag("is_gemm")](Run& run) {
+    Tensor a = run.floats(0);
+    Tensor b = run.floats(1);
+    require(a.rank() > 0 && b.rank() > 0, "an operand has too few axes");
+    if (is_gemm) a = a.with_rank(2);
+    require(!is_gemm || (a.rank() == 2 && b.rank() == 2), "an operand is not a matrix");
+    const bool is_a_vector = a.rank() == 1;
+    const bool is_b_vector = b.rank() == 1;
+    a = as_matrices(run, is_a_vector ? a.unsqueezed(0) : transposes_a ? a.swapped() : a);
+    b = as_matrices(run, is_b_vector ? b.unsqueezed(1) : transposes_b ? b.swapped() : b);
+    const int64_t depth = a.sizes.back();
+    if (rows_of(b) != depth) reject("it cannot multiply " + to_text(a.sizes) + " by " + to_text(b.sizes));
+
+    const Sizes batch = broadcast_sizes(batch_of(a), batch_of(b));
+    const Sizes matrices = batch.then({rows_of(a), b.sizes.back()});
+    Sizes sizes = matrices;
+    if (is_a_vector) sizes.erase(sizes.size() - 2);
+    if (is_b_vector) sizes.erase(sizes.size() - 1);
+    const bool has_gaps = run.variable().seat != kNone;
+    const Tensor output = has_gaps ? run.temporary(Type::kFloat, sizes) : run.place(sizes, row_major(sizes.size()));
+    multiply(run, a.broadcast(batch.then({rows_of(a), depth})), b.broadcast(batch.then({depth, b.sizes.back()})),
+             as_reshaped(run, output, matrices));
+    run.give(output);
+  });
+}
+
+constexpr Operator kOperators[] = {{kProduct, 1, Work::kHeavy, product}};
+
+}  // namespace
+
+std::span<const Operator> product_operators() { return kOperators; }
+
+}  // namespace lanewise::onnx
