@@ -53,7 +53,8 @@ Tensor with_axis(Tensor tensor, Index axis, Index size, Index stride) {
 // Each index once, however it is broadcast.
 lw_status check_indices(Tensor indices, Index size) {
   LW_TRY(indices.extent().check_pointer());
-  for (int i = 0; i < indices.rank; ++i) indices.size[i] = indices.stride[i] == 0 ? 1 : indices.size[i];
+  for (int i = 0; i < indices.rank; ++i)
+    indices.size[i] = indices.stride[i] == 0 ? 1 : indices.size[i];
   StridedLoops loops = loops_of(indices, indices, indices);
   loops.simplify(0);
   const BatchAxis &down = loops.rows(), across = loops.columns();

@@ -100,7 +100,8 @@ Index Tensor::elements() const {
 }
 
 bool Tensor::is(const Tensor& other) const {
-  return data == other.data && type == other.type && std::equal(stride, stride + rank, other.stride);
+  return data == other.data && type == other.type &&
+         std::equal(stride, stride + rank, other.stride);
 }
 
 Extent Tensor::extent() const {

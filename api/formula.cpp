@@ -93,6 +93,8 @@ lw_status lw_evaluate(const lw_context* context, const lw_formula_desc* desc) {
                                desc->output.data, output.type));
   }
   const Formula formula{std::span(read).first(count), steps, output, integers};
-  return run(steps.empty() ? "convert" : steps.size() == 1 ? kind_of(steps[0]).name : "formula",
+  return run(steps.empty()       ? "convert"
+             : steps.size() == 1 ? kind_of(steps[0]).name
+                                 : "formula",
              FormulaJob(context->machine, formula));
 }

@@ -36,7 +36,8 @@ bool is_zen3_or_later() {
   constexpr uint32_t kZen3 = 0x19;
   const ThisCpu cpu;
   const uint32_t signature = cpu.cpuid(1, 0).registers[0];
-  return cpu.cpuid(0, 0).registers[1] == kAmd && (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= kZen3;
+  return cpu.cpuid(0, 0).registers[1] == kAmd &&
+         (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= kZen3;
 }
 
 void describe(std::span<char> name) {

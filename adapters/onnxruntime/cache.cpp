@@ -62,9 +62,12 @@ class Writer {
 
 class Reader {
  public:
-  Reader(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) : bytes_(bytes), owner_(std::move(owner)) {}
+  Reader(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+      : bytes_(bytes), owner_(std::move(owner)) {}
 
-  void raw(void* data, int64_t bytes) { std::copy_n(take(bytes), bytes, static_cast<std::byte*>(data)); }
+  void raw(void* data, int64_t bytes) {
+    std::copy_n(take(bytes), bytes, static_cast<std::byte*>(data));
+  }
   template <class T>
   void number(T& value) {
     int64_t wide = 0;
@@ -78,7 +81,8 @@ class Reader {
     constexpr int64_t kLeastBytes = std::min<int64_t>(sizeof list[0], 8);
     int64_t count = 0;
     number(count);
-    require(count >= 0 && count <= (std::ssize(bytes_) - at_) / kLeastBytes, "a list is longer than the file");
+    require(count >= 0 && count <= (std::ssize(bytes_) - at_) / kLeastBytes,
+            "a list is longer than the file");
     list = List(count, typename List::value_type{});
   }
   void attributes(Attributes& all);
@@ -91,7 +95,8 @@ class Reader {
     int64_t bytes = 0;
     number(bytes);
     at_ = Memory::in_lines(at_);
-    packed = std::make_shared<const Layer>(Layer::from_bytes(take(bytes), bytes, LW_LOAD_IN_PLACE | LW_LOAD_SKIP_CHECKSUM));
+    packed = std::make_shared<const Layer>(
+        Layer::from_bytes(take(bytes), bytes, LW_LOAD_IN_PLACE | LW_LOAD_SKIP_CHECKSUM));
   }
   void shape(std::optional<Sizes>& sizes);
 
@@ -179,7 +184,8 @@ void Writer::attributes(const Attributes& all) {
 }
 
 void Reader::attributes(Attributes& all) {
-  static const std::array<Attribute, std::variant_size_v<Attribute>> kKinds = {int64_t{}, 0.0F, std::string(), Sizes(), Floats()};
+  static const std::array<Attribute, std::variant_size_v<Attribute>> kKinds = {
+      int64_t{}, 0.0F, std::string(), Sizes(), Floats()};
   std::vector<std::string> names;
   length(names);
   for (std::string& name : names) {
@@ -201,11 +207,13 @@ void Reader::shape(std::optional<Sizes>& sizes) {
   number(is_known);
   if (!is_known) return;
   numbers(*this, sizes.emplace());
-  for (const int64_t size : *sizes) require(size >= kDynamic && size < INT64_MAX >> 24, "a size is out of range");
+  for (const int64_t size : *sizes)
+    require(size >= kDynamic && size < INT64_MAX >> 24, "a size is out of range");
 }
 
 void check_values(const Graph& part, const std::vector<ValueId>& ids) {
-  for (const ValueId id : ids) require(id >= kNone && id < std::ssize(part.values), "a value is out of range");
+  for (const ValueId id : ids)
+    require(id >= kNone && id < std::ssize(part.values), "a value is out of range");
 }
 
 void check_nodes(const Graph& part, const std::vector<Node>& all) {
@@ -218,23 +226,31 @@ void check_nodes(const Graph& part, const std::vector<Node>& all) {
 
 void check_preamble(std::span<const std::byte> bytes, const std::string& source) {
   Preamble preamble{};
-  std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof preamble), reinterpret_cast<std::byte*>(&preamble));
+  std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof preamble),
+              reinterpret_cast<std::byte*>(&preamble));
   if (bytes.empty()) reject(source + " is empty");
-  if (!std::equal(kMagic.begin(), kMagic.begin() + std::min<size_t>(bytes.size(), 4), preamble.magic.begin()))
+  if (!std::equal(kMagic.begin(), kMagic.begin() + std::min<size_t>(bytes.size(), 4),
+                  preamble.magic.begin()))
     reject(source + " is not a Lanewise cache");
-  if (bytes.size() < sizeof preamble) reject(source + " is truncated at " + std::to_string(bytes.size()) + " bytes");
-  if (preamble.magic != kMagic) reject(source + " is corrupt: its line ends were changed, as if it were text");
+  if (bytes.size() < sizeof preamble)
+    reject(source + " is truncated at " + std::to_string(bytes.size()) + " bytes");
+  if (preamble.magic != kMagic)
+    reject(source + " is corrupt: its line ends were changed, as if it were text");
   if (preamble.version > kVersion) {
-    reject(source + " has format " + std::to_string(preamble.version) + ", and Lanewise " + lw_version() +
-           " reads up to " + std::to_string(kVersion) + "; upgrade it, or compile the model again");
+    reject(source + " has format " + std::to_string(preamble.version) + ", and Lanewise " +
+           lw_version() + " reads up to " + std::to_string(kVersion) +
+           "; upgrade it, or compile the model again");
   }
   if (preamble.size != bytes.size()) {
-    reject(source + (bytes.size() < preamble.size ? " is truncated" : " is too long") + ": it has " +
-           std::to_string(bytes.size()) + " bytes, and should have " + std::to_string(preamble.size));
+    reject(source + (bytes.size() < preamble.size ? " is truncated" : " is too long") +
+           ": it has " + std::to_string(bytes.size()) + " bytes, and should have " +
+           std::to_string(preamble.size));
   }
-  if (preamble.version == 0 || preamble.size % Memory::kLineBytes != 0 || preamble.reserved != Preamble{}.reserved)
+  if (preamble.version == 0 || preamble.size % Memory::kLineBytes != 0 ||
+      preamble.reserved != Preamble{}.reserved)
     reject(source + " is corrupt: its preamble is invalid");
-  if (preamble.checksum != cache_checksum(bytes)) reject(source + " is corrupt: its checksum does not match");
+  if (preamble.checksum != cache_checksum(bytes))
+    reject(source + " is corrupt: its checksum does not match");
 }
 
 }  // namespace
@@ -242,7 +258,9 @@ void check_preamble(std::span<const std::byte> bytes, const std::string& source)
 // The layers' own CRC would take several times as long as mapping them. Each step here can be
 // undone, so no change within one word can go unnoticed.
 uint64_t cache_checksum(std::span<const std::byte> bytes) {
-  const auto mix = [](uint64_t sum, uint64_t word) { return (std::rotl(sum, 29) ^ word) * 0x9E3779B97F4A7C15; };
+  const auto mix = [](uint64_t sum, uint64_t word) {
+    return (std::rotl(sum, 29) ^ word) * 0x9E3779B97F4A7C15;
+  };
   std::array<uint64_t, 8> sums = {1, 2, 3, 4, 5, 6, 7, 8};
   std::array<uint64_t, 8> line;
   for (size_t at = sizeof(Preamble); at + sizeof line <= bytes.size(); at += sizeof line) {

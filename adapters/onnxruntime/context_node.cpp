@@ -45,7 +45,8 @@ Graph map_cache(const fs::path& path) {
   if (error) throw std::system_error(error, source + " cannot be read");
   if (size == 0) return read_cache({}, nullptr, source);
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void* start = file < 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+  void* start =
+      file < 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
   error = {errno, std::generic_category()};
   if (file >= 0) close(file);
   if (start == MAP_FAILED) throw std::system_error(error, source + " cannot be read");
@@ -58,7 +59,8 @@ Graph read_part(const Node& node, const std::string& model, const Options& optio
   if (node.integer("embed_mode", 1) != 0) {
     const auto memory = std::make_shared<Memory>(std::ssize(held));
     std::ranges::copy(std::as_bytes(std::span(held)), memory->data());
-    return read_cache({memory->data(), held.size()}, memory, "Lanewise's cache in node " + node.name);
+    return read_cache({memory->data(), held.size()}, memory,
+                      "Lanewise's cache in node " + node.name);
   }
   const fs::path name = fs::path(held).lexically_normal();
   require(!name.empty() && name.is_relative() && *name.begin() != "..",
@@ -67,13 +69,15 @@ Graph read_part(const Node& node, const std::string& model, const Options& optio
 }
 
 // `own` are the part's values, which stand for the node's `given` ones in turn.
-std::vector<ValueId> in_order(const Graph& outer, const std::vector<ValueId>& wanted, const std::vector<ValueId>& given,
-                              const Graph& part, const std::vector<ValueId>& own) {
+std::vector<ValueId> in_order(const Graph& outer, const std::vector<ValueId>& wanted,
+                              const std::vector<ValueId>& given, const Graph& part,
+                              const std::vector<ValueId>& own) {
   std::vector<ValueId> result;
   for (const ValueId id : wanted) {
     const size_t place = std::ranges::find(given, id) - given.begin();
-    const bool fits = own.size() == given.size() && id != kNone && place < own.size() &&
-                      (own[place] == kNone || part.values[own[place]].type == outer.values[id].type);
+    const bool fits =
+        own.size() == given.size() && id != kNone && place < own.size() &&
+        (own[place] == kNone || part.values[own[place]].type == outer.values[id].type);
     require(fits, "Lanewise's cache belongs to another model: its inputs or outputs differ");
     result.push_back(own[place]);
   }
@@ -83,15 +87,19 @@ std::vector<ValueId> in_order(const Graph& outer, const std::vector<ValueId>& wa
 }  // namespace
 
 bool is_our_context_node(const Node& node) {
-  return node.type == "com.microsoft.EPContext" && node.text("source") == kProviderName && node.provider.empty();
+  return node.type == "com.microsoft.EPContext" && node.text("source") == kProviderName &&
+         node.provider.empty();
 }
 
 Ort::Node make_context_node(const Graph& part, Ort::ConstNode fused, const std::string& model,
                             const Options& options) {
   const Memory cache = write_cache(part);
-  require(!options.embeds_context || cache.size() <= INT32_MAX, "the cache is too large to embed; set ep.context_embed_mode to 0");
-  const std::string held = options.embeds_context ? std::string(reinterpret_cast<const char*>(cache.data()), cache.size())
-                                                  : save_beside(known_path(options.context_path, model), cache);
+  require(!options.embeds_context || cache.size() <= INT32_MAX,
+          "the cache is too large to embed; set ep.context_embed_mode to 0");
+  const std::string held =
+      options.embeds_context
+          ? std::string(reinterpret_cast<const char*>(cache.data()), cache.size())
+          : save_beside(known_path(options.context_path, model), cache);
   std::vector<Ort::OpAttr> attributes;
   const auto add_text = [&](const char* name, std::string_view text) {
     attributes.emplace_back(name, text.data(), static_cast<int>(text.size()), ORT_OP_ATTR_STRING);
@@ -104,10 +112,16 @@ Ort::Node make_context_node(const Graph& part, Ort::ConstNode fused, const std::
   add_text("partition_name", fused.GetName());
   const auto names_of = [](const std::vector<Ort::ConstValueInfo>& values) {
     std::vector<std::string> names(values.size());
-    std::ranges::transform(values, names.begin(), [](Ort::ConstValueInfo value) { return value.GetName(); });
+    std::ranges::transform(values, names.begin(),
+                           [](Ort::ConstValueInfo value) { return value.GetName(); });
     return names;
   };
-  return {"EPContext", "com.microsoft", fused.GetName(), names_of(fused.GetInputs()), names_of(fused.GetOutputs()), attributes};
+  return {"EPContext",
+          "com.microsoft",
+          fused.GetName(),
+          names_of(fused.GetInputs()),
+          names_of(fused.GetOutputs()),
+          attributes};
 }
 
 Graph load_context_node(const Graph& outer, const std::string& model, const Options& options) {

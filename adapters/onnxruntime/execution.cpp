@@ -32,7 +32,8 @@ class Runner final : Caller {
     ONNXTensorElementDataType type{};
     const int64_t* sizes = nullptr;
     size_t rank = 0;
-    Ort::ThrowOnError(Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &type, &sizes, &rank));
+    Ort::ThrowOnError(
+        Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &type, &sizes, &rank));
     return Tensor::dense(value.GetTensorRawData(), type_of(type), {sizes, sizes + rank});
   }
 

@@ -100,7 +100,8 @@ std::optional<Formula> formula_of(const Graph& graph, const std::vector<const No
     return std::nullopt;
   for (lw_step& step : formula.steps) {
     for (int32_t& operand : step.operands) {
-      if (operand >= kFirstStep) operand += static_cast<int32_t>(formula.inputs.size()) - kFirstStep;
+      if (operand >= kFirstStep)
+        operand += static_cast<int32_t>(formula.inputs.size()) - kFirstStep;
     }
   }
   return formula;
@@ -148,7 +149,8 @@ std::vector<std::optional<Operation>> join_steps(const Graph& graph, const std::
       members[last] = std::move(joined);
     }
     // Only a tensor shows where its axis 1 is.
-    for (const ValueId input : node.reads()) readers[input].insert(is_by_channel(node) ? kNone : last);
+    for (const ValueId input : node.reads())
+      readers[input].insert(is_by_channel(node) ? kNone : last);
   }
   std::vector<std::optional<Operation>> operations(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {

@@ -91,7 +91,7 @@ struct Node {
   std::vector<Node> fallback = {};
   std::vector<ValueId> captured = {};  // What its subgraphs read.
   std::string provider = {};           // The one that already has it, if any.
-  std::string obstacle = {};           // Why it cannot be taken whatever it computes, if that is so.
+  std::string obstacle = {};  // Why it cannot be taken whatever it computes, if that is so.
 
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNone; }
   ValueId output(size_t index) const { return index < outputs.size() ? outputs[index] : kNone; }

@@ -10,7 +10,9 @@ class Memory {
  public:
   static constexpr int64_t kLineBytes = 64;
 
-  static constexpr int64_t in_lines(int64_t bytes) { return (bytes + kLineBytes - 1) & -kLineBytes; }
+  static constexpr int64_t in_lines(int64_t bytes) {
+    return (bytes + kLineBytes - 1) & -kLineBytes;
+  }
 
   Memory() = default;
   // A large one takes room only where it is written, and returns it to the system when it ends.

@@ -14,10 +14,12 @@ std::set<std::string, std::less<>> read_names(const std::string& list) {
   std::istringstream stream(list);
   for (std::string name; std::getline(stream >> std::ws, name, ',');) {
     name.erase(name.find_last_not_of(" \t\r\n") + 1);
-    for (size_t at = 0; (at = name.find("\\x", at)) != std::string::npos && at + 4 <= name.size(); ++at) {
+    for (size_t at = 0; (at = name.find("\\x", at)) != std::string::npos && at + 4 <= name.size();
+         ++at) {
       unsigned char code = 0;
       const char* end = name.data() + at + 4;
-      if (std::from_chars(end - 2, end, code, 16).ptr == end) name.replace(at, 4, 1, static_cast<char>(code));
+      if (std::from_chars(end - 2, end, code, 16).ptr == end)
+        name.replace(at, 4, 1, static_cast<char>(code));
     }
     if (!name.empty()) names.insert(name);
   }

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMostCachedBytes = size_t{32} << 20;
 
 std::vector<Operation> bind_kernels(Graph& graph, const std::vector<Node>& nodes,
-                            const std::vector<ValueId>& results) {
+                                    const std::vector<ValueId>& results) {
   std::vector<Operation> operations;
   std::vector<std::optional<Operation>> formulas = join_steps(graph, nodes, results);
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -24,9 +24,12 @@ std::vector<Operation> bind_kernels(Graph& graph, const std::vector<Node>& nodes
     Site site(graph, node);
     site.lower();
     if (!site.kernel()) reject("node " + node.name + " has no kernel");
-    operations.push_back({site.kernel(), {node.inputs.begin(), node.inputs.end()},
-                          {node.outputs.begin(), node.outputs.end()}, {},
-                          bind_kernels(graph, node.fallback, node.outputs), &node});
+    operations.push_back({site.kernel(),
+                          {node.inputs.begin(), node.inputs.end()},
+                          {node.outputs.begin(), node.outputs.end()},
+                          {},
+                          bind_kernels(graph, node.fallback, node.outputs),
+                          &node});
   }
   return operations;
 }

@@ -1,7 +1,7 @@
 // A part of a graph as a list of kernels. It is immutable, so concurrent runs share it.
 //
-// There is no plan for each set of shapes. A kernel works out its shapes and then calls the library,
-// so a new sequence length costs no more than an old one.
+// There is no plan for each set of shapes. A kernel works out its shapes and then calls the
+// library, so a new sequence length costs no more than an old one.
 #pragma once
 
 #include <functional>

@@ -47,7 +47,9 @@ Provider::Provider(Options options, const OrtLogger* logger, bool takes_subgraph
   };
   Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count,
                OrtNodeComputeInfo** results, OrtNode** context_nodes) noexcept {
-    return guarded([&] { static_cast<Provider*>(self)->compile({graphs, count}, fused, results, context_nodes); });
+    return guarded([&] {
+      static_cast<Provider*>(self)->compile({graphs, count}, fused, results, context_nodes);
+    });
   };
   ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** parts, size_t count) noexcept {
     for (size_t i = 0; i < count; ++i) delete static_cast<CompiledPart*>(parts[i]);
@@ -58,10 +60,13 @@ Claims Provider::choose(Graph& graph, bool is_subgraph) const {
   for (Node& node : graph.nodes) {
     const std::string_view bare_type = std::string_view(node.type).substr(node.type.rfind('.') + 1);
     if (!node.provider.empty()) continue;
-    if (options_.excluded.contains(node.name) || options_.excluded.contains(node.type) || options_.excluded.contains(bare_type))
+    if (options_.excluded.contains(node.name) || options_.excluded.contains(node.type) ||
+        options_.excluded.contains(bare_type))
       node.obstacle = "the option exclude names it";
-    if (is_subgraph && !takes_subgraphs_) node.obstacle = "it is in a subgraph, which needs ONNX Runtime 1.26";
-    if (is_subgraph && options_.saves_context) node.obstacle = "it is in a subgraph, which the engine cannot save compiled";
+    if (is_subgraph && !takes_subgraphs_)
+      node.obstacle = "it is in a subgraph, which needs ONNX Runtime 1.26";
+    if (is_subgraph && options_.saves_context)
+      node.obstacle = "it is in a subgraph, which the engine cannot save compiled";
   }
   Claims claims = partition(graph);
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
@@ -98,12 +103,15 @@ void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* support) {
 
 void Provider::warn_of_nothing_taken(const Graph& graph, const Claims& claims) const {
   if (graph.nodes.empty()) return;
-  const std::string message = "Lanewise took none of this model's nodes. The first, " + escaped(graph.nodes[0].name) +
-                              ", is left since " + escaped(claims.refusals[0]) + ". Its option report lists them all.";
-  Ort::ThrowOnError(Ort::GetApi().Logger_LogMessage(logger_, ORT_LOGGING_LEVEL_WARNING, message.c_str(), ORT_FILE, __LINE__, __func__));
+  const std::string message = "Lanewise took none of this model's nodes. The first, " +
+                              escaped(graph.nodes[0].name) + ", is left since " +
+                              escaped(claims.refusals[0]) + ". Its option report lists them all.";
+  Ort::ThrowOnError(Ort::GetApi().Logger_LogMessage(logger_, ORT_LOGGING_LEVEL_WARNING,
+                                                    message.c_str(), ORT_FILE, __LINE__, __func__));
 }
 
-void Provider::compile(std::span<const OrtGraph*> sources, const OrtNode** fused, OrtNodeComputeInfo** results, OrtNode** context_nodes) {
+void Provider::compile(std::span<const OrtGraph*> sources, const OrtNode** fused,
+                       OrtNodeComputeInfo** results, OrtNode** context_nodes) {
   std::vector<std::unique_ptr<CompiledPart>> parts;
   std::vector<Ort::Node> saved;
   for (size_t i = 0; i < sources.size(); ++i) {
@@ -111,7 +119,8 @@ void Provider::compile(std::span<const OrtGraph*> sources, const OrtNode** fused
     const Ort::ConstNode node(fused[i]);
     parts.push_back(compile_part(source, node));
     if (options_.saves_context)
-      saved.push_back(make_context_node(parts.back()->graph(), node, source.GetModelPath(), options_));
+      saved.push_back(
+          make_context_node(parts.back()->graph(), node, source.GetModelPath(), options_));
   }
   for (size_t i = 0; i < parts.size(); ++i) results[i] = parts[i].release();
   for (size_t i = 0; i < saved.size(); ++i) context_nodes[i] = saved[i].release();
@@ -122,7 +131,8 @@ std::unique_ptr<CompiledPart> Provider::compile_part(Ort::ConstGraph source, Ort
   part.inputs = find_values(part, fused.GetInputs());
   part.outputs = find_values(part, fused.GetOutputs());
   if (part.nodes[0].type == "com.microsoft.EPContext")
-    return std::make_unique<CompiledPart>(load_context_node(part, source.GetModelPath(), options_), runners_);
+    return std::make_unique<CompiledPart>(load_context_node(part, source.GetModelPath(), options_),
+                                          runners_);
   // A part does not show which of its inputs are the model's, but its nodes have passed that test.
   for (Value& value : part.values) value.is_shape_certain = true;
   part.is_part = true;

@@ -15,7 +15,8 @@ class Provider : public OrtEp {
   Claims choose(Graph& graph, bool is_subgraph) const;
   void claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* support);
   void warn_of_nothing_taken(const Graph& graph, const Claims& claims) const;
-  void compile(std::span<const OrtGraph*> sources, const OrtNode** fused, OrtNodeComputeInfo** results, OrtNode** context_nodes);
+  void compile(std::span<const OrtGraph*> sources, const OrtNode** fused,
+               OrtNodeComputeInfo** results, OrtNode** context_nodes);
   std::unique_ptr<CompiledPart> compile_part(Ort::ConstGraph source, Ort::ConstNode fused);
 
   const Options options_;

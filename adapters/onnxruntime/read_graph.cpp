@@ -13,8 +13,10 @@ void read_constant(Ort::ConstValue constant, Value& value) {
   const std::vector<int64_t> shape = constant.GetTensorTypeAndShapeInfo().GetShape();
   value.shape = Sizes(shape.begin(), shape.end());
   value.data = constant.GetTensorRawData();
-  if (reinterpret_cast<uintptr_t>(value.data) % bytes_of(value.type) != 0) value.convert(value.type);
-  if (value.type == Type::kHalf && (value.count() <= kFewWeights || value.count() == std::ranges::max(shape)))
+  if (reinterpret_cast<uintptr_t>(value.data) % bytes_of(value.type) != 0)
+    value.convert(value.type);
+  if (value.type == Type::kHalf &&
+      (value.count() <= kFewWeights || value.count() == std::ranges::max(shape)))
     value.convert(Type::kFloat);
 }
 
@@ -120,7 +122,8 @@ class Reader {
   void add_as_input(Ort::ConstOpAttr attribute, Node& node) {
     Ort::Value tensor{nullptr};
     const bool is_read = attribute.GetTensorAttributeAsOrtValue(tensor).IsOK() && tensor != nullptr;
-    const Type type = is_read ? type_of(tensor.GetTensorTypeAndShapeInfo().GetElementType()) : Type::kOther;
+    const Type type =
+        is_read ? type_of(tensor.GetTensorTypeAndShapeInfo().GetElementType()) : Type::kOther;
     if (type == Type::kOther) {
       node.obstacle = "its value has a type that Lanewise lacks";
       return;

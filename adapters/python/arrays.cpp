@@ -11,7 +11,8 @@ namespace lanewise::python {
 namespace {
 
 // By LW_TYPE_*.
-constexpr std::array<int, 7> kNumpyTypes = {NPY_FLOAT32, NPY_UINT8, NPY_INT8, NPY_INT32, NPY_FLOAT16, NPY_INT64, NPY_BOOL};
+constexpr std::array<int, 7> kNumpyTypes = {NPY_FLOAT32, NPY_UINT8, NPY_INT8, NPY_INT32,
+                                            NPY_FLOAT16, NPY_INT64, NPY_BOOL};
 
 PyArrayObject* raw(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 

@@ -24,7 +24,9 @@ class Operands {
     return keep(array, needs_rows);
   }
 
-  lw_tensor read_any_type(const char* name, nb::handle object) { return keep({name, object}, false); }
+  lw_tensor read_any_type(const char* name, nb::handle object) {
+    return keep({name, object}, false);
+  }
 
   const float* floats(const char* name, nb::handle object) {
     return static_cast<const float*>(read(name, object).data);
@@ -40,10 +42,12 @@ class Operands {
     check_form(given);
     const auto is_harmless = [&](const Array& input) {
       return !given.may_overlap(input) ||
-             (rule == Output::kMayBeAnInput && input.data() == given.data() && input.type() == given.type() &&
-              input.is_contiguous() && std::ranges::equal(input.shape(), given.shape()));
+             (rule == Output::kMayBeAnInput && input.data() == given.data() &&
+              input.type() == given.type() && input.is_contiguous() &&
+              std::ranges::equal(input.shape(), given.shape()));
     };
-    const bool is_direct = given.is_plain() && given.is_contiguous() && std::ranges::all_of(arrays_, is_harmless);
+    const bool is_direct =
+        given.is_plain() && given.is_contiguous() && std::ranges::all_of(arrays_, is_harmless);
     const Array result = is_direct ? given : Array(given.shape(), given.type());
     if (!is_direct && rule == Output::kIsKept) result.assign(given);
     if constexpr (std::is_pointer_v<decltype(desc.output)>) {
@@ -160,33 +164,45 @@ void run_formula(const std::vector<std::pair<std::string, nb::handle>>& inputs,
   std::vector<lw_tensor> tensors;
   std::vector<lw_step> all;
   tensors.reserve(inputs.size());
-  for (const auto& [name, object] : inputs) tensors.push_back(operands.read_any_type(name.c_str(), object));
+  for (const auto& [name, object] : inputs)
+    tensors.push_back(operands.read_any_type(name.c_str(), object));
   for (const auto& [kind, values, constant, activation] : steps) {
     lw_step& step = all.emplace_back(lw_step{kind, {}, constant, activation_of(activation)});
     std::copy_n(values.begin(), std::min(values.size(), std::size(step.operands)), step.operands);
   }
-  lw_formula_desc desc{sizeof desc, tensors.data(), std::ssize(tensors), all.data(), std::ssize(all), {}};
+  lw_formula_desc desc{sizeof desc, tensors.data(),  std::ssize(tensors),
+                       all.data(),  std::ssize(all), {}};
   operands.call(lw_evaluate, desc, output, context, Operands::Output::kMayBeAnInput);
 }
 
 void run_reduce(int64_t kind, int64_t axis, nb::handle x, nb::handle centre, nb::handle output,
                 nb::handle context) {
   Operands operands;
-  lw_reduce_desc desc{sizeof desc, kind, axis, operands.read_any_type("x", x), operands.read("centre", centre, false), {}};
+  lw_reduce_desc desc{sizeof desc,
+                      kind,
+                      axis,
+                      operands.read_any_type("x", x),
+                      operands.read("centre", centre, false),
+                      {}};
   operands.call(lw_reduce, desc, output, context);
 }
 
 void run_resize(int64_t kind, int32_t placement, int32_t rounding, int64_t axis, nb::handle x,
                 nb::handle output, nb::handle context) {
   Operands operands;
-  lw_resize_desc desc{sizeof desc, kind, axis, placement, rounding, 0, 0, 0, operands.read("x", x, false), {}};
+  lw_resize_desc desc{
+      sizeof desc, kind, axis, placement, rounding, 0, 0, 0, operands.read("x", x, false), {}};
   operands.call(lw_resize, desc, output, context);
 }
 
 void move_by_index(bool scatters, int64_t axis, nb::handle x, nb::handle indices, nb::handle output,
                    nb::handle context) {
   Operands operands;
-  lw_index_desc desc{sizeof desc, axis, operands.read_any_type("x", x), operands.read_any_type("indices", indices), {}};
+  lw_index_desc desc{sizeof desc,
+                     axis,
+                     operands.read_any_type("x", x),
+                     operands.read_any_type("indices", indices),
+                     {}};
   operands.call(scatters ? lw_scatter : lw_gather, desc, output, context,
                 scatters ? Operands::Output::kIsKept : Operands::Output::kApart);
 }

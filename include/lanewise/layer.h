@@ -45,7 +45,7 @@ typedef struct lw_run_desc {
   /* Scratch memory that overlaps no tensor. Default: the call allocates what it needs. */
   void* workspace;
   size_t workspace_size; /* Bytes. */
-  uint64_t flags; /* LW_RUN_* bits. */
+  uint64_t flags;        /* LW_RUN_* bits. */
 } lw_run_desc;
 
 /* Reads the input and residual, and writes the output. */

@@ -1,10 +1,10 @@
 /* Element types, and strided tensors for the calls that take any shape.
  *
  * A call that can work out its output's sizes takes only `output` and `output_stride`, whose
- * default is that of a tensor's strides. The others take an lw_output. The output must not overlap itself. Where it "may be" an
- * input, both have the same address and strides; otherwise it overlaps none, though column ranges
- * of one wider tensor do not overlap. Their bits are the same on any threads, and on every tier
- * with FMA.
+ * default is that of a tensor's strides. The others take an lw_output. The output must not overlap
+ * itself. Where it "may be" an input, both have the same address and strides; otherwise it overlaps
+ * none, though column ranges of one wider tensor do not overlap. Their bits are the same on any
+ * threads, and on every tier with FMA.
  */
 #ifndef LANEWISE_TENSOR_H
 #define LANEWISE_TENSOR_H

@@ -79,7 +79,8 @@ struct Lookahead {
     const uintptr_t end = address + step;
     do {
       LW_UNROLL
-      for (int panel = 0; panel < kPanels; ++panel) prefetch<kIntoL2>(address + panel * panel_stride);
+      for (int panel = 0; panel < kPanels; ++panel)
+        prefetch<kIntoL2>(address + panel * panel_stride);
       address += line_stride;
     } while (address < end);
     address = end;

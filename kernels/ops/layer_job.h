@@ -33,7 +33,7 @@ inline Gemm gemm_of(const LayerRun& run, BLayout layout, Index b_stride) {
           run.output_stride,
           run.epilogue,
           &layer.layout,
- run.has_cold_weights};
+          run.has_cold_weights};
 }
 
 // Builds the run's job and returns visit(job).

@@ -89,7 +89,8 @@ LW_INLINE U32 encode_f16(F32 x) {
   const U32 normal = (bits - ((127 - 15) << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
   const U32 subnormal = view<U32>(magnitude(x) + splat(0.5F)) - 0x3F000000;
   const U32 finite = view<I32>(bits) < 0x38800000 ? subnormal : normal;
-  return (view<I32>(bits) > 0x7F800000 ? splat_bits(0x7E00) : finite) | (view<U32>(x) >> 16 & 0x8000);
+  return (view<I32>(bits) > 0x7F800000 ? splat_bits(0x7E00) : finite) |
+         (view<U32>(x) >> 16 & 0x8000);
 }
 
 LW_TIER_END

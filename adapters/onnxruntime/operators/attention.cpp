@@ -7,7 +7,8 @@
 namespace lanewise::onnx {
 namespace {
 
-// What a pattern found. Keys come transposed. Where the condition is `fills_where`, a score is `fill`.
+// What a pattern found. Keys come transposed. Where the condition is `fills_where`, a score is
+// `fill`.
 struct SpeltOut {
   enum { kQuery, kKey, kValue, kMask, kCondition, kQueryScale, kKeyScale };
 
@@ -23,8 +24,11 @@ struct SpeltOut {
     const Tensor& turned = run.view(kKey);
     const Tensor& value = run.view(kValue);
     if (std::min({query.rank(), turned.rank(), value.rank()}) < 2) return std::nullopt;
-    const auto batch_of = [](const Tensor& tensor) { return tensor.sizes.before(tensor.rank() - 2); };
-    Sizes scores = broadcast_sizes(batch_of(query), batch_of(turned)).then({query.sizes[query.rank() - 2], turned.sizes.back()});
+    const auto batch_of = [](const Tensor& tensor) {
+      return tensor.sizes.before(tensor.rank() - 2);
+    };
+    Sizes scores = broadcast_sizes(batch_of(query), batch_of(turned))
+                       .then({query.sizes[query.rank() - 2], turned.sizes.back()});
     if (least_rank > scores.size()) return std::nullopt;
     float scale = given_scale;
     for (const size_t input : {kQueryScale, kKeyScale}) {
@@ -40,11 +44,13 @@ struct SpeltOut {
     rank = scores.size();
     const int64_t depth = query.sizes.back();
     if (rank > 4 || depth == 0 || !std::isnormal(scale)) return std::nullopt;
-    require(turned.sizes[turned.rank() - 2] == depth && value.sizes[value.rank() - 2] == scores.back(),
-            "the sizes of its queries, keys and values do not agree");
+    require(
+        turned.sizes[turned.rank() - 2] == depth && value.sizes[value.rank() - 2] == scores.back(),
+        "the sizes of its queries, keys and values do not agree");
     scores.insert(scores.begin(), 4 - rank, 1);
     const Sizes heads = scores.before(2);
-    return Heads{query.broadcast(heads.then({scores[2], depth})), turned.swapped().broadcast(heads.then({scores[3], depth})),
+    return Heads{query.broadcast(heads.then({scores[2], depth})),
+                 turned.swapped().broadcast(heads.then({scores[3], depth})),
                  value.broadcast(heads.then({scores[3], value.sizes.back()})), scale};
   }
 
@@ -53,11 +59,13 @@ struct SpeltOut {
     std::optional<Heads> heads = heads_of(run, rank);
     // A few queries would not repay turning keys that are stored transposed.
     constexpr int64_t kFewQueries = 4;
-    if (!heads || (heads->key.strides[3] > 1 && heads->queries() <= kFewQueries && !run.program().graph.is_int16))
+    if (!heads || (heads->key.strides[3] > 1 && heads->queries() <= kFewQueries &&
+                   !run.program().graph.is_int16))
       return run.fall_back();
     if (run.has(kCondition)) {
       heads->mask = evaluated(run, {run.input(kCondition).distinct()},
-                              {constant(fills_where ? fill : 0), constant(fills_where ? 0 : fill), step(LW_STEP_SELECT, 0, 1, 2)});
+                              {constant(fills_where ? fill : 0), constant(fills_where ? 0 : fill),
+                               step(LW_STEP_SELECT, 0, 1, 2)});
     }
     heads->add_mask(run, run.floats(kMask));
     // With each query's heads side by side, the transposition that follows is free.
@@ -70,8 +78,8 @@ struct SpeltOut {
 void spelt_out(Site& site) {
   const Node& node = site.node;
   site.require_reals(3, 4);
-  site.run(SpeltOut{node.attribute("scale", 1.0F), node.attribute("fill", 0.0F), site.flag("fills_where"),
-                    node.integer("axis"), node.integer("least_rank")});
+  site.run(SpeltOut{node.attribute("scale", 1.0F), node.attribute("fill", 0.0F),
+                    site.flag("fills_where"), node.integer("axis"), node.integer("least_rank")});
 }
 
 // One that is shorter than the keys hides the rest.
@@ -94,11 +102,18 @@ void attention(Site& site) {
   site.require_at_most(7, 3);
   const bool is_causal = site.flag("is_causal");
   refuse_unless(node.attribute("softcap", 0.0F) == 0, "it has a softcap");
-  refuse_unless(node.integer("left_window_size", -1) < 0 && node.integer("right_window_size", -1) < 0, "it has a window");
-  refuse_unless(!site.has(kKeyCounts) || !(is_causal || site.has(kPastKey)), "its nonpad_kv_seqlen comes with is_causal or a past");
-  refuse_unless(!site.has(kMask) || site.value(kMask).type == Type::kBool || is_real(site.value(kMask).type), "its mask holds integers");
-  refuse_unless(!node.attributes.contains("scale") || std::isnormal(node.attribute("scale", 0.0F)), "its scale is 0");
-  site.run([is_causal, scale = node.attribute("scale", 0.0F), query_heads = node.integer("q_num_heads"),
+  refuse_unless(
+      node.integer("left_window_size", -1) < 0 && node.integer("right_window_size", -1) < 0,
+      "it has a window");
+  refuse_unless(!site.has(kKeyCounts) || !(is_causal || site.has(kPastKey)),
+                "its nonpad_kv_seqlen comes with is_causal or a past");
+  refuse_unless(
+      !site.has(kMask) || site.value(kMask).type == Type::kBool || is_real(site.value(kMask).type),
+      "its mask holds integers");
+  refuse_unless(!node.attributes.contains("scale") || std::isnormal(node.attribute("scale", 0.0F)),
+                "its scale is 0");
+  site.run([is_causal, scale = node.attribute("scale", 0.0F),
+            query_heads = node.integer("q_num_heads"),
             key_heads = node.integer("kv_num_heads")](Run& run) {
     const bool is_joined = run.view(kQuery).rank() == 3;
     const auto heads_of = [&](size_t input, int64_t count) {
@@ -111,7 +126,8 @@ void attention(Site& site) {
                 extended_cache(run, kPastValue, heads_of(kValue, key_heads), 2), scale};
     if (run.has(kMask)) heads.mask = read_mask(run, run.input(kMask), heads.keys());
     heads.key_counts = run.integers(kKeyCounts);
-    require(!run.has(kKeyCounts) || heads.key_counts.size() == heads.query.sizes[0], "its nonpad_kv_seqlen does not fit its batch");
+    require(!run.has(kKeyCounts) || heads.key_counts.size() == heads.query.sizes[0],
+            "its nonpad_kv_seqlen does not fit its batch");
     if (is_causal) heads.hide_later_keys(run, heads.keys() - fresh_keys.sizes[2]);
     if (is_joined) return heads.give_joined(run);
     const Tensor output = run.temporary(Type::kFloat, heads.output_sizes(), {0, 2, 1, 3});

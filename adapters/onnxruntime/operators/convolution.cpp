@@ -18,7 +18,8 @@ void refuse_if_thin(const Sizes& image) {
 
 Sizes output_sizes(const lw_conv_desc& desc, Sizes sizes) {
   const lw_window& window = desc.window;
-  if (sizes.size() != window.rank + 2) reject("its input is " + to_text(sizes) + ", with the wrong number of axes");
+  if (sizes.size() != window.rank + 2)
+    reject("its input is " + to_text(sizes) + ", with the wrong number of axes");
   sizes[1] = desc.output_channels;
   for (int i = 0; i < window.rank; ++i) {
     int64_t& size = sizes[i + 2];
@@ -27,8 +28,8 @@ Sizes output_sizes(const lw_conv_desc& desc, Sizes sizes) {
     } else if (window.padding != LW_PADDING_EXPLICIT) {
       size = checked_product(size, window.stride[i]);
     } else {
-      size = checked_product(size, window.stride[i]) - window.stride[i] + reach_of(window, i) + desc.output_padding[i] -
-             window.pad_begin[i] - window.pad_end[i];
+      size = checked_product(size, window.stride[i]) - window.stride[i] + reach_of(window, i) +
+             desc.output_padding[i] - window.pad_begin[i] - window.pad_end[i];
     }
   }
   require(std::ranges::min(sizes) >= 0, "its input is smaller than its window");
@@ -45,7 +46,9 @@ void set_channels(lw_conv_desc& desc, const Sizes& weights) {
 void run_without_pixels(Run& run, const lw_conv_desc& desc, const Floats& bias) {
   const Tensor zeros = Tensor::zeros(Type::kFloat, output_sizes(desc, run.input(0).sizes));
   const Tensor biases = Tensor::dense(bias.data(), Type::kFloat, {std::ssize(bias)});
-  run.give(evaluated(run, {zeros, bias.empty() ? zeros : along_channels(biases, zeros), run.has(kResidual) ? run.input(kResidual) : zeros},
+  run.give(evaluated(run,
+                     {zeros, bias.empty() ? zeros : along_channels(biases, zeros),
+                      run.has(kResidual) ? run.input(kResidual) : zeros},
                      {step(LW_STEP_ADD, 1, 2), {LW_STEP_ACTIVATE, {3}, 0, desc.activation}}));
 }
 
@@ -53,7 +56,8 @@ void run_without_pixels(Run& run, const lw_conv_desc& desc, const Floats& bias) 
 void run_unpacked(Run& run, lw_conv_desc desc) {
   const Tensor input = run.floats(0);
   const Tensor given = run.floats(1);
-  require(given.rank() == desc.window.rank + 2 && std::equal(given.sizes.begin() + 2, given.sizes.end(), desc.window.kernel),
+  require(given.rank() == desc.window.rank + 2 &&
+              std::equal(given.sizes.begin() + 2, given.sizes.end(), desc.window.kernel),
           "its weights do not have its kernel's shape");
   set_channels(desc, given.sizes);
   if (input.count() == 0 || given.count() == 0)
@@ -81,7 +85,8 @@ void own_convolution(Site& site) {
 
 // Cuts an image down to `output_shape`, from both ends, or fills it up with zeros.
 void crop(Site& site) {
-  site.run([wanted = site.node.integers("output_shape"), is_upper = site.node.text("auto_pad") == "SAME_UPPER"](Run& run) {
+  site.run([wanted = site.node.integers("output_shape"),
+            is_upper = site.node.text("auto_pad") == "SAME_UPPER"](Run& run) {
     Tensor image = run.floats(0);
     require(image.rank() == wanted.size() + 2, "its output_shape does not fit its input");
     const Sizes sizes = image.sizes.before(2).then(wanted);
@@ -104,9 +109,12 @@ Attributes read_convolution(Site& site) {
   const Node& node = site.node;
   const Value& weights = site.value(1);
   const Sizes shape = weights.declared();
-  refuse_unless(shape.size() > 2 && std::ranges::min(shape) > 0, "its weights are empty, or of unknown shape");
-  refuse_unless(!weights.has_default, "its weights are also inputs, so they would be packed in every run");
-  refuse_unless(node.attribute("kernel_shape", weights.is_shape_certain ? shape.from(2) : Sizes{}) == shape.from(2),
+  refuse_unless(shape.size() > 2 && std::ranges::min(shape) > 0,
+                "its weights are empty, or of unknown shape");
+  refuse_unless(!weights.has_default,
+                "its weights are also inputs, so they would be packed in every run");
+  refuse_unless(node.attribute("kernel_shape",
+                               weights.is_shape_certain ? shape.from(2) : Sizes{}) == shape.from(2),
                 "the size of its kernel is not certain");
   Attributes attributes = node.attributes;
   attributes["weight_shape"] = shape;
@@ -116,7 +124,8 @@ Attributes read_convolution(Site& site) {
   if (image.size() == shape.size() && std::ranges::min(image.from(2)) > 0)
     attributes["input_size_hint"] = image.from(2);
   if (!node.integers("output_shape").empty()) {
-    refuse_unless(node.integers("output_shape").size() + 2 == shape.size(), "its output_shape has the wrong number of axes");
+    refuse_unless(node.integers("output_shape").size() + 2 == shape.size(),
+                  "its output_shape has the wrong number of axes");
     attributes.erase("pads");
     attributes.erase("auto_pad");
   }
@@ -129,15 +138,19 @@ Term convolved(Site& site) {
   own.attributes = read_convolution(site);
   const lw_conv_desc desc = describe_conv(own);
   // Such as an inverse Fourier transform: each phase of the stride has too little work.
-  refuse_unless(desc.transposed == 0 || desc.output_channels >= 4 * desc.groups || std::ranges::max(desc.window.stride) < 16,
+  refuse_unless(desc.transposed == 0 || desc.output_channels >= 4 * desc.groups ||
+                    std::ranges::max(desc.window.stride) < 16,
                 "the engine is faster with so long a stride and so few outputs");
   refuse_negative_pads(desc.window);
   if (desc.groups > 1 && !site.graph.is_part) refuse_if_thin(site.value(0).declared());
   require_support(lw_conv_packed_size, desc);
   const Term x = site.input(0);
   const Term weights = site.input(1);
-  Term result = site.add(kConv, site.value(1).is_constant ? std::vector{x, Term(), weights} : std::vector{x, weights}, own.attributes);
-  if (!site.node.integers("output_shape").empty()) result = site.add(kCrop, {result}, site.node.attributes);
+  Term result = site.add(
+      kConv, site.value(1).is_constant ? std::vector{x, Term(), weights} : std::vector{x, weights},
+      own.attributes);
+  if (!site.node.integers("output_shape").empty())
+    result = site.add(kCrop, {result}, site.node.attributes);
   return site.has(2) ? by_channel(LW_STEP_ADD, {result, site.input(2)}) : result;
 }
 
@@ -150,10 +163,13 @@ void fused_convolution(Site& site) {
   Floats given = site.node.floats("activation_params");
   const bool is_clip = name == "Clip";
   const size_t count = is_clip || name == "HardSigmoid" ? 2 : name == "LeakyRelu" ? 1 : 0;
-  refuse_unless(count > 0 ? given.size() == count : name == "Relu" || name == "Tanh" || name == "Sigmoid" || name == "HardSwish",
+  refuse_unless(count > 0
+                    ? given.size() == count
+                    : name == "Relu" || name == "Tanh" || name == "Sigmoid" || name == "HardSwish",
                 "Lanewise lacks its activation");
   given.resize(2);
-  site.give(site.add(name, {sum}, {{is_clip ? "min" : "alpha", given[0]}, {is_clip ? "max" : "beta", given[1]}}));
+  site.give(site.add(
+      name, {sum}, {{is_clip ? "min" : "alpha", given[0]}, {is_clip ? "max" : "beta", given[1]}}));
 }
 
 constexpr Operator kOperators[] = {

@@ -48,8 +48,8 @@ void power(Site& site) {
   if (y != 2 && y != 3) {
     const Term given = site.input(1);
     const bool is_float = site.type_of(given) == Type::kFloat;
-    return site.give(apply(LW_STEP_POWER,
-                           {x, is_float ? given : site.step(LW_STEP_TO_FLOAT, {given}, Type::kFloat)}));
+    return site.give(apply(
+        LW_STEP_POWER, {x, is_float ? given : site.step(LW_STEP_TO_FLOAT, {given}, Type::kFloat)}));
   }
   const Term result = y == 2 ? x * x : x * x * x;
   if (exponent.rank() == 0) return site.give(result);
@@ -66,7 +66,8 @@ void cast(Site& site) {
   if (to != Type::kBool && !is_real(to)) return site.give(site.step(LW_STEP_TO_INTEGER, {x}, to));
   if (!is_real(from)) x = site.step(LW_STEP_TO_FLOAT, {x}, Type::kFloat);
   if (to == Type::kFloat) return site.give(x);
-  site.give(to == Type::kBool ? apply(LW_STEP_NOT_EQUAL, {x, 0}) : apply(LW_STEP_ROUND_TO_F16, {x}));
+  site.give(to == Type::kBool ? apply(LW_STEP_NOT_EQUAL, {x, 0})
+                              : apply(LW_STEP_ROUND_TO_F16, {x}));
 }
 
 void where(Site& site) {
@@ -90,7 +91,8 @@ void biased(Site& site) {
 
 void gelu(Site& site) {
   const bool is_exact = site.node.text("approximate", "none") == "none";
-  site.give(activated(site.real(0), {is_exact ? LW_ACTIVATION_GELU : LW_ACTIVATION_GELU_TANH, 0, 0}));
+  site.give(
+      activated(site.real(0), {is_exact ? LW_ACTIVATION_GELU : LW_ACTIVATION_GELU_TANH, 0, 0}));
 }
 
 void clip(Site& site) {
@@ -109,7 +111,8 @@ void clip(Site& site) {
 // The library would take a slope of zero for its default.
 Term leaky(const Term& x, float slope) {
   const bool is_usual = slope != 0 && std::isfinite(slope);
-  return is_usual ? activated(x, {LW_ACTIVATION_LEAKY_RELU, slope, 0}) : apply(LW_STEP_PRELU, {x, slope});
+  return is_usual ? activated(x, {LW_ACTIVATION_LEAKY_RELU, slope, 0})
+                  : apply(LW_STEP_PRELU, {x, slope});
 }
 
 void leaky_relu(Site& site) { site.give(leaky(site.real(0), site.node.attribute("alpha", 0.01F))); }
@@ -157,7 +160,9 @@ Term exponential_unit(const Term& x, float alpha) {
   return apply(LW_STEP_SELECT, {x < 0, (exp(x) - 1) * alpha, x});
 }
 
-void elu(Site& site) { site.give(exponential_unit(site.real(0), site.node.attribute("alpha", 1.0F))); }
+void elu(Site& site) {
+  site.give(exponential_unit(site.real(0), site.node.attribute("alpha", 1.0F)));
+}
 
 void selu(Site& site) {
   site.give(exponential_unit(site.real(0), site.node.attribute("alpha", 1.67326319F)) *

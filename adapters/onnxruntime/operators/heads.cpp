@@ -37,8 +37,9 @@ void Heads::hide_later_keys(Run& run, int64_t offset) {
     causal = LW_CAUSAL_LAST;
     key_counts = Sizes(query.sizes[0], offset + queries());
   } else {
-    const Tensor is_seen = evaluated(run, {range(run, 0, keys()), range(run, offset, queries()).unsqueezed(1)},
-                                     {step(LW_STEP_LESS_EQUAL, 0, 1)});
+    const Tensor is_seen =
+        evaluated(run, {range(run, 0, keys()), range(run, offset, queries()).unsqueezed(1)},
+                  {step(LW_STEP_LESS_EQUAL, 0, 1)});
     add_mask(run, additive_mask(run, is_seen, -INFINITY));
   }
 }
@@ -51,7 +52,8 @@ void Heads::attend(Run& run, const Tensor& output) const {
   const Tensor plain_value = for_library(run, value, shared);
   Tensor plain_mask;
   if (mask.is_present())
-    plain_mask = with_plain_rows(run, as_type(run, mask, Type::kFloat).broadcast(broadcast_sizes(mask.sizes, {keys()})));
+    plain_mask = with_plain_rows(
+        run, as_type(run, mask, Type::kFloat).broadcast(broadcast_sizes(mask.sizes, {keys()})));
   auto desc = output.written_by<lw_attention_desc>();
   desc.query = plain_query.as_input();
   desc.key = plain_key.as_input();
@@ -61,8 +63,9 @@ void Heads::attend(Run& run, const Tensor& output) const {
   desc.causal = causal;
   desc.scale = scale;
   desc.compute = run.program().graph.is_int16 ? LW_COMPUTE_INT16 : LW_COMPUTE_F32;
-  run.with_workspace(desc, [&] { return lw_attention(run.context().get(), &desc); },
-                     [&] { return plan(desc, run.context()); });
+  run.with_workspace(
+      desc, [&] { return lw_attention(run.context().get(), &desc); },
+      [&] { return plan(desc, run.context()); });
 }
 
 void Heads::give_joined(Run& run) const {
@@ -75,12 +78,14 @@ void Heads::give_joined(Run& run) const {
 Tensor split_heads(Run& run, const Tensor& tensor, int64_t heads) {
   if (tensor.rank() != 3 || heads <= 0 || tensor.sizes[2] % heads != 0)
     reject(to_text(tensor.sizes) + " does not split into " + std::to_string(heads) + " heads");
-  return as_reshaped(run, tensor, {tensor.sizes[0], tensor.sizes[1], heads, tensor.sizes[2] / heads})
+  return as_reshaped(run, tensor,
+                     {tensor.sizes[0], tensor.sizes[1], heads, tensor.sizes[2] / heads})
       .transposed({0, 2, 1, 3});
 }
 
 Tensor additive_mask(Run& run, const Tensor& keeps, float otherwise) {
-  return evaluated(run, {keeps.distinct()}, {constant(0), constant(otherwise), step(LW_STEP_SELECT, 0, 1, 2)});
+  return evaluated(run, {keeps.distinct()},
+                   {constant(0), constant(otherwise), step(LW_STEP_SELECT, 0, 1, 2)});
 }
 
 void extend_cache(Run& run, const Tensor& past, const Tensor& fresh, const Tensor& whole) {
@@ -100,7 +105,8 @@ Tensor extended_cache(Run& run, size_t past, const Tensor& fresh, size_t output)
   }
   const Tensor& earlier = run.input(past);
   require(earlier.rank() == 4, "its past does not have 4 axes");
-  Tensor whole = run.place(fresh.sizes.with(2, earlier.sizes[2] + fresh.sizes[2]), row_major(4), earlier.type, output);
+  Tensor whole = run.place(fresh.sizes.with(2, earlier.sizes[2] + fresh.sizes[2]), row_major(4),
+                           earlier.type, output);
   extend_cache(run, earlier, fresh, whole);
   run.give(whole, output);
   return whole;

@@ -31,7 +31,8 @@ Tensor split_heads(Run& run, const Tensor& tensor, int64_t heads);
 Tensor additive_mask(Run& run, const Tensor& keeps, float otherwise);
 // The past, if it is present, and then the fresh tokens, in `whole`.
 void extend_cache(Run& run, const Tensor& past, const Tensor& fresh, const Tensor& whole);
-// The same in one of the operation's outputs, which it gives. The caller's memory gets the one copy.
+// The same in one of the operation's outputs, which it gives. The caller's memory gets the one
+// copy.
 Tensor extended_cache(Run& run, size_t past, const Tensor& fresh, size_t output);
 
 // Turns pairs of each head's first elements. The tables are [batch or 1, tokens, pairs].

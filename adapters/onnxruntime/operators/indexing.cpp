@@ -11,7 +11,8 @@ void integer_range(Run& run, const Sizes& given) {
   require(given.size() == 3 && given[2] != 0, "it lacks a start, a limit or a delta that is not 0");
   const auto real = [&](int64_t i) { return static_cast<double>(given[i]); };
   const double count = std::clamp(std::ceil((real(1) - real(0)) / real(2)), 0.0, 0x1p60);
-  run.give(as_type(run, range(run, given[0], static_cast<int64_t>(count), given[2]), run.variable().type));
+  run.give(as_type(run, range(run, given[0], static_cast<int64_t>(count), given[2]),
+                   run.variable().type));
 }
 
 // The engine adds the delta again and again, with all the rounding that that brings.
@@ -22,7 +23,8 @@ void real_range(Run& run) {
   const double count = std::ceil(static_cast<double>(number(1) - next) / delta);
   require(std::abs(count) < 0x1p60, "its range has no end");
   const Tensor output = run.temporary(Type::kFloat, {static_cast<int64_t>(std::max(count, 0.0))});
-  for (float& each : std::span(output.floats(), output.count())) each = std::exchange(next, next + delta);
+  for (float& each : std::span(output.floats(), output.count()))
+    each = std::exchange(next, next + delta);
   run.give(output);
 }
 
@@ -31,7 +33,9 @@ void range_of_numbers(Site& site) {
     site.require_reals(3);
     return site.run(real_range);
   }
-  site.run([](Run& run) { integer_range(run, run.integers(0).then(run.integers(1)).then(run.integers(2))); });
+  site.run([](Run& run) {
+    integer_range(run, run.integers(0).then(run.integers(1)).then(run.integers(2)));
+  });
 }
 
 void gather_along(Site& site) {
@@ -61,7 +65,8 @@ void gather_elements(Site& site) {
     require(indices.rank() == input.rank(), "its indices do not have its input's axes");
     const Tensor output = run.place(indices.sizes, row_major(indices.rank()), input.type);
     for (int64_t i = 0; i < input.rank() && output.count() > 0; ++i) {
-      require(i == axis || indices.sizes[i] <= input.sizes[i], "its indices are larger than its input");
+      require(i == axis || indices.sizes[i] <= input.sizes[i],
+              "its indices are larger than its input");
       if (i != axis) input = input.sliced(i, 0, indices.sizes[i]);
     }
     if (output.count() > 0) gather(run, input, axis, indices, output);
@@ -77,17 +82,32 @@ Tensor flat_indices(Run& run, const Tensor& tuples, const Sizes& sizes) {
   const int64_t beyond = element_count(sizes);
   Tensor flat = Tensor::zeros(Type::kInt64, tuples.sizes.before(last));
   // One that is out of range along any axis stays out of range, for the library to refuse.
-  enum { kIndex, kFlat, kSize, kZero, kBeyond, kIsNegative, kRaised, kPlace, kIsLow, kIsHigh,
-         kIsOutside, kRow, kSum, kChecked };
+  enum {
+    kIndex,
+    kFlat,
+    kSize,
+    kZero,
+    kBeyond,
+    kIsNegative,
+    kRaised,
+    kPlace,
+    kIsLow,
+    kIsHigh,
+    kIsOutside,
+    kRow,
+    kSum,
+    kChecked
+  };
   for (int64_t i = 0; i < sizes.size(); ++i) {
     const int64_t size = sizes[i];
-    flat = evaluated(run, {tuples.at(last, i), flat, Tensor::of(size), Tensor::of(zero), Tensor::of(beyond)},
-                     {step(LW_STEP_LESS, kIndex, kZero), step(LW_STEP_ADD, kIndex, kSize),
-                      step(LW_STEP_SELECT, kIsNegative, kRaised, kIndex), step(LW_STEP_LESS, kPlace, kZero),
-                      step(LW_STEP_LESS_EQUAL, kSize, kPlace), step(LW_STEP_MAXIMUM, kIsLow, kIsHigh),
-                      step(LW_STEP_MULTIPLY, kFlat, kSize), step(LW_STEP_ADD, kRow, kPlace),
-                      step(LW_STEP_SELECT, kIsOutside, kBeyond, kSum), step(LW_STEP_MINIMUM, kChecked, kBeyond)},
-                     Type::kInt64);
+    flat = evaluated(
+        run, {tuples.at(last, i), flat, Tensor::of(size), Tensor::of(zero), Tensor::of(beyond)},
+        {step(LW_STEP_LESS, kIndex, kZero), step(LW_STEP_ADD, kIndex, kSize),
+         step(LW_STEP_SELECT, kIsNegative, kRaised, kIndex), step(LW_STEP_LESS, kPlace, kZero),
+         step(LW_STEP_LESS_EQUAL, kSize, kPlace), step(LW_STEP_MAXIMUM, kIsLow, kIsHigh),
+         step(LW_STEP_MULTIPLY, kFlat, kSize), step(LW_STEP_ADD, kRow, kPlace),
+         step(LW_STEP_SELECT, kIsOutside, kBeyond, kSum), step(LW_STEP_MINIMUM, kChecked, kBeyond)},
+        Type::kInt64);
   }
   return as_reshaped(run, flat, {flat.count(), 1});
 }
@@ -100,7 +120,9 @@ int64_t indexed_axes(const Tensor& input, const Tensor& tuples) {
 }
 
 Tensor as_matrix(Run& run, const Tensor& tensor, int64_t axes) {
-  return as_reshaped(run, tensor, {element_count(tensor.sizes.before(axes)), element_count(tensor.sizes.from(axes))});
+  return as_reshaped(
+      run, tensor,
+      {element_count(tensor.sizes.before(axes)), element_count(tensor.sizes.from(axes))});
 }
 
 void gather_nd(Site& site) {
@@ -110,8 +132,10 @@ void gather_nd(Site& site) {
     const Tensor& input = run.input(0);
     const Tensor& tuples = run.input(1);
     const int64_t axes = indexed_axes(input, tuples);
-    const Tensor rows = taken(run, as_matrix(run, input, axes), 0, flat_indices(run, tuples, input.sizes.before(axes)));
-    run.give(as_reshaped(run, rows, tuples.sizes.before(tuples.rank() - 1).then(input.sizes.from(axes))));
+    const Tensor rows = taken(run, as_matrix(run, input, axes), 0,
+                              flat_indices(run, tuples, input.sizes.before(axes)));
+    run.give(as_reshaped(run, rows,
+                         tuples.sizes.before(tuples.rank() - 1).then(input.sizes.from(axes))));
   });
 }
 
@@ -126,10 +150,12 @@ void scatter_nd(Site& site) {
     copy(run, input, output);
     const Tensor target = as_matrix(run, output, axes);
     const Tensor places = flat_indices(run, tuples, input.sizes.before(axes));
-    const Tensor updates = as_reshaped(run, as_type(run, run.input(2), output.type), {places.sizes[0], target.sizes[1]});
+    const Tensor updates = as_reshaped(run, as_type(run, run.input(2), output.type),
+                                       {places.sizes[0], target.sizes[1]});
     const Tensor rows = as_dense(run, updates, row_major(2));
     const Tensor indices = places.distinct();
-    scatter({sizeof(lw_index_desc), 0, rows.as_input(), indices.as_input(), target.as_output()}, run.context());
+    scatter({sizeof(lw_index_desc), 0, rows.as_input(), indices.as_input(), target.as_output()},
+            run.context());
     run.give(output);
   });
 }
@@ -144,7 +170,8 @@ void trilu(Site& site) {
     const Tensor diagonal = range(run, std::clamp(k[0], -rows, columns), rows).unsqueezed(1);
     const Tensor output = run.place(input.sizes, row_major(input.rank()), widened(input.type));
     evaluate(run, {diagonal, range(run, 0, columns), input, Tensor::zeros(input.type, {})},
-             {is_upper ? step(LW_STEP_LESS_EQUAL, 0, 1) : step(LW_STEP_LESS_EQUAL, 1, 0), step(LW_STEP_SELECT, 4, 2, 3)},
+             {is_upper ? step(LW_STEP_LESS_EQUAL, 0, 1) : step(LW_STEP_LESS_EQUAL, 1, 0),
+              step(LW_STEP_SELECT, 4, 2, 3)},
              output);
     run.give(output);
   });

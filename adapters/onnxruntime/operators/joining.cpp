@@ -29,7 +29,8 @@ Tensor seated_whole(Run& run, int64_t axis, const Sizes& sizes, Type type) {
   });
   if (fits) return whole;
   run.cancel_seats();
-  return run.temporary(type, sizes, whole.rank() == sizes.size() ? whole.order() : row_major(sizes.size()));
+  return run.temporary(type, sizes,
+                       whole.rank() == sizes.size() ? whole.order() : row_major(sizes.size()));
 }
 
 void join(Run& run, int64_t given_axis) {
@@ -50,8 +51,9 @@ void join(Run& run, int64_t given_axis) {
 
   // A cache goes straight to the caller, in its own type.
   const Variable& variable = run.variable();
-  const Type type = variable.output != kNone && largest->type == variable.type ? variable.type
-                                                                               : widened(variable.type);
+  const Type type = variable.output != kNone && largest->type == variable.type
+                        ? variable.type
+                        : widened(variable.type);
   Tensor output = seated_whole(run, axis, sizes, type);
   if (!output.is_present()) {
     const bool is_image = sizes.size() > 2 && variable.feeds_window;
@@ -90,7 +92,8 @@ int64_t source_of(int64_t place, int64_t size, Padding padding) {
 void pad_axis(Run& run, Tensor& filled, int64_t axis, const Tensor& wider, int64_t before,
               Padding padding, const Tensor& value) {
   const int64_t size = filled.sizes[axis];
-  for (const auto& [first, end] : {std::pair{int64_t{0}, before}, {before + size, wider.sizes[axis]}}) {
+  for (const auto& [first, end] :
+       {std::pair{int64_t{0}, before}, {before + size, wider.sizes[axis]}}) {
     const Tensor border = wider.sliced(axis, first, end - first);
     if (border.count() == 0) continue;
     if (padding == Padding::kConstant) {
@@ -115,7 +118,9 @@ void pad_tensor(Run& run, const Sizes& given, Padding padding, const Tensor& val
   Sizes sizes = input.sizes;
   for (int64_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = resolve_axis(axes[i], rank);
-    const auto pad_at = [&](int64_t index) { return std::clamp(given[index], -INT64_MAX / 4, INT64_MAX / 4); };
+    const auto pad_at = [&](int64_t index) {
+      return std::clamp(given[index], -INT64_MAX / 4, INT64_MAX / 4);
+    };
     const int64_t size = input.sizes[axis];
     const int64_t first = std::clamp<int64_t>(-pad_at(i), 0, size);
     const int64_t end = std::clamp(size + pad_at(i + axes.size()), first, size);
@@ -124,7 +129,9 @@ void pad_tensor(Run& run, const Sizes& given, Padding padding, const Tensor& val
     input = input.sliced(axis, first, end - first);
   }
   const bool is_image = rank > 2 && run.variable().feeds_window;
-  const Order order = is_image ? channels_last(rank) : input.is_row_major() ? row_major(rank) : input.order();
+  const Order order = is_image               ? channels_last(rank)
+                      : input.is_row_major() ? row_major(rank)
+                                             : input.order();
   const Tensor output = run.place(sizes, order, widened(input.type));
   const auto inside_from = [&](int64_t first_axis) {
     Tensor part = output;
@@ -148,7 +155,8 @@ void pad(Site& site) {
   constexpr std::array<std::string_view, 4> kModes = {"constant", "reflect", "edge", "wrap"};
   const auto* found = std::ranges::find(kModes, mode);
   refuse_unless(found != kModes.end(), "Lanewise lacks its mode");
-  site.run([padding = static_cast<Padding>(found - kModes.begin()), early = site.node.integers("pads"),
+  site.run([padding = static_cast<Padding>(found - kModes.begin()),
+            early = site.node.integers("pads"),
             early_value = site.node.attribute("value", 0.0F)](Run& run) {
     const bool has_value = run.has(2) && run.input(2).count() > 0;
     pad_tensor(run, run.integers(1, early), padding,

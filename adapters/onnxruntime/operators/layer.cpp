@@ -75,7 +75,8 @@ class LayerCall {
 
 const Layer* packed_layer(const Site& site) {
   const int64_t index = site.node.integer("layer", kNone);
-  return index >= 0 && index < std::ssize(site.graph.layers) ? site.graph.layers[index].get() : nullptr;
+  return index >= 0 && index < std::ssize(site.graph.layers) ? site.graph.layers[index].get()
+                                                             : nullptr;
 }
 
 Tensor run_layer(Run& run, const Layer& layer, const Tensor& input, bool is_final) {
@@ -88,13 +89,15 @@ void run_with_residual(Run& run, const Layer& layer, const Tensor& input, bool h
   const LayerCall call(run, layer, input);
   const bool is_spare = run.can_overwrite(kResidual);
   const Tensor given = run.floats(kResidual);
-  if (given.sizes == call.sizes || (has_activation && broadcast_sizes(call.sizes, given.sizes) == call.sizes)) {
+  if (given.sizes == call.sizes ||
+      (has_activation && broadcast_sizes(call.sizes, given.sizes) == call.sizes)) {
     const Tensor residual = as_rows(run, given.broadcast(call.sizes), call.order);
     // Adding in place keeps one tensor fewer in the cache.
     return run.give(call.into(is_spare ? residual : run.place(call.sizes, call.order), residual));
   }
   const Sizes sizes = broadcast_sizes(call.sizes, given.sizes);
-  const Tensor output = run.place(sizes, with_innermost(sizes.size(), call.order.back() + sizes.size() - call.sizes.size()));
+  const Tensor output = run.place(
+      sizes, with_innermost(sizes.size(), call.order.back() + sizes.size() - call.sizes.size()));
   if (has_activation) {
     call.into_slices(output, given.broadcast(sizes));
   } else {

@@ -9,7 +9,8 @@ namespace {
 
 // Calls call(to, from) on rows that run along `axis`, and perhaps all later axes.
 template <class Call>
-Tensor along_rows(Run& run, const Tensor& given, int64_t axis, bool spans_later_axes, bool is_final, Call call) {
+Tensor along_rows(Run& run, const Tensor& given, int64_t axis, bool spans_later_axes, bool is_final,
+                  Call call) {
   const int64_t rank = given.rank();
   const Order order = spans_later_axes ? row_major(rank) : with_innermost(rank, axis);
   const int64_t first = spans_later_axes ? axis : rank - 1;
@@ -19,7 +20,8 @@ Tensor along_rows(Run& run, const Tensor& given, int64_t axis, bool spans_later_
     const Sizes sizes = turned.sizes.before(first).then({element_count(turned.sizes.from(first))});
     return with_plain_rows(run, as_reshaped(run, turned, sizes));
   };
-  Tensor output = is_final && first == rank - 1 ? run.place(given.sizes, order) : run.temporary(Type::kFloat, given.sizes, order);
+  Tensor output = is_final && first == rank - 1 ? run.place(given.sizes, order)
+                                                : run.temporary(Type::kFloat, given.sizes, order);
   if (output.count() == 0) return output;
   in_pieces<2>({as_matrix(output), as_matrix(given)}, first,
                [&](const auto& pieces, int64_t /*axis*/) { call(pieces[0], pieces[1]); });
@@ -63,7 +65,8 @@ struct Norm {
     };
     const bool are_by_column = is_by_column(scale) && is_by_column(bias);
     for (Tensor* parameter : {&scale, &bias}) {
-      if (are_by_column && parameter->is_present() && !(parameter->sizes == row && parameter->is_row_major()))
+      if (are_by_column && parameter->is_present() &&
+          !(parameter->sizes == row && parameter->is_row_major()))
         *parameter = as_dense(run, parameter->broadcast(row), row_major(row.size()));
     }
     Tensor output = along_rows(run, given, axis, spans_later_axes, are_by_column && !is_scalar,
@@ -98,7 +101,9 @@ void own_norm(Site& site) {
 }
 
 Term normalized(int64_t kind, const std::vector<Term>& inputs, int64_t axis, float epsilon) {
-  return inputs[0].site->add(kNorm, inputs, {{"kind", kind}, {"axis", axis}, {"epsilon", epsilon}, {"spans_later_axes", int64_t{1}}});
+  return inputs[0].site->add(
+      kNorm, inputs,
+      {{"kind", kind}, {"axis", axis}, {"epsilon", epsilon}, {"spans_later_axes", int64_t{1}}});
 }
 
 template <int64_t kKind>
@@ -111,7 +116,8 @@ void layer_norm(Site& site) {
     refuse_unless(site.value(i).shape && site.value(i).rank() <= spanned,
                   "its scale or bias may differ from row to row");
   }
-  site.give(normalized(kKind, {site.input(0), site.input(1), site.optional(2)}, axis, epsilon_of(site, 1e-5F)));
+  site.give(normalized(kKind, {site.input(0), site.input(1), site.optional(2)}, axis,
+                       epsilon_of(site, 1e-5F)));
 }
 
 // The bias and the skip come first, so that they can join the layer before.
@@ -121,7 +127,8 @@ void skip_norm(Site& site) {
   refuse_unless(!site.uses(1) && !site.uses(2), "its statistics are used");
   const size_t bias = kKind == LW_NORM_LAYER ? 4 : 3;
   site.require_at_most(bias + 1, 4);
-  const Term sum = (site.has(bias) ? site.input(0) + site.input(bias) : site.input(0)) + site.input(1);
+  const Term sum =
+      (site.has(bias) ? site.input(0) + site.input(bias) : site.input(0)) + site.input(1);
   const Term beta = kKind == LW_NORM_LAYER ? site.optional(3) : Term();
   site.give(normalized(kKind, {sum, site.input(2), beta}, -1, epsilon_of(site, 1e-12F)));
   if (site.uses(3)) site.give(sum, 3);
@@ -136,15 +143,20 @@ void embedding_norm(Site& site) {
     const Term count = site.add("Gather", {shape, site.integer(1)}, {}, Type::kInt64);
     positions = site.add("Range", {site.integer(0), count, site.integer(1)}, {}, Type::kInt64);
   }
-  Term sum = site.add("Gather", {site.real(2), tokens}) + site.add("Gather", {site.real(3), positions});
+  Term sum =
+      site.add("Gather", {site.real(2), tokens}) + site.add("Gather", {site.real(3), positions});
   if (site.has(1)) sum = sum + site.add("Gather", {site.real(4), site.input(1)});
-  site.give(normalized(LW_NORM_LAYER, {sum, site.real(5), site.real(6)}, -1, epsilon_of(site, 1e-12F)));
+  site.give(
+      normalized(LW_NORM_LAYER, {sum, site.real(5), site.real(6)}, -1, epsilon_of(site, 1e-12F)));
   if (site.uses(2)) site.give(sum, 2);
   if (!site.uses(1)) return;
   // How many tokens of each sequence are not padding, or 0 without a mask.
-  const Term ones = site.has(7) ? apply(LW_STEP_EQUAL, {site.input(7), site.integer(1)}) : tokens < tokens;
-  site.give(site.add("ReduceSum", {site.step(LW_STEP_TO_INTEGER, {ones}, Type::kInt32), site.constant(Sizes{1})},
-                     {{"keepdims", int64_t{0}}}, Type::kInt32), 1);
+  const Term ones =
+      site.has(7) ? apply(LW_STEP_EQUAL, {site.input(7), site.integer(1)}) : tokens < tokens;
+  site.give(site.add("ReduceSum",
+                     {site.step(LW_STEP_TO_INTEGER, {ones}, Type::kInt32), site.constant(Sizes{1})},
+                     {{"keepdims", int64_t{0}}}, Type::kInt32),
+            1);
 }
 
 // As one scale and one bias, unless x * scale would be rounded before a large mean can cancel it.
@@ -163,7 +175,8 @@ bool fold_batch_norm(Site& site, float epsilon) {
     scale[i] = static_cast<float>(factor);
     bias[i] = static_cast<float>(bias[i] - mean[i] * factor);
   }
-  site.give(by_channel(LW_STEP_MULTIPLY_ADD, {site.input(0), site.constant(scale), site.constant(bias)}));
+  site.give(
+      by_channel(LW_STEP_MULTIPLY_ADD, {site.input(0), site.constant(scale), site.constant(bias)}));
   return true;
 }
 
@@ -194,7 +207,8 @@ struct Moments {
       return;
     }
     // PyTorch spells a group norm as an instance norm of this shape, whatever the input's.
-    if (x.rank() < 2 || x.sizes[1] % groups != 0) x = as_reshaped(run, x, {batch, groups, x.count() / batch / groups});
+    if (x.rank() < 2 || x.sizes[1] % groups != 0)
+      x = as_reshaped(run, x, {batch, groups, x.count() / batch / groups});
     const int64_t members = x.sizes[1] / groups;
     const Sizes by_channel = Sizes{batch, x.sizes[1]}.then(Sizes(x.rank() - 2, 1));
     const Sizes spatial = row_major(x.rank()).from(2);
@@ -203,22 +217,28 @@ struct Moments {
     };
     // Channels go first, since they fill the lanes of a channels-last image.
     const auto over_groups = [&](int64_t kind, const Tensor& centre) {
-      const Tensor channels = as_reshaped(run, reduced(run, kind, x, spatial, centre), {batch, groups, members});
+      const Tensor channels =
+          as_reshaped(run, reduced(run, kind, x, spatial, centre), {batch, groups, members});
       return spread(members == 1 ? channels : reduced(run, LW_REDUCE_MEAN, channels, {2}));
     };
     const auto parameter = [&](size_t index) {
       const Tensor given = run.floats(index);
-      require(given.sizes == Sizes{groups} || given.sizes == Sizes{x.sizes[1]}, "its scale or bias has the wrong size");
+      require(given.sizes == Sizes{groups} || given.sizes == Sizes{x.sizes[1]},
+              "its scale or bias has the wrong size");
       return spread(as_reshaped(run, given, {groups, given.count() / groups}));
     };
     // Less one of its own elements, a group is near zero, and a constant one is exactly that.
     Tensor first = x.sliced(1, 0, groups, members);
     for (const int64_t axis : spatial) first = first.sliced(axis, 0, 1);
     const Tensor pivot = spread(as_reshaped(run, first, {batch, groups, 1}));
-    const Tensor mean = evaluated(run, {over_groups(LW_REDUCE_MEAN, pivot), pivot}, {step(LW_STEP_ADD, 0, 1)});
+    const Tensor mean =
+        evaluated(run, {over_groups(LW_REDUCE_MEAN, pivot), pivot}, {step(LW_STEP_ADD, 0, 1)});
     const auto pixels = static_cast<float>(element_count(x.sizes.from(2)));
-    run.give(evaluated(run, {over_groups(LW_REDUCE_SUM_OF_SQUARES, mean), parameter(1), Tensor::of(pixels), Tensor::of(epsilon)},
-                       {step(LW_STEP_DIVIDE, 0, 2), step(LW_STEP_ADD, 4, 3), step(LW_STEP_SQRT, 5), step(LW_STEP_DIVIDE, 1, 6)}),
+    run.give(evaluated(run,
+                       {over_groups(LW_REDUCE_SUM_OF_SQUARES, mean), parameter(1),
+                        Tensor::of(pixels), Tensor::of(epsilon)},
+                       {step(LW_STEP_DIVIDE, 0, 2), step(LW_STEP_ADD, 4, 3), step(LW_STEP_SQRT, 5),
+                        step(LW_STEP_DIVIDE, 1, 6)}),
              2);
     run.give(parameter(2), 3);
     run.give(mean, 1);
@@ -245,15 +265,20 @@ void local_response_norm(Site& site) {
   const int64_t size = node.integer("size");
   refuse_unless(size > 0 && size < 64 && size % 2 == 1, "its size is even, or out of range");
   const Term x = site.real(0);
-  const Term squares = site.add("Pad", {x * x, site.constant(Sizes{size / 2, size / 2}), Term(), site.constant(Sizes{1})});
+  const Term squares = site.add(
+      "Pad", {x * x, site.constant(Sizes{size / 2, size / 2}), Term(), site.constant(Sizes{1})});
   Term sum;
   for (int64_t i = 0; i < size; ++i) {
-    const Term neighbour = site.add("Slice", {squares, site.constant(Sizes{i}),
-                                              site.constant(Sizes{i + 1 < size ? i + 1 - size : INT64_MAX}), site.constant(Sizes{1})});
+    const Term neighbour =
+        site.add("Slice", {squares, site.constant(Sizes{i}),
+                           site.constant(Sizes{i + 1 < size ? i + 1 - size : INT64_MAX}),
+                           site.constant(Sizes{1})});
     sum = i == 0 ? neighbour : sum + neighbour;
   }
   const float beta = node.attribute("beta", 0.75F);
-  const Term base = apply(LW_STEP_MULTIPLY_ADD, {sum, node.attribute("alpha", 1e-4F) / static_cast<float>(size), node.attribute("bias", 1.0F)});
+  const Term base =
+      apply(LW_STEP_MULTIPLY_ADD, {sum, node.attribute("alpha", 1e-4F) / static_cast<float>(size),
+                                   node.attribute("bias", 1.0F)});
   if (beta != 0.75F) return site.give(x * apply(LW_STEP_POWER, {base, -beta}));
   const Term root = apply(LW_STEP_SQRT, {base});
   site.give(x / (root * apply(LW_STEP_SQRT, {root})));

@@ -38,15 +38,21 @@ Tensor pool_thin(Run& run, const lw_pool_desc& whole, Tensor image) {
     const int64_t axis = i + 2;
     lw_pool_desc desc = whole;
     const lw_window& window = whole.window;
-    desc.window = {.rank = 1, .padding = window.padding, .kernel = {window.kernel[i]}, .stride = {window.stride[i]},
-                   .dilation = {window.dilation[i]}, .pad_begin = {window.pad_begin[i]}, .pad_end = {window.pad_end[i]}};
+    desc.window = {.rank = 1,
+                   .padding = window.padding,
+                   .kernel = {window.kernel[i]},
+                   .stride = {window.stride[i]},
+                   .dilation = {window.dilation[i]},
+                   .pad_begin = {window.pad_begin[i]},
+                   .pad_end = {window.pad_end[i]}};
     const int64_t before = element_count(image.sizes.before(axis));
     const int64_t after = element_count(image.sizes.from(axis + 1));
     Tensor lines = as_reshaped(run, image, {before, image.sizes[axis], after});
     const Order order = after < kFewestChannels ? Order{2, 0, 1} : Order{0, 2, 1};
     lines = lines.transposed(order);
     desc.channels = lines.sizes[1];
-    lines = run_layer(run, Layer(desc), lines, false).transposed(after < kFewestChannels ? Order{1, 2, 0} : order);
+    lines = run_layer(run, Layer(desc), lines, false)
+                .transposed(after < kFewestChannels ? Order{1, 2, 0} : order);
     image = as_reshaped(run, lines, image.sizes.with(axis, lines.sizes[1]));
   }
   return image;
@@ -79,8 +85,10 @@ struct Pool {
       }
     }
     require(std::ranges::min(sizes) >= 0, "its input is smaller than its window");
-    if (input.count() == 0 || element_count(sizes) == 0) return run.give(Tensor::zeros(Type::kFloat, sizes));
-    run.give(desc.channels < kFewestChannels ? pool_thin(run, desc, input) : run_layer(run, Layer(desc), input));
+    if (input.count() == 0 || element_count(sizes) == 0)
+      return run.give(Tensor::zeros(Type::kFloat, sizes));
+    run.give(desc.channels < kFewestChannels ? pool_thin(run, desc, input)
+                                             : run_layer(run, Layer(desc), input));
   }
 };
 
@@ -121,9 +129,12 @@ Tensor pool_globally(Run& run, int64_t kind, const Tensor& images) {
   require(rank >= 2, "its input has too few axes");
   const Sizes sizes = images.sizes.before(2).then(Sizes(rank - 2, 1));
   if (images.count() == 0) return Tensor::zeros(Type::kFloat, sizes);
-  const Tensor pixels = as_reshaped(run, images, images.sizes.before(2).then({element_count(images.sizes.from(2))}));
+  const Tensor pixels =
+      as_reshaped(run, images, images.sizes.before(2).then({element_count(images.sizes.from(2))}));
   if (images.sizes[1] < kFewestChannels || images.strides[1] != 1)
-    return as_reshaped(run, reduced(run, kind == LW_POOL_MAX ? LW_REDUCE_MAXIMUM : LW_REDUCE_MEAN, pixels, {2}), sizes);
+    return as_reshaped(
+        run, reduced(run, kind == LW_POOL_MAX ? LW_REDUCE_MAXIMUM : LW_REDUCE_MEAN, pixels, {2}),
+        sizes);
   auto desc = make<lw_pool_desc>();
   desc.kind = kind;
   desc.channels = images.sizes[1];

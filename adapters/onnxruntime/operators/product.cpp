@@ -11,7 +11,8 @@ int64_t rows_of(const Tensor& tensor) { return tensor.sizes[tensor.rank() - 2]; 
 // The stride between the rows of each matrix, if their elements are neighbours.
 std::optional<int64_t> stored_row_stride(const Tensor& tensor) {
   const int64_t first = tensor.rank() - 2;
-  return Tensor{.sizes = tensor.sizes.from(first), .strides = tensor.strides.from(first)}.row_stride({0, 1});
+  return Tensor{.sizes = tensor.sizes.from(first), .strides = tensor.strides.from(first)}
+      .row_stride({0, 1});
 }
 
 Tensor as_matrices(Run& run, const Tensor& tensor) {
@@ -43,13 +44,15 @@ void multiply(Run& run, const Tensor& a, const Tensor& b, const Tensor& c) {
     desc.a_batch_stride[i] = a.strides[i];
     desc.b_batch_stride[i] = b.strides[i];
   }
-  run.with_workspace(desc, [&] { return lw_matmul(run.context().get(), &desc); },
-                     [&] { return plan(desc, run.context()); });
+  run.with_workspace(
+      desc, [&] { return lw_matmul(run.context().get(), &desc); },
+      [&] { return plan(desc, run.context()); });
 }
 
 void product(Site& site) {
   site.require_reals(2);
-  site.run([transposes_a = site.flag("transA"), transposes_b = site.flag("transB"), is_gemm = site.flag("is_gemm")](Run& run) {
+  site.run([transposes_a = site.flag("transA"), transposes_b = site.flag("transB"),
+            is_gemm = site.flag("is_gemm")](Run& run) {
     Tensor a = run.floats(0);
     Tensor b = run.floats(1);
     require(a.rank() > 0 && b.rank() > 0, "an operand has too few axes");
@@ -60,7 +63,8 @@ void product(Site& site) {
     a = as_matrices(run, is_a_vector ? a.unsqueezed(0) : transposes_a ? a.swapped() : a);
     b = as_matrices(run, is_b_vector ? b.unsqueezed(1) : transposes_b ? b.swapped() : b);
     const int64_t depth = a.sizes.back();
-    if (rows_of(b) != depth) reject("it cannot multiply " + to_text(a.sizes) + " by " + to_text(b.sizes));
+    if (rows_of(b) != depth)
+      reject("it cannot multiply " + to_text(a.sizes) + " by " + to_text(b.sizes));
 
     const Sizes batch = broadcast_sizes(batch_of(a), batch_of(b));
     const Sizes matrices = batch.then({rows_of(a), b.sizes.back()});
@@ -68,9 +72,10 @@ void product(Site& site) {
     if (is_a_vector) sizes.erase(sizes.size() - 2);
     if (is_b_vector) sizes.erase(sizes.size() - 1);
     const bool has_gaps = run.variable().seat != kNone;
-    const Tensor output = has_gaps ? run.temporary(Type::kFloat, sizes) : run.place(sizes, row_major(sizes.size()));
-    multiply(run, a.broadcast(batch.then({rows_of(a), depth})), b.broadcast(batch.then({depth, b.sizes.back()})),
-             as_reshaped(run, output, matrices));
+    const Tensor output =
+        has_gaps ? run.temporary(Type::kFloat, sizes) : run.place(sizes, row_major(sizes.size()));
+    multiply(run, a.broadcast(batch.then({rows_of(a), depth})),
+             b.broadcast(batch.then({depth, b.sizes.back()})), as_reshaped(run, output, matrices));
     run.give(output);
   });
 }

@@ -54,7 +54,8 @@ Tensor peak_of(Run& run, const Tensor& x, const Sizes& axes) {
 }
 
 Tensor log_sum_below(Run& run, const Tensor& x, const Tensor& peak, const Sizes& axes) {
-  return log_sum(run, evaluated(run, {x, peak}, {step(LW_STEP_SUBTRACT, 0, 1), step(LW_STEP_EXP, 2)}), axes);
+  return log_sum(
+      run, evaluated(run, {x, peak}, {step(LW_STEP_SUBTRACT, 0, 1), step(LW_STEP_EXP, 2)}), axes);
 }
 
 Tensor log_sum_exp(Run& run, const Tensor& x, const Sizes& axes) {
@@ -92,13 +93,16 @@ void place_of_extreme(Site& site) {
     require(size > 0 || element_count(x.sizes.with(axes[0], 1)) == 0, "its axis is empty");
     // Floats are faster, as far as they can count.
     const Type type = size < 1 << 24 ? Type::kFloat : Type::kInt64;
-    const Tensor places = as_type(run, range(run, 0, size), type).unsqueezed(1, x.rank() - 1 - axes[0]);
+    const Tensor places =
+        as_type(run, range(run, 0, size), type).unsqueezed(1, x.rank() - 1 - axes[0]);
     const Tensor never = as_type(run, Tensor::of(takes_last ? int64_t{0} : size - 1), type);
     const Tensor met = evaluated(run, {x, reduced(run, kKind, x, axes), places, never},
                                  {step(LW_STEP_EQUAL, 0, 1), step(LW_STEP_NOT_EQUAL, 0, 0),
                                   step(LW_STEP_MAXIMUM, 4, 5), step(LW_STEP_SELECT, 6, 2, 3)},
                                  type);
-    const Tensor result = as_type(run, reduced(run, takes_last ? LW_REDUCE_MAXIMUM : LW_REDUCE_MINIMUM, met, axes), Type::kInt64);
+    const Tensor result =
+        as_type(run, reduced(run, takes_last ? LW_REDUCE_MAXIMUM : LW_REDUCE_MINIMUM, met, axes),
+                Type::kInt64);
     run.give(keeps_axes ? result : without(result, axes));
   });
 }

@@ -7,7 +7,8 @@
 namespace lanewise::onnx {
 namespace {
 
-// The place of an attribute's value among `names`, which are in the order of the library's constants.
+// The place of an attribute's value among `names`, which are in the order of the library's
+// constants.
 int32_t choice(const Site& site, const char* attribute, const char* otherwise,
                std::initializer_list<std::string_view> names) {
   const std::string given = site.node.text(attribute, otherwise);
@@ -41,8 +42,10 @@ void Resize::measure(Run& run, Sizes& sizes, Floats& scales) const {
   const Sizes wanted = run.integers(3);
   if (wanted.empty()) {
     const Tensor given = fixed_scales.empty() ? run.floats(is_early ? 1 : 2)
-                                              : Tensor::dense(fixed_scales.data(), Type::kFloat, {std::ssize(fixed_scales)});
-    require(given.is_present() && given.sizes == Sizes{chosen.size()}, "its scales do not fit its input");
+                                              : Tensor::dense(fixed_scales.data(), Type::kFloat,
+                                                              {std::ssize(fixed_scales)});
+    require(given.is_present() && given.sizes == Sizes{chosen.size()},
+            "its scales do not fit its input");
     for (int64_t i = 0; i < chosen.size(); ++i) {
       const float scale = scales[chosen[i]] = *given.at(0, i).floats();
       require(scale > 0, "a scale is not above 0");
@@ -85,7 +88,10 @@ void Resize::operator()(Run& run) const {
     }
   }
   for (const int64_t axis : passes) {
-    const Tensor result = axis == passes.back() ? output : run.temporary(Type::kFloat, image.sizes.with(axis, sizes[axis]), order);
+    const Tensor result =
+        axis == passes.back()
+            ? output
+            : run.temporary(Type::kFloat, image.sizes.with(axis, sizes[axis]), order);
     lw_resize_desc call = desc;
     call.scale = scales[axis];
     if (is_early) call.rounding = scales[axis] < 1 ? LW_ROUND_UP : LW_ROUND_DOWN;
@@ -108,12 +114,15 @@ void resize(Site& site) {
   kernel.is_early = node.version < 11;
   kernel.axes = node.integers("axes");
   kernel.fixed_scales = node.floats("scales");
-  kernel.policy = choice(site, "keep_aspect_ratio_policy", "stretch", {"stretch", "not_larger", "not_smaller"});
+  kernel.policy =
+      choice(site, "keep_aspect_ratio_policy", "stretch", {"stretch", "not_larger", "not_smaller"});
   lw_resize_desc& desc = kernel.desc;
   desc.kind = choice(site, "mode", "nearest", {"nearest", "linear", "cubic"});
-  desc.placement = choice(site, "coordinate_transformation_mode", kernel.is_early ? "asymmetric" : "half_pixel",
-                          {"half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"});
-  desc.rounding = choice(site, "nearest_mode", "round_prefer_floor", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  desc.placement = choice(
+      site, "coordinate_transformation_mode", kernel.is_early ? "asymmetric" : "half_pixel",
+      {"half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"});
+  desc.rounding = choice(site, "nearest_mode", "round_prefer_floor",
+                         {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   desc.excludes_outside = site.flag("exclude_outside") ? 1 : 0;
   if (desc.kind == LW_RESIZE_CUBIC) {
     desc.cubic_coefficient = node.attribute("cubic_coeff_a", -0.75F);

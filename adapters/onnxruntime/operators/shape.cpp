@@ -62,14 +62,15 @@ void identity(Site& site) {
 }
 
 void shape(Site& site) {
-  site.run([start = site.node.integer("start"), end = site.node.integer("end", INT64_MAX)](Run& run) {
-    const Sizes& sizes = run.view(0).sizes;
-    const auto clamped = [&](int64_t axis) {
-      return std::clamp<int64_t>(axis < 0 ? axis + sizes.size() : axis, 0, sizes.size());
-    };
-    run.give(vector_of(run, {sizes.begin() + clamped(start),
-                             sizes.begin() + std::max(clamped(start), clamped(end))}));
-  });
+  site.run(
+      [start = site.node.integer("start"), end = site.node.integer("end", INT64_MAX)](Run& run) {
+        const Sizes& sizes = run.view(0).sizes;
+        const auto clamped = [&](int64_t axis) {
+          return std::clamp<int64_t>(axis < 0 ? axis + sizes.size() : axis, 0, sizes.size());
+        };
+        run.give(vector_of(run, {sizes.begin() + clamped(start),
+                                 sizes.begin() + std::max(clamped(start), clamped(end))}));
+      });
 }
 
 void size(Site& site) {
@@ -145,7 +146,8 @@ void expand(Site& site) {
 void constant_of_shape(Site& site) {
   refuse_unless(!site.has(1) || site.value(1).count() == 1, "its value is not one number");
   site.run([](Run& run) {
-    const Tensor value = run.has(1) ? as_reshaped(run, run.input(1), {}) : Tensor::zeros(Type::kFloat, {});
+    const Tensor value =
+        run.has(1) ? as_reshaped(run, run.input(1), {}) : Tensor::zeros(Type::kFloat, {});
     run.give(value.broadcast(run.integers(0)));
   });
 }
@@ -169,10 +171,12 @@ void slice(Site& site) {
       const int64_t step = steps.empty() ? 1 : std::clamp(steps[i], -size, size);
       require(step != 0, "a step is 0");
       const auto from_start = [&](int64_t index) { return index < 0 ? index + size : index; };
-      const int64_t first = std::clamp<int64_t>(from_start(starts[i]), 0, step > 0 ? size : size - 1);
+      const int64_t first =
+          std::clamp<int64_t>(from_start(starts[i]), 0, step > 0 ? size : size - 1);
       // The engine takes the largest int32 or int64 as the far end, whichever way it steps.
       const bool is_open = ends[i] == INT32_MAX || ends[i] == INT64_MAX;
-      const int64_t end = is_open && step < 0 ? -1 : std::clamp(from_start(ends[i]), int64_t{-1}, size);
+      const int64_t end =
+          is_open && step < 0 ? -1 : std::clamp(from_start(ends[i]), int64_t{-1}, size);
       const int64_t count = std::max<int64_t>(0, (end - first + step - (step > 0 ? 1 : -1)) / step);
       result = step > 0 || count <= 1 ? result.sliced(axis, first, count, step)
                                       : taken(run, result, axis, range(run, first, count, step));
@@ -224,7 +228,8 @@ void tile(Site& site) {
 void move_blocks(Run& run, const Sizes& pieces, const Order& order, const Sizes& sizes) {
   const Tensor& input = run.input(0);
   const Tensor from = as_reshaped(run, input, pieces).transposed(order);
-  const Tensor output = run.place(sizes, input.strides[1] == 1 ? channels_last(4) : row_major(4), input.type);
+  const Tensor output =
+      run.place(sizes, input.strides[1] == 1 ? channels_last(4) : row_major(4), input.type);
   const std::optional<Tensor> to = output.reshaped(from.sizes);
   if (to) copy(run, from, *to);
   run.give(to ? output : as_reshaped(run, from, sizes));
@@ -243,9 +248,10 @@ void depth_to_space(Site& site) {
             "its input is not an image with a whole number of blocks of channels");
     const int64_t channels = sizes[1] / (block * block);
     const Sizes depth = is_crd ? Sizes{channels, block, block} : Sizes{block, block, channels};
-    move_blocks(run, sizes.before(1).then(depth).then(sizes.from(2)),
-                is_crd ? Order{0, 1, 4, 2, 5, 3} : Order{0, 3, 4, 1, 5, 2},
-                {sizes[0], channels, checked_product(sizes[2], block), checked_product(sizes[3], block)});
+    move_blocks(
+        run, sizes.before(1).then(depth).then(sizes.from(2)),
+        is_crd ? Order{0, 1, 4, 2, 5, 3} : Order{0, 3, 4, 1, 5, 2},
+        {sizes[0], channels, checked_product(sizes[2], block), checked_product(sizes[3], block)});
   });
 }
 

@@ -118,8 +118,8 @@ Sizes Site::integers(size_t input, const char* reason) const {
 std::vector<Term> Site::add(std::string_view type, const std::vector<Term>& inputs,
                             Attributes attributes, const std::vector<Type>& outputs) {
   const Operator* row = find_operator(type);
-  Node added{node.name, std::string(type), row == nullptr ? 1 : row->newest_version,
-             {},        {},                std::move(attributes)};
+  Node added{node.name, std::string(type),    row == nullptr ? 1 : row->newest_version, {},
+             {},        std::move(attributes)};
   for (const Term& input : inputs)
     added.inputs.push_back(input.number ? graph.add_constant(Type::kFloat, {}, &*input.number)
                                         : input.id);
@@ -160,8 +160,11 @@ Type Site::type_of(const Term& term) const {
 
 void Site::give(const Term& term, size_t index) {
   if (node.output(index) == kNone) return;
-  const auto makes_it = [&](const Node& each) { return std::ranges::count(each.outputs, term.id) > 0; };
-  const bool is_free = !term.number && std::ranges::any_of(added_, makes_it) && !given_.contains(term.id);
+  const auto makes_it = [&](const Node& each) {
+    return std::ranges::count(each.outputs, term.id) > 0;
+  };
+  const bool is_free =
+      !term.number && std::ranges::any_of(added_, makes_it) && !given_.contains(term.id);
   given_[is_free ? term.id : add("Identity", {term}, {}, type_of(term)).id] = node.outputs[index];
 }
 
@@ -179,7 +182,8 @@ Term operator/(const Term& a, const Term& b) { return apply(LW_STEP_DIVIDE, {a, 
 Term operator<(const Term& a, const Term& b) { return apply(LW_STEP_LESS, {a, b}); }
 
 Term activated(const Term& x, const lw_activation& activation) {
-  if (lw_activate(nullptr, activation, 0, nullptr, nullptr) != LW_OK) throw Refusal(lw_last_error());
+  if (lw_activate(nullptr, activation, 0, nullptr, nullptr) != LW_OK)
+    throw Refusal(lw_last_error());
   const Term result = apply(LW_STEP_ACTIVATE, {x});
   x.site->last_added().set_activation(activation);
   return result;

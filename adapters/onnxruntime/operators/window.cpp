@@ -13,8 +13,10 @@ Sizes per_axis(const Node& node, const char* name, int64_t count, int64_t otherw
 
 lw_window read_window(const Node& node, const Sizes& kernel) {
   lw_window window{};
-  refuse_unless(!kernel.empty() && kernel.size() <= 3, "its window is not known to have 1, 2 or 3 axes");
-  refuse_unless(std::ranges::min(kernel) > 0 && std::ranges::max(kernel) <= INT32_MAX, "its kernel is out of range");
+  refuse_unless(!kernel.empty() && kernel.size() <= 3,
+                "its window is not known to have 1, 2 or 3 axes");
+  refuse_unless(std::ranges::min(kernel) > 0 && std::ranges::max(kernel) <= INT32_MAX,
+                "its kernel is out of range");
   window.rank = static_cast<int32_t>(kernel.size());
   std::ranges::copy(kernel, window.kernel);
   std::ranges::copy(per_axis(node, "strides", kernel.size(), 1), window.stride);

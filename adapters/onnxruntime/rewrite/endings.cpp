@@ -34,7 +34,8 @@ Floats for_each_channel(const Value& value, const Channels& channels, bool is_by
   if (numbers.size() == 1 && !is_by_channel) return Floats(channels.count, numbers[0]);
   const int64_t axis = is_by_channel ? 0 : value.rank() - 1 - channels.later_axes;
   const bool fits = axis >= 0 && axis < value.rank() && std::ssize(numbers) == channels.count &&
-                    value.declared()[axis] == channels.count && (!is_by_channel || channels.are_axis_1);
+                    value.declared()[axis] == channels.count &&
+                    (!is_by_channel || channels.are_axis_1);
   return fits ? Floats(numbers.begin(), numbers.end()) : Floats{};
 }
 
@@ -102,7 +103,8 @@ bool may_activate(const Graph& graph, const Node& layer) {
 // The engine wraps a product in reshapes. Doing the second one first lets what follows it join.
 bool absorb_reshape(const Graph& graph, Node& dense, const Node& reshape) {
   const Value& shape = graph.values[reshape.inputs[1]];
-  if (shape.type != Type::kInt64 || shape.count() < 2 || !dense.integers("rows").empty()) return false;
+  if (shape.type != Type::kInt64 || shape.count() < 2 || !dense.integers("rows").empty())
+    return false;
   const Sizes sizes(shape.elements<int64_t>().begin(), shape.elements<int64_t>().end());
   if (sizes.back() != dense.integer("N") || std::ranges::count(sizes, 0) > 0) return false;
   dense.attributes["rows"] = sizes.before(sizes.size() - 1);
@@ -114,9 +116,12 @@ bool absorb_arithmetic(const Graph& graph, Node& layer, const Node& next, bool i
   const int64_t kind = next.integer("kind");
   const bool is_by_channel = next.integer("by_channel") != 0;
   const bool is_first = next.inputs[0] == layer.outputs[0];
-  if (std::ranges::count(next.inputs, layer.outputs[0]) != 1 || (is_by_channel && !is_first)) return false;
+  if (std::ranges::count(next.inputs, layer.outputs[0]) != 1 || (is_by_channel && !is_first))
+    return false;
   const Channels channels = channels_of(graph, layer);
-  const auto numbers = [&](ValueId id) { return is_bare ? Floats{} : for_each_channel(graph.values[id], channels, is_by_channel); };
+  const auto numbers = [&](ValueId id) {
+    return is_bare ? Floats{} : for_each_channel(graph.values[id], channels, is_by_channel);
+  };
   if (kind == LW_STEP_MULTIPLY_ADD && is_by_channel) {
     const Floats scale = numbers(next.inputs[1]);
     const Floats bias = numbers(next.inputs[2]);
@@ -126,21 +131,27 @@ bool absorb_arithmetic(const Graph& graph, Node& layer, const Node& next, bool i
   const ValueId id = next.inputs[is_first ? 1 : 0];
   const Value& other = graph.values[id];
   if (const Floats constant = numbers(id); !constant.empty()) {
-    if (other.rank() > std::max<int64_t>(layer.integer("least_rank"), 1)) layer.attributes["least_rank"] = other.rank();
-    return kind == LW_STEP_ADD ? append(layer, channels.count, {}, constant) : append(layer, channels.count, constant, {});
+    if (other.rank() > std::max<int64_t>(layer.integer("least_rank"), 1))
+      layer.attributes["least_rank"] = other.rank();
+    return kind == LW_STEP_ADD ? append(layer, channels.count, {}, constant)
+                               : append(layer, channels.count, constant, {});
   }
   layer.inputs[kResidual] = id;
   const Value& output = graph.values[layer.outputs[0]];
-  return kind == LW_STEP_ADD && !is_by_channel && (look_alike(output, other) || !output.shape || !other.shape);
+  return kind == LW_STEP_ADD && !is_by_channel &&
+         (look_alike(output, other) || !output.shape || !other.shape);
 }
 
 // A norm takes a scale and then a bias, and copes with any shapes.
 bool absorb_into_norm(const Graph& graph, Node& norm, const Node& next) {
-  const size_t input = next.integer("kind") == LW_STEP_MULTIPLY ? 1 : next.integer("kind") == LW_STEP_ADD ? 2 : 0;
+  const size_t input = next.integer("kind") == LW_STEP_MULTIPLY ? 1
+                       : next.integer("kind") == LW_STEP_ADD    ? 2
+                                                                : 0;
   if (next.type != kStep || input == 0 || next.integer("by_channel") != 0) return false;
   const ValueId other = next.inputs[next.inputs[0] == norm.outputs[0] ? 1 : 0];
   norm.inputs.resize(3, kNone);
-  if (!graph.values[other].is_constant || graph.values[other].rank() > 1 || norm.inputs[input] != kNone || norm.inputs[2] != kNone)
+  if (!graph.values[other].is_constant || graph.values[other].rank() > 1 ||
+      norm.inputs[input] != kNone || norm.inputs[2] != kNone)
     return false;
   norm.inputs[input] = other;
   return true;
@@ -193,7 +204,8 @@ void fuse_endings(Graph& graph) {
     const ValueId weights = is_layer(node) ? node.input(kWeights) : kNone;
     if (weights == kNone || graph.values[weights].count() < kManyWeights) continue;
     const Node& first = *users.try_emplace(weights, &node).first->second;
-    if (first.attributes != node.attributes && first.integers("input_size_hint") == node.integers("input_size_hint"))
+    if (first.attributes != node.attributes &&
+        first.integers("input_size_hint") == node.integers("input_size_hint"))
       bare.insert(weights);
   }
   graph.nodes = bare.empty() ? std::move(nodes) : with_endings(graph, bare);

@@ -45,8 +45,12 @@ std::vector<Node> join(Graph& graph, Node& whole, const Node& part) {
   whole.name += (whole.name.empty() ? "" : " + ") + part.name;
 
   Site site(graph, part);
-  const Term columns = site.add("Slice", {{&site, whole.outputs[0]}, site.constant(Sizes{first}), site.constant(Sizes{end}), site.constant(Sizes{-1})});
-  site.give(part.activation().kind == LW_ACTIVATION_NONE ? columns : activated(columns, part.activation()));
+  const Term columns = site.add("Slice", {{&site, whole.outputs[0]},
+                                          site.constant(Sizes{first}),
+                                          site.constant(Sizes{end}),
+                                          site.constant(Sizes{-1})});
+  site.give(part.activation().kind == LW_ACTIVATION_NONE ? columns
+                                                         : activated(columns, part.activation()));
   return site.spelling();
 }
 
@@ -70,7 +74,8 @@ void use_int16(Graph& graph) {
       continue;
     }
     if (wholes.try_emplace(input, result.size()).second) {
-      Node& whole = result.emplace_back(Node{"", kDense, 1, {input, kNone}, {graph.add_value(Type::kFloat)}, node.attributes});
+      Node& whole = result.emplace_back(
+          Node{"", kDense, 1, {input, kNone}, {graph.add_value(Type::kFloat)}, node.attributes});
       for (const char* own : {"N", "transB", "scale", "bias"}) whole.attributes.erase(own);
       whole.set_activation({});
     }

@@ -12,7 +12,11 @@ class Source {
  public:
   // Only one that `reads` has its weights.
   Source(const Graph& graph, const Node& node, int64_t algorithm, bool reads)
-      : graph_(graph), node_(node), reads_(reads), scale_(node.floats("scale")), bias_(node.floats("bias")) {
+      : graph_(graph),
+        node_(node),
+        reads_(reads),
+        scale_(node.floats("scale")),
+        bias_(node.floats("bias")) {
     if (node.type == kDense) {
       desc = completed(dense());
       return;
@@ -47,13 +51,15 @@ class Source {
   // [K, N].
   Tensor matrix(int64_t which) const {
     const Value& weights = value(kWeights + which);
-    const Tensor stored = Tensor::dense(weights.data, weights.type, weights.declared().from(weights.rank() - 2));
+    const Tensor stored =
+        Tensor::dense(weights.data, weights.type, weights.declared().from(weights.rank() - 2));
     return node_.integers("transB")[which] != 0 ? stored.swapped() : stored;
   }
 
   Tensor joined_matrices() {
     joined_ = Memory(reads_ ? node_.integer("K") * node_.integer("N") * bytes_of(Type::kFloat) : 0);
-    Tensor all = Tensor::dense(joined_.data(), Type::kFloat, {node_.integer("K"), node_.integer("N")});
+    Tensor all =
+        Tensor::dense(joined_.data(), Type::kFloat, {node_.integer("K"), node_.integer("N")});
     Run run{Context()};
     for (int64_t i = 0, first = 0; reads_ && first < all.sizes[1]; first += matrix(i++).sizes[1])
       copy(run, matrix(i), all.sliced(1, first, matrix(i).sizes[1]));
@@ -99,13 +105,16 @@ void pack_layers(Graph& graph, int64_t conv_algorithm) {
   for (Node& node : graph.nodes) {
     if (!is_layer(node) || node.input(kWeights) == kNone) continue;
     const auto [begin, end] = by_weights.equal_range(weights_of(node));
-    const auto same = std::find_if(begin, end, [&](const auto& other) { return firsts[other.second].attributes == node.attributes; });
+    const auto same = std::find_if(begin, end, [&](const auto& other) {
+      return firsts[other.second].attributes == node.attributes;
+    });
     const size_t index = same == end ? firsts.size() : same->second;
     if (same == end) {
       by_weights.emplace(weights_of(node), index);
       firsts.push_back(node);
       const Source source(graph, node, conv_algorithm, false);
-      const size_t bytes = std::visit([](const auto& desc) { return packed_size(desc); }, source.desc);
+      const size_t bytes =
+          std::visit([](const auto& desc) { return packed_size(desc); }, source.desc);
       starts.push_back(starts.back() + Memory::in_lines(static_cast<int64_t>(bytes)));
     }
     node.attributes["layer"] = static_cast<int64_t>(index);
@@ -124,7 +133,8 @@ void pack_layers(Graph& graph, int64_t conv_algorithm) {
     graph.layers.push_back(std::visit(pack, source.desc));
     for (const ValueId id : weights_of(firsts[i])) {
       if (id != kNone && graph.values[id].is_in_a_file)
-        release_pages(graph.values[id].data, graph.values[id].count() * bytes_of(graph.values[id].type));
+        release_pages(graph.values[id].data,
+                      graph.values[id].count() * bytes_of(graph.values[id].type));
     }
   }
 }

@@ -35,7 +35,8 @@ std::string refusal_of(Graph& graph, const Node& node) {
 }
 
 bool is_product(const Node& node) {
-  return node.provider.empty() && std::ranges::any_of(std::array{"Conv", "Gemm", "MatMul"}, [&](const char* word) {
+  return node.provider.empty() &&
+         std::ranges::any_of(std::array{"Conv", "Gemm", "MatMul"}, [&](const char* word) {
            return node.type.find(word) != std::string::npos;
          });
 }
@@ -45,7 +46,8 @@ std::vector<Unit> find_units(Graph& graph, std::vector<std::string>& refusals) {
   std::vector<Unit> units(graph.nodes.size());
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     refusals[id] = refusal_of(graph, graph.nodes[id]);
-    units[id] = {{id}, refusals[id].empty() ? find_operator(graph.nodes[id].type)->work : Work::kNone};
+    units[id] = {{id},
+                 refusals[id].empty() ? find_operator(graph.nodes[id].type)->work : Work::kNone};
   }
   for (const Match& match : find_patterns(graph)) {
     for (const NodeId member : match.members) units[member].nodes.clear();
@@ -63,9 +65,11 @@ std::vector<Unit> find_units(Graph& graph, std::vector<std::string>& refusals) {
 }
 
 // A product that is left keeps its bias and activation, and the transpositions before it.
-void leave_what_the_engine_fuses(const Graph& graph, std::vector<Unit>& units, std::vector<std::string>& refusals) {
+void leave_what_the_engine_fuses(const Graph& graph, std::vector<Unit>& units,
+                                 std::vector<std::string>& refusals) {
   std::vector<bool> is_host(graph.nodes.size());
-  for (size_t i = 0; i < is_host.size(); ++i) is_host[i] = !refusals[i].empty() && is_product(graph.nodes[i]);
+  for (size_t i = 0; i < is_host.size(); ++i)
+    is_host[i] = !refusals[i].empty() && is_product(graph.nodes[i]);
   for (Unit& unit : units) {
     const auto is_inside = [&](NodeId id) { return std::ranges::count(unit.nodes, id) > 0; };
     const auto continues_host = [&](ValueId input) {
@@ -75,8 +79,10 @@ void leave_what_the_engine_fuses(const Graph& graph, std::vector<Unit>& units, s
     };
     const Node& first = graph.nodes[unit.nodes[0]];
     const NodeId reader = first.type == "Transpose" ? graph.only_consumer(first.outputs[0]) : kNone;
-    const bool is_operand = reader != kNone && is_host[reader] && graph.nodes[reader].type.ends_with("MatMul");
-    const bool is_ending = unit.work == Work::kElementwise && std::ranges::any_of(first.reads(), continues_host);
+    const bool is_operand =
+        reader != kNone && is_host[reader] && graph.nodes[reader].type.ends_with("MatMul");
+    const bool is_ending =
+        unit.work == Work::kElementwise && std::ranges::any_of(first.reads(), continues_host);
     if (!is_operand && !is_ending) continue;
     for (const NodeId id : std::exchange(unit.nodes, {})) {
       refusals[id] = "the engine may fuse it with a node that is left";
@@ -127,7 +133,8 @@ Claims partition(Graph& graph) {
     part.work = std::max(part.work, unit.work);
   }
   for (auto& [turn, part] : parts) {
-    if (part.work == Work::kHeavy || (part.work != Work::kNone && part.nodes.size() == graph.nodes.size())) {
+    if (part.work == Work::kHeavy ||
+        (part.work != Work::kNone && part.nodes.size() == graph.nodes.size())) {
       claims.parts.push_back(std::move(part.nodes));
       continue;
     }

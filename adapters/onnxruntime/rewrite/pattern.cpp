@@ -56,8 +56,7 @@ bool Pattern::fits_leaf(const Value& value, ValueId id, Finding& finding) const 
 
 bool Pattern::fits_node(const Graph& graph, NodeId id, Finding& finding) const {
   const Node& node = graph.nodes[id];
-  if (node.type != type_ || node.input(0) == kNone || node.integer("broadcast") != 0)
-    return false;
+  if (node.type != type_ || node.input(0) == kNone || node.integer("broadcast") != 0) return false;
   if (test_ != nullptr && !test_(graph, node)) return false;
   const size_t orders = type_ == "Add" || type_ == "Mul" ? 2 : 1;
   for (size_t swap = 0; swap < orders; ++swap) {

@@ -9,9 +9,15 @@ namespace lanewise::onnx {
 
 // What a pattern's unknowns stand for.
 enum Unknown {
-  kX, kKeys, kValues, kMask, kCondition,  // Any values.
-  kQueryScale, kKeyScale,  // Declared to be single numbers.
-  kConstant, kFill,  // Constant single numbers.
+  kX,
+  kKeys,
+  kValues,
+  kMask,
+  kCondition,  // Any values.
+  kQueryScale,
+  kKeyScale,  // Declared to be single numbers.
+  kConstant,
+  kFill,  // Constant single numbers.
   kUnknowns
 };
 

@@ -51,14 +51,16 @@ bool has_no_weights(const Graph& graph, const Node& node) {
 
 bool cuts_into_groups(const Graph& graph, const Node& node) {
   const Sizes sizes = second_input(graph, node);
-  return node.integer("allowzero") == 0 && sizes.size() == 3 && sizes[0] == 0 && sizes[1] > 0 && sizes[2] == -1;
+  return node.integer("allowzero") == 0 && sizes.size() == 3 && sizes[0] == 0 && sizes[1] > 0 &&
+         sizes[2] == -1;
 }
 
 // A size of 0 would copy one of the groups'.
 bool ignores_its_inputs_shape(const Graph& graph, const Node& node) {
   const NodeId producer = node.input(1) == kNone ? kNone : graph.values[node.inputs[1]].producer;
   const Sizes sizes = second_input(graph, node);
-  return producer != kNone ? graph.nodes[producer].type == "Shape" : !sizes.empty() && std::ranges::count(sizes, 0) == 0;
+  return producer != kNone ? graph.nodes[producer].type == "Shape"
+                           : !sizes.empty() && std::ranges::count(sizes, 0) == 0;
 }
 
 Pattern call(std::string_view type, const Pattern& x, Pattern::Test test = nullptr) {
@@ -78,12 +80,18 @@ Pattern over_root_mean_square(const Pattern& x) {
 }
 
 Pattern attention(const Pattern& query, const Pattern& keys) {
-  const auto maybe_cast = [](const Pattern& x) { return Pattern::either({call("Cast", x, is_between_floats), x}); };
+  const auto maybe_cast = [](const Pattern& x) {
+    return Pattern::either({call("Cast", x, is_between_floats), x});
+  };
   const Pattern product("MatMul", {query, keys}, has_no_weights);
-  const Pattern scaled = Pattern::either({product / Pattern(kConstant), product * Pattern(kConstant), product});
+  const Pattern scaled =
+      Pattern::either({product / Pattern(kConstant), product * Pattern(kConstant), product});
   const Pattern condition(kCondition);
-  const Pattern scores = Pattern::either({{"Where", {condition, scaled, Pattern(kFill)}}, {"Where", {condition, Pattern(kFill), scaled}}, scaled});
-  const Pattern weights = maybe_cast(call("Softmax", maybe_cast(Pattern::either({scores + Pattern(kMask), scores})), weighs_rows));
+  const Pattern scores = Pattern::either({{"Where", {condition, scaled, Pattern(kFill)}},
+                                          {"Where", {condition, Pattern(kFill), scaled}},
+                                          scaled});
+  const Pattern weights = maybe_cast(
+      call("Softmax", maybe_cast(Pattern::either({scores + Pattern(kMask), scores})), weighs_rows));
   // The library gives zeros for a query that sees no key, as PyTorch's guard does.
   const Pattern guarded("Where", {call("IsNaN", weights), 0.0, weights});
   return {"MatMul", {Pattern::either({guarded, weights}), Pattern(kValues)}, has_no_weights};
@@ -107,8 +115,10 @@ struct Found : Finding {
   }
   // A constant with more axes than x would add some, unless x surely has as many.
   bool give(const Term& result) const {
-    const bool has_enough = constant_rank == 0 || (value(kX).is_constant && value(kX).rank() >= constant_rank);
-    site.give(has_enough ? result : site.add("Expand", {result, site.constant(Sizes(constant_rank, 1))}));
+    const bool has_enough =
+        constant_rank == 0 || (value(kX).is_constant && value(kX).rank() >= constant_rank);
+    site.give(has_enough ? result
+                         : site.add("Expand", {result, site.constant(Sizes(constant_rank, 1))}));
     return true;
   }
 };
@@ -131,19 +141,23 @@ template <int64_t kKind>
 bool as_norm(const Found& found) {
   const float epsilon = found.number(kConstant, 0);
   Sizes axes;
-  for (const Node* node : found.all("ReduceMean")) axes.push_back(axes_of(found.site.graph, *node)[0]);
+  for (const Node* node : found.all("ReduceMean"))
+    axes.push_back(axes_of(found.site.graph, *node)[0]);
   // An axis that is counted from the front is the last only if the declared rank is right.
-  if (!std::isfinite(epsilon) || epsilon <= 0 || axes != Sizes(axes.size(), axes[0]) || (axes[0] >= 0 && found.constant_rank > 1))
+  if (!std::isfinite(epsilon) || epsilon <= 0 || axes != Sizes(axes.size(), axes[0]) ||
+      (axes[0] >= 0 && found.constant_rank > 1))
     return false;
-  return found.give(found.site.add(kNorm, {found.term(kX)}, {{"kind", kKind}, {"axis", axes[0]}, {"epsilon", epsilon}}));
+  return found.give(found.site.add(kNorm, {found.term(kX)},
+                                   {{"kind", kKind}, {"axis", axes[0]}, {"epsilon", epsilon}}));
 }
 
 bool as_group_norm(const Found& found) {
   Site& site = found.site;
   const Node& norm = *found.all("InstanceNormalization")[0];
-  const Term result = site.add("GroupNormalization", {found.term(kX), {&site, norm.input(1)}, {&site, norm.input(2)}},
-                               {{"num_groups", second_input(site.graph, *found.all("Reshape")[0])[1]},
-                                {"epsilon", norm.attribute("epsilon", 1e-5F)}});
+  const Term result = site.add(
+      "GroupNormalization", {found.term(kX), {&site, norm.input(1)}, {&site, norm.input(2)}},
+      {{"num_groups", second_input(site.graph, *found.all("Reshape")[0])[1]},
+       {"epsilon", norm.attribute("epsilon", 1e-5F)}});
   site.give(site.add("Reshape", {result, site.input(1)}, site.node.attributes));
   return true;
 }
@@ -153,14 +167,19 @@ bool as_attention(const Found& found) {
   std::vector<Term> inputs;
   for (const Unknown unknown : {kX, kKeys, kValues, kMask, kCondition, kQueryScale, kKeyScale})
     inputs.push_back(found.term(unknown));
-  const float scale = found.all("Div").empty() ? found.number(kConstant, 1) : 1 / found.number(kConstant, 1);
+  const float scale =
+      found.all("Div").empty() ? found.number(kConstant, 1) : 1 / found.number(kConstant, 1);
   // Adding so low a number is the same as putting it in a score's place.
   const float fill = found.number(kFill, -INFINITY);
   if (!std::isnormal(scale) || !(fill <= -1e30F) || found.all("Softmax").size() > 1) return false;
-  const bool fills_where = found.values[kFill] != kNone && found.all("Where")[0]->input(1) == found.values[kFill];
+  const bool fills_where =
+      found.values[kFill] != kNone && found.all("Where")[0]->input(1) == found.values[kFill];
   site.give(site.add(kAttention, inputs,
-                     {{"scale", scale}, {"fill", fill}, {"fills_where", int64_t{fills_where}},
-                      {"axis", softmax_axis(*found.all("Softmax")[0])}, {"least_rank", found.constant_rank}}));
+                     {{"scale", scale},
+                      {"fill", fill},
+                      {"fills_where", int64_t{fills_where}},
+                      {"axis", softmax_axis(*found.all("Softmax")[0])},
+                      {"least_rank", found.constant_rank}}));
   for (const NodeId id : found.nodes) site.last_added().fallback.push_back(site.graph.nodes[id]);
   return true;
 }
@@ -182,17 +201,21 @@ std::vector<std::pair<Pattern, Replace>> all_patterns() {
       {over_root_mean_square(x - mean(x)), as_norm<LW_NORM_LAYER>},
       {over_root_mean_square(x), as_norm<LW_NORM_RMS>},
       {call("Reshape", groups, ignores_its_inputs_shape), as_group_norm},
-      {attention(Pattern::either({x * Pattern(kQueryScale), x}), Pattern::either({keys * Pattern(kKeyScale), keys})), as_attention},
+      {attention(Pattern::either({x * Pattern(kQueryScale), x}),
+                 Pattern::either({keys * Pattern(kKeyScale), keys})),
+       as_attention},
       {attention(x, keys), as_attention},
   };
 }
 
-std::optional<Match> match_ending_at(Graph& graph, const Node& node, const std::vector<bool>& is_matched) {
+std::optional<Match> match_ending_at(Graph& graph, const Node& node,
+                                     const std::vector<bool>& is_matched) {
   static const auto kPatterns = all_patterns();
   if (node.output(0) == kNone || !is_real(graph.values[node.outputs[0]].type)) return std::nullopt;
   for (const auto& [pattern, replace] : kPatterns) {
     const std::optional<Finding> finding = pattern.find(graph, node.outputs[0]);
-    if (!finding || std::ranges::any_of(finding->nodes, [&](NodeId id) { return is_matched[id]; })) continue;
+    if (!finding || std::ranges::any_of(finding->nodes, [&](NodeId id) { return is_matched[id]; }))
+      continue;
     Site site(graph, node);
     if (replace({*finding, site})) return Match{finding->nodes, site.spelling()};
   }
@@ -206,7 +229,8 @@ std::vector<Match> find_patterns(Graph& graph) {
   std::vector<bool> is_matched(graph.nodes.size());
   // Backwards, so that a pattern is met before its parts.
   for (auto id = static_cast<NodeId>(graph.nodes.size()) - 1; id >= 0; --id) {
-    std::optional<Match> match = is_matched[id] ? std::nullopt : match_ending_at(graph, graph.nodes[id], is_matched);
+    std::optional<Match> match =
+        is_matched[id] ? std::nullopt : match_ending_at(graph, graph.nodes[id], is_matched);
     if (!match) continue;
     for (const NodeId member : match->members) is_matched[member] = true;
     matches.push_back(std::move(*match));

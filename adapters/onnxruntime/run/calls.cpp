@@ -161,9 +161,9 @@ Tensor reduced(Run& run, int64_t kind, const Tensor& input, const Sizes& axes,
   for (int64_t i = axes.size() - 1; i >= 0; --i) {
     const bool is_first = i == axes.size() - 1;
     if (!is_first && result.sizes[axes[i]] == 1) continue;
-    result = reduced_along(run, !is_first && is_sum && kind != LW_REDUCE_MEAN ? int64_t{LW_REDUCE_SUM} : kind,
-                           result, axes[i],
-                           is_first && centre.is_present() ? centre.with_rank(input.rank()) : Tensor{});
+    result = reduced_along(
+        run, !is_first && is_sum && kind != LW_REDUCE_MEAN ? int64_t{LW_REDUCE_SUM} : kind, result,
+        axes[i], is_first && centre.is_present() ? centre.with_rank(input.rank()) : Tensor{});
   }
   return result;
 }
@@ -182,7 +182,8 @@ void gather(Run& run, const Tensor& input, int64_t axis, const Tensor& indices,
 Tensor taken(Run& run, const Tensor& input, int64_t axis, const Tensor& indices) {
   const Tensor list = as_reshaped(run, indices, {indices.count()});
   // An axis of size 1 has no place in the order, and the outermost keeps rows whole.
-  const Tensor output = run.temporary(input.type, input.sizes.with(axis, list.count()), input.order());
+  const Tensor output =
+      run.temporary(input.type, input.sizes.with(axis, list.count()), input.order());
   gather(run, input, axis, list.unsqueezed(1, input.rank() - 1 - axis), output);
   return as_reshaped(run, output,
                      input.sizes.before(axis).then(indices.sizes).then(input.sizes.from(axis + 1)));

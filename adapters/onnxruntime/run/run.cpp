@@ -158,11 +158,13 @@ Tensor Run::place_value(ValueId value, const Sizes& sizes, const Order& order, T
 
   const auto& [whole, axis, first, count, total] = program_->seats[variable.seat];
   // The caller makes an output only once, so its sizes must not rest on hints.
-  if (sizes.size() > axis && sizes[axis] == count && order.back() == axis && count * bytes_of(type) >= kFewestSeatBytes) {
+  if (sizes.size() > axis && sizes[axis] == count && order.back() == axis &&
+      count * bytes_of(type) >= kFewestSeatBytes) {
     const Sizes all = sizes.with(axis, total);
     const bool is_output = program_->variables[whole].output != kNone;
     if (!wholes_.contains(whole))
-      wholes_[whole] = is_output ? temporary(type, all, order) : place_value(whole, all, order, type);
+      wholes_[whole] =
+          is_output ? temporary(type, all, order) : place_value(whole, all, order, type);
     const Tensor& memory = wholes_[whole];
     if (memory.sizes == all && memory.type == type && memory.row_stride(order))
       return memory.sliced(axis, first, count);

@@ -70,7 +70,8 @@ class Run {
 
  private:
   static ValueId value_at(const Sizes& values, size_t index) {
-    return static_cast<int64_t>(index) < values.size() ? static_cast<ValueId>(values[index]) : kNone;
+    return static_cast<int64_t>(index) < values.size() ? static_cast<ValueId>(values[index])
+                                                       : kNone;
   }
 
   void perform(const std::vector<Operation>& operations);

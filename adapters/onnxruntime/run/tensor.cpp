@@ -10,8 +10,8 @@ alignas(Memory::kLineBytes) constexpr std::byte kZeros[Memory::kLineBytes] = {};
 
 template <class AxisAt>
 Tensor laid_out(const void* data, Type type, const Sizes& sizes, AxisAt axis_at) {
-  Tensor tensor{const_cast<std::byte*>(data == nullptr ? kZeros : static_cast<const std::byte*>(data)),
-                type};
+  Tensor tensor{
+      const_cast<std::byte*>(data == nullptr ? kZeros : static_cast<const std::byte*>(data)), type};
   tensor.sizes = tensor.strides = sizes;
   int64_t stride = 1;
   for (int64_t i = sizes.size() - 1; i >= 0; --i) {

@@ -109,7 +109,8 @@ void pack_transposed(const float* source, Index source_stride, Index rows, Index
     }
     // Hardware would not follow the squares of a transposition.
     for (Index i = row + kPanel; i < row + 2 * kPanel && columns <= kPackFloatsAhead; ++i) {
-      for (Index j = 0; j < columns; j += kPanel) prefetch(address_of(source) + (i * source_stride + j) * sizeof(float));
+      for (Index j = 0; j < columns; j += kPanel)
+        prefetch(address_of(source) + (i * source_stride + j) * sizeof(float));
     }
     transpose(source + row * source_stride, source_stride, count, columns, target, kPanel);
   }

@@ -39,7 +39,9 @@ class QuantizedTile {
   }
 
   template <bool kIntoL2 = false>
-  LW_INLINE void look_ahead() { ahead_.template fetch<kPanels, kIntoL2>(args.upcoming.stride); }
+  LW_INLINE void look_ahead() {
+    ahead_.template fetch<kPanels, kIntoL2>(args.upcoming.stride);
+  }
 
   LW_INLINE void find_initial(const uint32_t* (&rows)[kRows]) const {
     const auto* start = static_cast<const uint32_t*>(args.initial);
@@ -130,7 +132,9 @@ void macro_kernel(const QuantizedBlock& args) {
     const bool stacks = count == height && ahead.step == 0 && args.depth <= kMostStackedDepth;
     const Index end = row + count * (stacks ? stack_size(left, height) : 1);
     for (Index panel = 0; panel < args.panels;) {
-      const Index width = args.is_one_stream ? 1 : kShapes.width[count][smaller(args.panels - panel, kMaxTilePanels)];
+      const Index width = args.is_one_stream
+                              ? 1
+                              : kShapes.width[count][smaller(args.panels - panel, kMaxTilePanels)];
       kShapes.at[count][width](args, row, end, panel, ahead);
       panel += width;
     }

@@ -39,7 +39,8 @@ struct WeightDecoder<WeightType::kU4> {
   template <class Tile>
   static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
     const U32 bytes = tile.line(j, 0) >> static_cast<int>((term & 3) * 8);
-    return view<F32>(term < 4 ? (bytes & 0x0F) | view<uint32_t>(kLowBias) : (bytes & 0xF0) | view<uint32_t>(kHighBias));
+    return view<F32>(term < 4 ? (bytes & 0x0F) | view<uint32_t>(kLowBias)
+                              : (bytes & 0xF0) | view<uint32_t>(kHighBias));
   }
 
   template <int kStep, class Tile>

@@ -149,8 +149,8 @@ LW_INLINE F32 sine(F32 x) {
     }
   }
   const F64 n{(angle.lanes * 0.6366197723675814 + 0x1.8p52) - 0x1.8p52};
-  const F32 r = to_floats(
-      {(angle.lanes - n.lanes * 0x1.921fb544p0) - n.lanes * 0x1.0b4611a626331p-34});
+  const F32 r =
+      to_floats({(angle.lanes - n.lanes * 0x1.921fb544p0) - n.lanes * 0x1.0b4611a626331p-34});
   const F32 square = r * r;
   const F32 odd = copy_sign(mul_add(r * square, polynomial(square, kSine), r), r);
   // The quadrant is in the low bits.

@@ -122,9 +122,11 @@ void QuantizedGemmJob::choose_blocks(const Machine& machine, bool is_packed) {
     const Index most = kMaxUnpackedBytes / std::max<Index>(panel_stride_, 1) * kPanel;
     block_columns_ = std::min(block_columns_, whole_steps(most, kPanel));
   }
-  is_one_stream_ = !decodes_blocks() && reads_one_stream(machine, product_, product_.has_cold_weights);
+  is_one_stream_ =
+      !decodes_blocks() && reads_one_stream(machine, product_, product_.has_cold_weights);
   prefetches_ = is_packed && !is_one_stream_ &&
-                (product_.has_cold_weights || needs_prefetching(divide_up(n, kPanel) * panel_stride_, machine.caches.l2));
+                (product_.has_cold_weights ||
+                 needs_prefetching(divide_up(n, kPanel) * panel_stride_, machine.caches.l2));
 }
 
 void QuantizedGemmJob::run(Index unit, std::byte* scratch) const {
@@ -148,7 +150,9 @@ PrefetchPlan QuantizedGemmJob::plan_prefetch(const Pass& pass, const QuantizedBl
   const auto start = reinterpret_cast<uintptr_t>(pass.arrays.weights);
   const Index bytes = panel_bytes(product_.layout, pass.depth.count);
   const Index passes = divide_up(pass.place.rows.count, macro_kernel_.tile_rows);
-  const Index lead = decodes_blocks() && product_.has_cold_weights ? kColumnStep / kPanel * panel_stride_ : kWeightBytesAhead;
+  const Index lead = decodes_blocks() && product_.has_cold_weights
+                         ? kColumnStep / kPanel * panel_stride_
+                         : kWeightBytesAhead;
   if (passes <= 2 && repacked_ == nullptr)
     return {reinterpret_cast<uintptr_t>(args.b) + lead, panel_stride_, bytes, 1};
   const Index next = pass.depth.end() < product_.k ? panel_bytes(product_.layout, pass.depth.end())
@@ -248,7 +252,7 @@ QuantizedGemm QuantizedLayerJob::product_of(const LayerRun& run, bool is_pointwi
           {run.input, run.input_stride, layer.input, false, is_pointwise ? nullptr : &run,
            layer.zero_points_offset != 0},
           outputs_of(run),
- run.has_cold_weights};
+          run.has_cold_weights};
 }
 
 Columns QuantizedLayerJob::find_columns(const Offsets& offsets, Range columns,

@@ -58,7 +58,9 @@ void AttentionJob::spread_over_keys() {
   const Index stride = round_up(keys, kPanel) + kPanel;
   const Index floats = product(units_, unit_rows_, stride);
   const bool is_even = units_ % threads_ == 0 || units_ >= wanted_units();
-  if (is_even || is_long_sum(depth_) || keys < 2 * kScoredKeys || floats > kMaxScoreFloats * threads_) return;
+  if (is_even || is_long_sum(depth_) || keys < 2 * kScoredKeys ||
+      floats > kMaxScoreFloats * threads_)
+    return;
   for (; width_ % (2 * kPanel) == 0 && units_ * slices_ % threads_ != 0; width_ /= 2) slices_ *= 2;
   kept_stride_ = stride;
   shared_bytes_ = floats * kFloatBytes;

@@ -118,7 +118,8 @@ ResizeJob::ResizeJob(const Machine& machine, const StridedLoops& loops, const lw
   if (product(lines_, outputs_, loops_.columns().count) == 0) return;
   threads_ = streaming_threads(
       machine, kStreamingCost * static_cast<double>(product(lines_, outputs_, row_cost)));
-  unit_outputs_ = even_piece(outputs_, std::clamp<Index>(kResizeUnitFloats / row_cost, 1, kMostResizeRows));
+  unit_outputs_ =
+      even_piece(outputs_, std::clamp<Index>(kResizeUnitFloats / row_cost, 1, kMostResizeRows));
   unit_lines_ = even_piece(lines_, kResizeUnitFloats / (unit_outputs_ * row_cost));
   units_ = divide_up(lines_, unit_lines_) * divide_up(outputs_, unit_outputs_);
 }
@@ -147,15 +148,18 @@ Taps ResizeJob::taps_of(Index output) const {
   auto first = static_cast<Index>(below);
   Taps taps{{}, {1 - fraction, fraction}};
   if (desc_.kind == LW_RESIZE_NEAREST)
-    first += std::array{fraction > 0.5F, fraction >= 0.5F, false, fraction > 0}[desc_.rounding] ? 1 : 0;
+    first +=
+        std::array{fraction > 0.5F, fraction >= 0.5F, false, fraction > 0}[desc_.rounding] ? 1 : 0;
   if (desc_.kind == LW_RESIZE_CUBIC) {
     const float a =
         is_zero(desc_.cubic_coefficient) ? kDefaultCubicCoefficient : desc_.cubic_coefficient;
     --first;
     float total = 0;
     for (int i = 0; i < kMostTaps; ++i) {
-      const bool is_excluded = desc_.excludes_outside != 0 && (first + i < 0 || first + i >= inputs_);
-      total += taps.weights[i] = is_excluded ? 0 : cubic_weight(std::abs(fraction + real(1 - i)), a);
+      const bool is_excluded =
+          desc_.excludes_outside != 0 && (first + i < 0 || first + i >= inputs_);
+      total += taps.weights[i] =
+          is_excluded ? 0 : cubic_weight(std::abs(fraction + real(1 - i)), a);
     }
     for (float& weight : taps.weights) weight /= desc_.excludes_outside != 0 ? total : 1;
   }

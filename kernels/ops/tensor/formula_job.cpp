@@ -63,8 +63,10 @@ void widen(const MathKernels& math, int32_t type, Rows<const void> from, void* s
 template <class From>
 void narrow(int32_t type, Rows<const void> from, Rows<void> to, Index rows, Index columns) {
   const auto whole = [](From x) {
-    if constexpr (std::is_same_v<From, float>) return to_integer(x);
-    else return x;
+    if constexpr (std::is_same_v<From, float>)
+      return to_integer(x);
+    else
+      return x;
   };
   const auto half = [](From x) { return to_f16(static_cast<float>(x)); };
   switch (type) {
@@ -110,7 +112,8 @@ FormulaJob::FormulaJob(const Machine& machine, const Formula& formula)
   tiles_ = planes * divide_up(down().count, tile_rows_) * divide_up(across().count, tile_columns_);
 
   double cycles = kStreamingCost;
-  for (const lw_step& step : formula.steps) cycles += formula.integers == 0 ? kind_of(step).cycles : 1;
+  for (const lw_step& step : formula.steps)
+    cycles += formula.integers == 0 ? kind_of(step).cycles : 1;
   threads_ = streaming_threads(machine, static_cast<double>(elements) * cycles);
   unit_tiles_ = divide_up(tiles_, wanted_units());
   units_ = divide_up(tiles_, unit_tiles_);

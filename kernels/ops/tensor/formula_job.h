@@ -1,6 +1,6 @@
 // Evaluates a formula a tile at a time. Each value of a tile is a flat array, in a slot on the
-// stack, so the steps meet in L1 and memory is passed over once. An f32 operand that is already flat
-// stays where it is, and one that is the same for the next tile is not fetched again.
+// stack, so the steps meet in L1 and memory is passed over once. An f32 operand that is already
+// flat stays where it is, and one that is the same for the next tile is not fetched again.
 #pragma once
 
 #include <span>

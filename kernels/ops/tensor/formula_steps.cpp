@@ -12,7 +12,8 @@ void each(const void* a, const void* b, const void* /*c*/, void* output, Index c
   const auto* left = static_cast<const Operand*>(a);
   const auto* right = static_cast<const Operand*>(b);
   using Result = decltype(kFunction(Operand{}, Operand{}));
-  auto* results = static_cast<std::conditional_t<std::is_same_v<Result, bool>, float, Result>*>(output);
+  auto* results =
+      static_cast<std::conditional_t<std::is_same_v<Result, bool>, float, Result>*>(output);
   for (Index i = 0; i < count; ++i) results[i] = kFunction(left[i], right[i]);
 }
 

@@ -68,7 +68,9 @@ void StridedJob::cut(const Machine& machine, Cut cut, double cycles_per_element,
     unit_rows_ = even_piece(rows, unit_size / std::min(columns, kTransposeSide), kPanel);
     unit_columns_ = even_piece(columns, unit_size / std::min(rows, kTransposeSide), kPanel);
   } else {
-    unit_columns_ = cut == Cut::kWholeRows ? columns : even_piece(columns, unit_size, unit_size < kPanel ? 1 : kPanel);
+    unit_columns_ = cut == Cut::kWholeRows
+                        ? columns
+                        : even_piece(columns, unit_size, unit_size < kPanel ? 1 : kPanel);
     unit_rows_ = even_piece(rows, unit_size / unit_columns_);
   }
   unit_planes_ = std::max<Index>(1, unit_size / (rows * columns));

@@ -50,7 +50,7 @@ class StridedJob : public Job {
   ~StridedJob() = default;
 
   void cut(const Machine& machine, Cut cut, double cycles_per_element,
- Index unit_size = kUnitFloats);
+           Index unit_size = kUnitFloats);
   // `start` is where the rectangle's first element lies.
   virtual void run_rectangle(const Offsets& start, Index rows, Range columns) const = 0;
 

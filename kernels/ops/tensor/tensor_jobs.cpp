@@ -41,8 +41,7 @@ CopyJob::CopyJob(const Machine& machine, const StridedLoops& loops, const void* 
   if (const BatchAxis across = loops_.columns(); type == LW_TYPE_F32 && across.c == 1) {
     if (across.a == 0 || (across.a == 1 && across.count < kFewestMemcpyFloats))
       copy_rows_ = machine.kernels.math->copy_rows;
-    if (across.a > 1 && loops_.turn_to_input(1))
-      transpose_ = machine.kernels.gemm->transpose;
+    if (across.a > 1 && loops_.turn_to_input(1)) transpose_ = machine.kernels.gemm->transpose;
   }
   kernel_ = transpose_ == nullptr ? "copy" : "transpose";
   cut(machine, transpose_ == nullptr ? Cut::kAnywhere : Cut::kSquares, kStreamingCost);
@@ -121,7 +120,8 @@ SoftmaxJob::SoftmaxJob(const Machine& machine, const StridedLoops& loops,
 void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) const {
   const BatchAxis& down = loops_.rows();
   const float scale = is_zero(desc_.scale) ? 1 : desc_.scale;
-  if (columns.count <= kMostShortColumns && rows >= kSoftmaxBandRows && desc_.mask.data == nullptr) {
+  if (columns.count <= kMostShortColumns && rows >= kSoftmaxBandRows &&
+      desc_.mask.data == nullptr) {
     return kernels_.short_softmax({rows,
                                    {floats_of(desc_.input) + start.a, down.a},
                                    scale,
@@ -141,7 +141,7 @@ void SoftmaxJob::run_rectangle(const Offsets& start, Index rows, Range columns) 
     float* output = desc_.output + start.c + first * down.c;
     kernels_.weigh({count,
                     {floats_of(desc_.input) + start.a + first * down.a, down.a},
-scale,
+                    scale,
                     nullptr,
                     output,
                     down.c},

@@ -13,7 +13,7 @@ namespace lw {
 class CopyJob final : public StridedJob {
  public:
   CopyJob(const Machine& machine, const StridedLoops& loops, const void* input, void* output,
- int32_t type = LW_TYPE_F32);
+          int32_t type = LW_TYPE_F32);
 
  private:
   void run_rectangle(const Offsets& start, Index rows, Range columns) const override;
