@@ -13,7 +13,7 @@ HEADS, WIDTH, LAYERS = 12, 768, 12
 IMAGE = helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 3, 224, 224])
 
 
-class _Graph:
+class GraphBuilder:
     def __init__(self, weights: Tensors) -> None:
         self.weights = dict(weights)
         self.nodes: list[onnx.NodeProto] = []
@@ -65,7 +65,7 @@ class _Graph:
         return self.linear(self.add("Mul", y, self.constant(0.5)), f"{layer}.output.dense")
 
     def model(
-        self, inputs: list[onnx.ValueInfoProto], output: str, shape: list[int | str]
+        self, inputs: list[onnx.ValueInfoProto], output: str, shape: list[int | str] | None
     ) -> onnx.ModelProto:
         used = {name for node in self.nodes for name in node.input}
         graph = helper.make_graph(
@@ -79,7 +79,7 @@ class _Graph:
 
 
 def resnet50(weights: Tensors) -> onnx.ModelProto:
-    graph = _Graph(weights)
+    graph = GraphBuilder(weights)
     add, conv = graph.add, graph.conv
     x = add("Relu", conv("image", "conv1", "bn1", 2))
     x = add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
@@ -97,7 +97,7 @@ def resnet50(weights: Tensors) -> onnx.ModelProto:
 
 
 def bert(weights: Tensors) -> onnx.ModelProto:
-    graph = _Graph(weights)
+    graph = GraphBuilder(weights)
     add, constant = graph.add, graph.constant
     table = "bert.embeddings.{}_embeddings.weight".format
     tokens = add("Shape", "input_ids", start=1)
@@ -120,7 +120,7 @@ def bert(weights: Tensors) -> onnx.ModelProto:
 
 
 def vit(weights: Tensors) -> onnx.ModelProto:
-    graph = _Graph(weights)
+    graph = GraphBuilder(weights)
     add, constant = graph.add, graph.constant
     patches = "vit.embeddings.patch_embeddings.projection"
     x = add("Conv", "image", f"{patches}.weight", f"{patches}.bias", strides=[16, 16])

@@ -8,11 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import exporters
 import numpy as np
 import onnx
 import onnx_exports
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
+from onnx_cliffs import CLIFFS
 
 Feed = dict[str, NDArray[Any]]
 
@@ -25,14 +27,26 @@ EXPORTS = {
     "vit": ("google/vit-base-patch16-224", onnx_exports.vit),
 }
 TRAINED_NAMES = ["minilm", *EXPORTS]
-NAMES = [*TRAINED_NAMES, *LIGHT_NAMES]
+# The arguments of torch_models.py.
+TORCH_EXPORTS = {
+    "smollm2": ["smollm2", "--opset=17"],
+    "vit_s": ["vit_s", "--exporter=dynamo"],
+    "vit_s_opset23": ["vit_s", "--exporter=dynamo", "--opset=23"],
+    "yolo": ["yolo", "--opset=17"],
+    "unet": ["unet", "--opset=17"],
+    "unet_instance": ["unet_instance", "--opset=17"],
+}
+# Each is a model's name and then a kind of onnx_variants.py.
+VARIANTS = ["smollm2_q4", "smollm2_q4_f32", "minilm_optimized", "minilm_fp16"]
+NAMES = [*TRAINED_NAMES, *TORCH_EXPORTS, *VARIANTS, *LIGHT_NAMES, *CLIFFS]
 
 
 def _cached(name: str, write: Callable[[Path], object]) -> Path:
     path = FOLDER / name
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".part")
+        # The exporters go by the suffix, and several processes may want one model.
+        partial = path.with_stem(f"{path.stem}.{os.getpid()}")
         write(partial)
         partial.replace(path)
     return path
@@ -92,23 +106,48 @@ def _with_random_weights(model: onnx.ModelProto) -> onnx.ModelProto:
     return helper.make_model(result, opset_imports=model.opset_import, ir_version=4)
 
 
-def model_path(name: str) -> Path:
-    """Downloads or makes a model on first use. Raises OSError if it cannot be downloaded."""
+def model_path(name: str, is_small: bool = False) -> Path:
+    """Downloads or makes a model on first use, or raises OSError. PyTorch's come in a small size too."""
     if name == "minilm":
         return download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
     def write(path: Path) -> None:
-        if name in EXPORTS:
+        if name in TORCH_EXPORTS:
+            arguments = [*TORCH_EXPORTS[name], *["--small"] * is_small]
+            exporters.run_script("torch_models.py", *arguments, path)
+        elif name in VARIANTS:
+            source, _, kind = name.partition("_")
+            exporters.run_script("onnx_variants.py", kind, model_path(source, is_small), path)
+        elif name in CLIFFS:
+            path.write_bytes(CLIFFS[name].model().SerializeToString())
+        elif name in EXPORTS:
             repository, export = EXPORTS[name]
-            model = export(_read_safetensors(download(repository, "model.safetensors")))
+            weights = _read_safetensors(download(repository, "model.safetensors"))
+            path.write_bytes(export(weights).SerializeToString())
         else:
             model = _with_random_weights(onnx.load(LIGHT / f"{name}.onnx"))
-        path.write_bytes(model.SerializeToString())
+            path.write_bytes(model.SerializeToString())
 
-    return _cached(f"{name}.onnx", write)
+    return _cached(f"{name}{'_small' * is_small}.onnx", write)
+
+
+def decoding_feed(session: Any, past: int, batch: int = 1, tokens: int = 1) -> Feed:
+    random = np.random.default_rng(1)
+    feed: Feed = {
+        "input_ids": random.integers(0, 500, (batch, tokens)),
+        "attention_mask": np.ones((batch, past + tokens), np.int64),
+        "position_ids": np.tile(np.arange(past, past + tokens), (batch, 1)),
+    }
+    for each in session.get_inputs()[len(feed) :]:
+        _, heads, _, depth = each.shape
+        feed[each.name] = random.standard_normal((batch, heads, past, depth), np.float32)
+    return feed
 
 
 def make_feed(session: Any, batch: int = 1, tokens: int = 128) -> Feed:
+    """A decoder gets that many tokens in its cache, and one fresh one."""
+    if session.get_inputs()[-1].name.startswith("past"):
+        return decoding_feed(session, tokens, batch)
     random = np.random.default_rng(1)
     feed: Feed = {}
     for each in session.get_inputs():

@@ -13,10 +13,12 @@ from typing import Any
 import lanewise.onnxruntime
 import numpy as np
 import onnxruntime
+from onnx_cliffs import CLIFFS
 from onnx_models import NAMES, Feed, make_feed, model_path
 
 LEAST_ROUNDS = 9
-TOKENS = {"minilm": (16, 128), "bert": (128,)}
+TOKENS: dict[str, tuple[int, ...]] = {"minilm": (16, 128), "bert": (128,), "minilm_optimized": (128,), "minilm_fp16": (128,)}
+TOKENS |= dict.fromkeys(("smollm2", "smollm2_q4", "smollm2_q4_f32"), (256, 2048))
 # OpenVINO's workers spin for about a millisecond after a run.
 PAUSE_SECONDS = 0.003
 
@@ -46,6 +48,10 @@ def open_openvino(path: Path, feed: Feed, settings: dict[str, object]) -> Callab
     return lambda inputs: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 
 
+def feed_of(path: Path, session: Any, tokens: int) -> Feed:
+    return CLIFFS[path.stem].feed() if path.stem in CLIFFS else make_feed(session, tokens=tokens)
+
+
 def seconds_of(run: Run, feed: Feed) -> float:
     time.sleep(PAUSE_SECONDS)
     # The untimed run brings back what the other session pushed out of the caches.
@@ -57,10 +63,11 @@ def seconds_of(run: Run, feed: Feed) -> float:
 
 def compare(path: Path, threads: int, tokens: int, options: argparse.Namespace) -> str:
     sessions = [open_session(path, each, threads, options.precision) for each in ("auto", "cpu")]
-    feed = make_feed(sessions[0], tokens=tokens)
+    feed = feed_of(path, sessions[0], tokens)
     runs: list[Run] = [functools.partial(session.run, None) for session in sessions]
     if options.openvino:
-        runs.append(open_openvino(path, feed, {"INFERENCE_NUM_THREADS": threads}))
+        precision = {"INFERENCE_PRECISION_HINT": "f32"} if options.precision == "f32" else {}
+        runs.append(open_openvino(path, feed, {"INFERENCE_NUM_THREADS": threads, **precision}))
     rounds: list[list[float]] = []
     end = time.monotonic() + options.seconds
     while len(rounds) < LEAST_ROUNDS or time.monotonic() < end:
@@ -73,8 +80,9 @@ def compare(path: Path, threads: int, tokens: int, options: argparse.Namespace) 
 
 def peak_megabytes(path: Path, provider: str) -> float:
     session = open_session(path, provider, 1)
+    feed = feed_of(path, session, TOKENS.get(path.stem, (0,))[-1])
     for _ in range(3):
-        session.run(None, make_feed(session))
+        session.run(None, feed)
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
@@ -92,7 +100,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=4, help="for each comparison")
     parser.add_argument("--precision", choices=["f32", "int16"], default="f32", help="of ours")
-    parser.add_argument("--openvino", action="store_true", help="also at its default precision")
+    parser.add_argument("--openvino", action="store_true", help="also; in f32, or its default beside int16")
     parser.add_argument("--memory", action="store_true", help="peak memory, in place of time")
     options = parser.parse_args()
     if unknown := set(options.models) - set(NAMES):
@@ -102,20 +110,20 @@ def main() -> None:
 
     print(f"ONNX Runtime {onnxruntime.__version__}, Lanewise on {lanewise.Context().isa}")
     heading = "threads  ours ms       CPU ms   ratio" + "  OpenVINO ms   ratio" * options.openvino
-    print(f"{'model':22}{'   CPU MB   direct    auto' if options.memory else heading}")
+    print(f"{'model':30}{'   CPU MB   direct    auto' if options.memory else heading}")
     for name in options.models:
         try:
             path = model_path(name)
         except OSError as error:
-            print(f"{name:22}skipped: {error}")
+            print(f"{name:30}skipped: {error}")
             continue
         if options.memory:
-            print(f"{name:22}{weigh(path)}", flush=True)
+            print(f"{name:30}{weigh(path)}", flush=True)
             continue
         for tokens in TOKENS.get(name, (0,)):
             for threads in options.threads:
                 label = f"{name}, {tokens} tokens" if tokens else name
-                print(f"{label:22}{threads:7}{compare(path, threads, tokens, options)}", flush=True)
+                print(f"{label:30}{threads:7}{compare(path, threads, tokens, options)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Exports a model with PyTorch. It runs in an environment of its own, which `./dev models` makes."""
+"""Exports a model with PyTorch. It runs in the exporters' environment."""
 # mypy: disable-error-code="import-not-found, misc"
 
 import argparse

@@ -16,15 +16,6 @@ Sizes with_last(Sizes sizes, int64_t last) {
   return sizes;
 }
 
-// Sizes that broadcast to `sizes`, and keep its last `kept` axes.
-Sizes shrunk(Sizes sizes, int64_t kept, Random& random) {
-  sizes.erase(sizes.begin(), sizes.begin() + random.between(0, std::ssize(sizes) - kept));
-  for (int64_t i = 0; i + kept < std::ssize(sizes); ++i) {
-    if (random.one_in(2)) sizes[i] = 1;
-  }
-  return sizes;
-}
-
 void hide_some(StridedTensor& mask, Random& random) {
   for (float& x : mask.storage) {
     if (random.one_in(6) && !std::isnan(x)) x = -INFINITY;
@@ -52,45 +43,6 @@ Expected mix(const std::vector<Expected>& scores, const std::vector<double>& val
 
 }  // namespace
 
-StridedTensor::StridedTensor(const Sizes& sizes, bool keeps_rows, Random& random)
-    : sizes(sizes), strides(sizes.size()) {
-  Sizes inner_first(sizes.size());
-  std::iota(inner_first.rbegin(), inner_first.rend(), 0);
-  const bool is_plain = random.one_in(2);
-  for (int64_t i = keeps_rows ? 1 : 0; !is_plain && i < std::ssize(sizes); ++i)
-    std::swap(inner_first[i], inner_first[random.between(i, std::ssize(sizes) - 1)]);
-  int64_t span = 1;
-  for (const int64_t axis : inner_first) {
-    const bool has_gap = !is_plain && (span > 1 || !keeps_rows) && random.one_in(4);
-    strides[axis] = span + (has_gap ? 3 : 0);
-    span += (sizes[axis] - 1) * strides[axis];
-  }
-  storage.assign(span, NAN);
-  const Tensor values = random_tensor(count(), random);
-  for (int64_t i = 0; i < count(); i += columns()) {
-    const int64_t row = offset(index_of(i));
-    for (int64_t j = 0; j < columns(); ++j)
-      storage[j == 0 ? row : row + j * strides.back()] = 4 * values[i + j];
-  }
-}
-
-int64_t StridedTensor::offset(const Sizes& index) const {
-  int64_t offset = 0;
-  for (size_t i = 0; i < sizes.size(); ++i)
-    offset += sizes[i] == 1 ? 0 : strides[i] * index[index.size() - sizes.size() + i];
-  return offset;
-}
-
-int64_t StridedTensor::count() const {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
-}
-
-Sizes StridedTensor::index_of(int64_t element) const {
-  Sizes index(sizes.size());
-  for (size_t i = sizes.size(); i-- > 0; element /= sizes[i]) index[i] = element % sizes[i];
-  return index;
-}
-
 TensorProblem::TensorProblem(TensorCall call, int64_t size, Random& random, int64_t compute)
     : call_(call) {
   settings_.compute = compute;
@@ -99,9 +51,7 @@ TensorProblem::TensorProblem(TensorCall call, int64_t size, Random& random, int6
     draw_attention(size, random);
     return;
   }
-  Sizes sizes(random.between(1, 4));
-  for (int64_t& each : sizes) each = random.between(1, 3 + size);
-  sizes.back() = random.between(1, sizes.size() < 3 ? 70 * size * size * size : 35 * size);
+  const Sizes sizes = random_sizes(size, random);
   const bool keeps_rows = call != TensorCall::kCopy && call != TensorCall::kBinary;
   output_ = {sizes, keeps_rows, random};
   inputs[0] = {sizes, keeps_rows, random};
@@ -151,14 +101,6 @@ std::string TensorProblem::describe() const {
       text += " " + std::to_string(tensor.sizes[i]) + ":" + std::to_string(tensor.strides[i]);
   }
   return text;
-}
-
-lw_tensor TensorProblem::input(size_t index, const Addresses& addresses) const {
-  const StridedTensor& given = inputs[index];
-  lw_tensor result{addresses[index], static_cast<int32_t>(given.sizes.size()), LW_TYPE_F32, {}, {}};
-  std::ranges::copy(given.sizes, result.size);
-  std::ranges::copy(given.strides, result.stride);
-  return result;
 }
 
 template <class Desc>

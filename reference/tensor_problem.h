@@ -4,29 +4,9 @@
 #include <array>
 
 #include "reference/problem.h"
+#include "reference/strided_tensor.h"
 
 namespace lanewise::reference {
-
-using Sizes = std::vector<int64_t>;
-
-// Its axes lie in any order, with NaN in the gaps.
-struct StridedTensor {
-  StridedTensor() = default;
-  StridedTensor(const Sizes& sizes, bool keeps_rows, Random& random);
-
-  // `index` may have more axes, along which the tensor is broadcast.
-  int64_t offset(const Sizes& index) const;
-  double at(const Sizes& index, double otherwise = 0) const {
-    return storage.empty() ? otherwise : storage[offset(index)];
-  }
-  int64_t count() const;
-  int64_t columns() const { return sizes.empty() ? 1 : sizes.back(); }
-  Sizes index_of(int64_t element) const;
-
-  Sizes sizes;
-  Sizes strides;
-  Tensor storage;  // Empty if the tensor is absent.
-};
 
 enum class TensorCall { kCopy, kBinary, kScaleShift, kSoftmax, kNorm, kAttention };
 constexpr int kTensorCalls = static_cast<int>(TensorCall::kAttention) + 1;
@@ -71,7 +51,9 @@ class TensorProblem final : public Problem {
 
  private:
   void draw_attention(int64_t size, Random& random);
-  lw_tensor input(size_t index, const Addresses& addresses) const;
+  lw_tensor input(size_t index, const Addresses& addresses) const {
+    return inputs[index].described(addresses[index]);
+  }
   template <class Desc>
   Desc writing(float* output) const;
   lw_attention_desc attention_desc(const Addresses& addresses, float* output) const;

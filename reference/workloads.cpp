@@ -3,6 +3,7 @@
 #include "reference/activation_problem.h"
 #include "reference/quantized_problem.h"
 #include "reference/random_cases.h"
+#include "reference/strided_problem.h"
 #include "reference/tensor_problem.h"
 
 namespace lanewise::reference {
@@ -53,6 +54,15 @@ std::vector<Workload> all_workloads() {
     return std::make_unique<TensorProblem>(TensorCall::kAttention, size, random, LW_COMPUTE_INT16);
   };
   all.push_back({.name = "int16_attention", .draw = draw_int16_attention, .is_slow = true});
+  all.push_back({"formula", [](int64_t size, Random& random) {
+                   return std::make_unique<FormulaProblem>(size, random);
+                 }});
+  for (size_t i = 0; i < kAxisCallNames.size(); ++i) {
+    const auto draw = [=](int64_t size, Random& random) {
+      return std::make_unique<AxisProblem>(static_cast<AxisCall>(i), size, random);
+    };
+    all.push_back({.name = kAxisCallNames[i], .draw = draw, .is_slow = true});
+  }
   all.push_back({"activation", draw_activation});
   const auto draw_matmul = [](int64_t size, Random& random) {
     return std::make_unique<MatmulProblem>(random_matmul(size, random), random);

@@ -110,7 +110,7 @@ build_fuzzers() {
   local tier=avx2 flags=(-g1 -fno-sanitize=vptr -fno-sanitize-recover=all -fsanitize=fuzzer-no-link)
   [ "$(uname -m)" = x86_64 ] || tier=neon
   CXX="ccache clang++" build fuzz --auto-features=disabled -Dfuzzers=true -Doptimization=1 -Dtiers=$tier \
-    -Db_sanitize=address,undefined -Db_lundef=false "-Dcpp_args=${flags[*]}" -- tests/fuzz/{api,saved_layer,shape_csv}
+    -Db_sanitize=address,undefined -Db_lundef=false "-Dcpp_args=${flags[*]}" -- tests/fuzz/{api,compiled_part,saved_layer,shape_csv}
 }
 
 # usage: build_aarch64 [SYSROOT]

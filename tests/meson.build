@@ -3,7 +3,7 @@ unit_sources = files('support/faults.cpp', 'unit/diagnostics_test.cpp', 'unit/ho
 if get_option('b_sanitize') != 'thread'
   unit_sources += files(
     'unit/activation_test.cpp', 'unit/arguments_test.cpp', 'unit/detection_test.cpp',
-    'unit/growth_test.cpp', 'unit/int16_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
+    'unit/formula_test.cpp', 'unit/growth_test.cpp', 'unit/int16_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
     'unit/layer_test.cpp', 'unit/long_sum_test.cpp', 'unit/matmul_test.cpp', 'unit/quantized_layer_test.cpp', 'unit/saved_test.cpp',
     'unit/system_files_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp',
   )
@@ -70,6 +70,14 @@ if json.found()
   executable('onnx_runner', 'onnx_runner.cpp', dependencies: [lanewise_dep, json], override_options: tool_options)
 endif
 executable('saved_runner', 'saved_runner.cpp', dependencies: [lanewise_dep, reference_dep], override_options: tool_options)
+executable(
+  'part_runner', 'part_runner.cpp', plugin_core_sources,
+  cpp_args: exact_args,
+  include_directories: root_include,
+  dependencies: lanewise_dep,
+  override_options: tool_options,
+  build_by_default: meson.is_cross_build(),
+)
 
 # The command over whichever shared library the tests point it at.
 if has_cli and not get_option('static_cli')

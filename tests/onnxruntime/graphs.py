@@ -50,21 +50,35 @@ class Graph:
         self.hints.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
         return name
 
-    def proto(self, *outputs):
-        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+    def proto(self, *outputs, kind=TensorProto.FLOAT):
+        results = [helper.make_tensor_value_info(name, kind, None) for name in outputs]
         return helper.make_graph(
             self.nodes, "test", self.inputs, results, self.constants, value_info=self.hints
         )
 
-    def model(self, *outputs):
+    def model(self, *outputs, kind=TensorProto.FLOAT):
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(
-            self.proto(*outputs), opset_imports=opsets, ir_version=10
+            self.proto(*outputs, kind=kind), opset_imports=opsets, ir_version=10
         ).SerializeToString()
 
 
 def on_cpu(model):
     return onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+
+
+def configured(**entries):
+    """An entry's first underscore stands for its dot."""
+    options = onnxruntime.SessionOptions()
+    for key, value in entries.items():
+        options.add_session_config_entry(key.replace("_", ".", 1), str(value))
+    return options
+
+
+def compiled(model, path, embeds=False, **settings):
+    """Opens a model, and saves it compiled."""
+    options = configured(ep_context_enable=1, ep_context_file_path=path, ep_context_embed_mode=int(embeds))
+    return lanewise.onnxruntime.session(model, options=options, **settings)
 
 
 def nodes_left(model):
@@ -91,10 +105,17 @@ def assert_agrees(model, *feeds, left=(), share=1e-4):
         assert all(np.array_equal(before[name], feed[name]) for name in feed)
 
 
+def profiling(folder):
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
+    return options
+
+
 def providers_that_ran(session):
-    """From the engine's own profile, so that it does not rest on the plugin's word."""
+    """One for each node, by the engine's own profile, so that it does not rest on our word."""
     events = json.loads(Path(session.end_profiling()).read_text())
-    return {event["args"]["provider"] for event in events if "provider" in event.get("args", {})}
+    nodes = [event for event in events if "provider" in event.get("args", {})]
+    return list({event["name"]: event["args"]["provider"] for event in nodes}.values())
 
 
 def with_constants(model, constants):

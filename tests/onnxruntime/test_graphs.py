@@ -21,7 +21,7 @@ def conv(graph, x, inputs=8, outputs=8, **attributes):
 
 
 def calls(model, folder, **shapes):
-    """The library calls of one run, from its log."""
+    """The library calls of one run, from its log. An output that is a view ends in a copy."""
     (folder / "model.onnx").write_bytes(model)
     program = (
         "import lanewise, numpy, sys; session = lanewise.onnxruntime.session(sys.argv[1]);"
@@ -48,13 +48,13 @@ def test_a_network_stays_channels_last_and_concatenates_in_place(tmp_path):
     )
     assert_agrees(model, *images()[:2])
     assert sorted(calls(model, tmp_path, x=SIZES[0])) == [
+        "activate",
         *["conv"] * 3,
         "copy",
         "dense",
+        "formula",
         *["global_average_pool"] * 2,
         "max_pool",
-        "multiply",
-        "scale_shift",
     ]
 
 
@@ -94,7 +94,7 @@ def test_a_shuffle_of_channels_is_one_copy(tmp_path):
     groups = g.Transpose(g.Reshape(conv(g, "x", 24, 36), [1, 4, 9, 5, 5]), perm=[0, 2, 1, 3, 4])
     model = g.model(g.GlobalMaxPool(g.Reshape(groups, [1, 36, 5, 5])))
     assert_agrees(model, {"x": floats(1, 24, 5, 5)})
-    assert calls(model, tmp_path, x=(1, 24, 5, 5)) == ["copy", "conv", "copy", "global_max_pool"]
+    assert calls(model, tmp_path, x=(1, 24, 5, 5)) == ["copy", "conv", "copy", "global_max_pool", "copy"]
 
 
 def erf_gate(g, x):
@@ -140,7 +140,7 @@ def test_a_near_miss_or_a_shared_part_is_no_pattern():
     x, y = g.MatMul("x", floats(12, 20)), g.MatMul("x", floats(12, 20))
     shared = erf_gate(g, y)
     model = g.model(g.Mul(g.Mul(x, erf_gate(g, x)), 0.51), g.Mul(g.Mul(y, shared), 0.5), shared)
-    assert_agrees(model, {"x": floats(3, 12)}, left=["Erf", "Add", "Mul"])
+    assert_agrees(model, {"x": floats(3, 12)})
 
 
 @pytest.mark.parametrize("mask", [(2, 1, 1, 7), (7, 7), (2, 3, 7, 1), (1,)])
@@ -154,7 +154,7 @@ def test_attention_reads_its_heads_where_they_lie(mask, tmp_path):
     model = g.model(g.Reshape(g.Transpose(g.MatMul(weights, value), perm=[0, 2, 1, 3]), [0, 0, 12]))
     assert_agrees(model, {"x": floats(2, 7, 12), "mask": floats(*mask)})
     if mask[-1] == 7:
-        assert calls(model, tmp_path, x=(2, 7, 12), mask=mask) == ["dense"] * 3 + ["attention"]
+        assert calls(model, tmp_path, x=(2, 7, 12), mask=mask) == ["dense"] * 3 + ["attention", "copy"]
 
 
 def test_few_queries_against_keys_that_are_stored_transposed():
@@ -199,7 +199,6 @@ def test_an_empty_cache_of_any_shape_joins():
             ),
             "disagree",
         ),
-        (lambda g: g.MaxPool("x", kernel_shape=[3, 3]), "faster"),
         (lambda g: g.ConvTranspose("x", floats(1, 1, 1, 64), strides=[1, 32]), "faster"),
     ],
 )
@@ -209,14 +208,14 @@ def test_what_the_engine_does_otherwise_or_faster_stays_with_it(node, words):
     assert words in reason
 
 
-def test_sizes_that_the_engine_computes():
+def test_sizes_that_the_graph_computes():
     g = Graph(x=["n", "t", 12], sizes=(TensorProto.INT64, [3]))
     y = g.MatMul("x", floats(12, 12))
     model = g.model(
         g.Softmax(g.Reshape(y, "sizes")), g.Softmax(g.Reshape(g.Transpose(y), g.Shape(y)))
     )
     feeds = [{"x": floats(2, 3, 12), "sizes": np.array(sizes)} for sizes in ([2, 2, -1], [0, 9, 4])]
-    assert_agrees(model, *feeds, left=["Shape"])
+    assert_agrees(model, *feeds)
 
 
 def test_the_branches_of_an_if():
@@ -286,7 +285,7 @@ def random_step(g, values, shapes):
             g.Concat(x, other, axis=axis),
             tuple(size * (1 + (i == axis)) for i, size in enumerate(shape)),
         ),
-        lambda: (g.Neg(x), shape),
+        lambda: (g.Atan(x), shape),
     ][random.integers(14)]()
 
 

@@ -1,21 +1,21 @@
 """Whole networks against the CPU provider."""
 
-import sys
-from pathlib import Path
-
 import lanewise.onnxruntime
 import numpy as np
 import pytest
-from graphs import assert_close, nodes_left, on_cpu
+import whole_models
+from graphs import assert_close, nodes_left, on_cpu, profiling, providers_that_ran
+from whole_models import onnx_models
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
-import onnx_models
+FMA_TIERS = [isa for isa in lanewise.available_isas() if isa not in ("portable", "sse42")]
+# The engine rounds these to 8 or 16 bits between its nodes, and not as the plugin does.
+COARSE_SHARES = {"smollm2_q4": 2e-2, "minilm_fp16": 5e-3}
 
 
 @pytest.mark.parametrize("name", ["resnet50", *onnx_models.LIGHT_NAMES])
 def test_an_image_model(name):
     path = onnx_models.model_path(name)
-    assert set(nodes_left(path)) <= {"LRN"}
+    assert nodes_left(path) == {}
     theirs = on_cpu(path)
     feed = onnx_models.make_feed(theirs, batch=2 if name == "resnet50" else 1)
     assert_close(lanewise.onnxruntime.session(path).run(None, feed), theirs.run(None, feed))
@@ -23,7 +23,7 @@ def test_an_image_model(name):
 
 def test_minilm_at_any_size_with_padding():
     path = onnx_models.model_path("minilm")
-    assert set(nodes_left(path)) == {"Cast", "Gather", "Shape", "Slice", "Unsqueeze"}
+    assert nodes_left(path) == {}
     theirs = on_cpu(path)
     one, two = (lanewise.onnxruntime.session(path, threads=count) for count in (1, 2))
     for batch, tokens in [(1, 16), (3, 131), (2, 1), (1, 16)]:
@@ -45,3 +45,19 @@ def test_int16_stays_within_a_thousandth(name):
     )
     assert 1e-5 < np.linalg.norm(one - expected) / np.linalg.norm(expected) < 1e-3
     assert np.array_equal(one, two)
+
+
+@pytest.mark.parametrize("name", whole_models.NAMES)
+def test_an_export_is_one_part_with_the_same_bits_on_every_tier(name, tmp_path):
+    path = whole_models.path_of(name)
+    theirs = on_cpu(path)
+    ours = lanewise.onnxruntime.session(path, threads=1, isa=FMA_TIERS[0], options=profiling(tmp_path))
+    feeds = whole_models.feeds_of(name, theirs)
+    results = [ours.run(None, feed) for feed in feeds]
+    assert providers_that_ran(ours) == [lanewise.onnxruntime.PROVIDER]
+    for feed, result in zip(feeds, results, strict=True):
+        assert_close(result, theirs.run(None, feed), COARSE_SHARES.get(name, 1e-4))
+    for isa in FMA_TIERS:
+        other = lanewise.onnxruntime.session(path, threads=3, isa=isa)
+        for feed, result in zip(feeds, results, strict=True):
+            assert all(map(np.array_equal, other.run(None, feed), result)), isa

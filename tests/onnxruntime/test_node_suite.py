@@ -1,14 +1,14 @@
 """ONNX's own node tests. Whatever passes on the CPU provider must pass with the plugin."""
 
+import dataclasses
 import re
 import warnings
 from collections import defaultdict
 
 import lanewise.onnxruntime
 import numpy as np
-import onnxruntime
 import pytest
-from graphs import nodes_left, on_cpu, providers_that_ran, with_constants
+from graphs import nodes_left, on_cpu, profiling, providers_that_ran, with_constants
 from onnx import TensorProto
 from onnx.backend.test.case.node import collect_testcases
 
@@ -20,13 +20,20 @@ CLAIMED = re.findall(
     r"\w+",
     """Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Div Gelu Gemm
     GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish LayerNormalization LeakyRelu MatMul
-    MaxPool Mul RMSNormalization Relu Sigmoid Softmax Sub Sum Tanh Transpose""",
+    MaxPool Mul RMSNormalization Relu Sigmoid Softmax Sub Sum Tanh Transpose
+    ArgMax ArgMin Attention Cos DepthToSpace Erf Exp Expand Gather Greater GroupNormalization
+    InstanceNormalization LRN Less Log LogSoftmax Mish Neg PRelu Pad Pow ReduceL1 ReduceL2
+    ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare
+    Resize RotaryEmbedding Sin Slice SpaceToDepth Split Sqrt Swish Tile""",
 )
 # Forms of those operators that the plugin leaves to the engine.
 UNCLAIMED = re.compile(
     "training_mode|with_argmax|_expanded|dilations(_same|.*pad_is_1_ceil_mode_is_True)"
+    "|antialias|tf_crop|softcap|qk_matmul|window|nonpad"
 )
 NEWEST_OPSET = 25
+# Its stored answer is two steps of fp16 from the true one, which the plugin gives.
+ROUNDED_AT_EACH_NODE = "test_attention_4d_causal_fp16_expanded"
 
 CLAIMED_CASES = defaultdict(list)
 for case in CASES:
@@ -57,6 +64,15 @@ def feed_of(case):
     return dict(zip([each.name for each in case.model.graph.input], values, strict=False))
 
 
+def in_f32(case):
+    """With the answer that the engine gives for the same numbers in f32."""
+    twin = next(each for each in CASES if each.name == case.name.replace("_fp16", ""))
+    inputs = [x.astype(np.float32) for x in case.data_sets[0][0]]
+    twin = dataclasses.replace(twin, data_sets=[(inputs, None)])
+    outputs = on_cpu(loadable(twin.model).SerializeToString()).run(None, feed_of(twin))
+    return dataclasses.replace(case, data_sets=[(inputs, outputs)])
+
+
 def check_outputs(case, outputs):
     for actual, expected in zip(outputs, case.data_sets[0][1], strict=False):
         if np.asarray(expected).dtype.kind == "f":
@@ -75,21 +91,16 @@ def test_a_claimed_operator_passes_on_the_plugin(operator, has_constant_weights,
     assert cases
     for case in cases:
         feed = feed_of(case)
-        # A Clip's bounds must be constants, and a norm's statistics must go unused.
-        constants = (
-            dict(list(feed.items())[1:]) if has_constant_weights or operator == "Clip" else {}
-        )
+        constants = dict(list(feed.items())[1:]) if has_constant_weights else {}
         model = with_constants(loadable(case.model), constants)
-        del model.graph.output[1:]
-        options = onnxruntime.SessionOptions()
-        options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+        del model.graph.output[1:]  # A norm's statistics must go unused.
         session = lanewise.onnxruntime.session(
-            model.SerializeToString(), threads=1, options=options
+            model.SerializeToString(), threads=1, options=profiling(tmp_path)
         )
         check_outputs(
             case, session.run(None, {name: feed[name] for name in feed.keys() - constants})
         )
-        assert providers_that_ran(session) == {lanewise.onnxruntime.PROVIDER}, (
+        assert providers_that_ran(session) == [lanewise.onnxruntime.PROVIDER], (
             case.name,
             nodes_left(model.SerializeToString()),
         )
@@ -103,6 +114,7 @@ def test_the_whole_suite_does_no_worse():
             check_outputs(case, on_cpu(model).run(None, feed_of(case)))
         except Exception:  # The engine itself lacks or fails this case.
             continue
-        check_outputs(case, lanewise.onnxruntime.session(model, threads=1).run(None, feed_of(case)))
+        outputs = lanewise.onnxruntime.session(model, threads=1).run(None, feed_of(case))
+        check_outputs(in_f32(case) if case.name == ROUNDED_AT_EACH_NODE else case, outputs)
         compared += 1
     assert compared > 1000

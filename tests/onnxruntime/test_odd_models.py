@@ -45,7 +45,7 @@ def test_a_subgraph_reads_its_outer_graphs_external_weights(operator, node, shap
     inner, other = Graph(prefix="a", **(carried if operator == "Loop" else {})), Graph(prefix="b")
     body = inner.proto(getattr(inner, node)("x", *weights))
     if operator == "If":
-        y = g.If("flag", then_branch=body, else_branch=other.proto(other.Neg("x")))
+        y = g.If("flag", then_branch=body, else_branch=other.proto(other.Atan("x")))
     else:
         body.node.append(onnx.helper.make_node("Identity", ["on"], ["still_on"]))
         body.output.insert(0, onnx.helper.make_tensor_value_info("still_on", TensorProto.BOOL, []))
@@ -67,7 +67,7 @@ def test_weights_inputs_and_outputs_at_odd_addresses(tmp_path):
     g = Graph(x=[2, 33], at=(TensorProto.INT64, [2]))
     rows = g.Cast(g.Gather(np.ones((33, 33), np.int8), "at"), to=TensorProto.FLOAT)
     path = with_external_data(g.model(g.MatMul(g.Add("x", rows), floats(33, 40))), tmp_path)
-    assert set(nodes_left(path)) == {"Gather", "Cast"}
+    assert nodes_left(path) == {}
     x, at, y = unaligned(floats(2, 33)), unaligned(np.array([3, 4])), unaligned(full(0, 2, 40))
     session = lanewise.onnxruntime.session(path)
     binding = session.io_binding()
@@ -123,7 +123,7 @@ def test_a_mask_keeps_its_hole():
 
 
 def stale(g, shape):
-    return g.declare(g.Neg("x"), shape)
+    return g.declare(g.Atan("x"), shape)
 
 
 def spelt_out_norm(g, x, first, second):
@@ -194,7 +194,7 @@ def test_a_declared_inner_shape_is_only_a_hint(name):
     build, declared, shapes = STALE[name]
     g = Graph(x=None)
     model = g.model(g.Softmax(build(g, stale(g, declared)), axis=0))
-    assert set(nodes_left(model)) == {"Neg"}
+    assert set(nodes_left(model)) == {"Atan"}
     # The engine's own fusions and its sharing of buffers believe such shapes.
     plain = onnxruntime.SessionOptions()
     plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -267,7 +267,7 @@ def test_a_gemm_of_three_axes_is_an_error_as_in_the_engine():
 def test_the_report_keeps_what_was_taken_before_a_function_was_expanded():
     g = Graph(18, x=[2, 4])
     report = lanewise.onnxruntime.report(
-        g.model(g.MatMul(g.Mish(g.MatMul("x", floats(4, 4))), floats(4, 4)))
+        g.model(g.MatMul(g.CenterCropPad(g.MatMul("x", floats(4, 4)), [2, 4]), floats(4, 4)))
     )
     assert [each.operator for each in report if each.is_taken] == ["MatMul", "MatMul"]
     assert report[0].is_taken and report[-1].is_taken and len(report) > 3
@@ -276,11 +276,11 @@ def test_the_report_keeps_what_was_taken_before_a_function_was_expanded():
 def test_the_report_tells_apart_branches_with_the_same_names():
     g = Graph(x=[2, 4], flag=(TensorProto.BOOL, []))
     yes, no = Graph(prefix="a"), Graph(prefix="a")
-    branches = [yes.proto(yes.Sin("x")), no.proto(no.Cos("x"))]
+    branches = [yes.proto(yes.Asin("x")), no.proto(no.Acos("x"))]
     for branch in branches:
         branch.node[0].output[0] = branch.output[0].name = "y"
     model = g.model(g.If("flag", then_branch=branches[0], else_branch=branches[1]))
-    assert set(nodes_left(model)) == {"If", "Sin", "Cos"}
+    assert set(nodes_left(model)) == {"If", "Asin", "Acos"}
 
 
 def test_another_providers_nodes_are_its_own():
@@ -301,4 +301,4 @@ def test_a_model_that_is_wholly_taken_needs_no_cpu_provider():
     y = g.MatMul("x", full(1, 4, 4))
     assert (open_alone(g.model(y)).run(None, {"x": full(1, 2, 4)})[0] == 4).all()
     with pytest.raises(Exception, match="fallback"):
-        open_alone(g.model(g.Neg(y)))
+        open_alone(g.model(g.Atan(y)))

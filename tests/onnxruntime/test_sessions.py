@@ -17,8 +17,9 @@ WEIGHTS = floats(32, 32, 3, 3)
 
 
 def convolution(name="stem"):
+    """Its second output is the engine's."""
     g = Graph(x=["n", "c", "h", "w"])
-    return g.model(g.Neg(g.Conv("x", WEIGHTS, name=name)))
+    return g.model(g.Conv("x", WEIGHTS, name=name), g.Sign("x"))
 
 
 def test_it_exports_two_functions_and_links_nothing_of_the_engine():
@@ -37,11 +38,11 @@ def test_it_exports_two_functions_and_links_nothing_of_the_engine():
 @pytest.mark.parametrize("algorithm", ["auto", "direct"])
 def test_it_gives_the_librarys_bits(isa, algorithm):
     x = floats(2, 32, 20, 20)
-    (y,) = lw.onnxruntime.session(convolution(), isa=isa, algorithm=algorithm).run(None, {"x": x})
+    y, _ = lw.onnxruntime.session(convolution(), isa=isa, algorithm=algorithm).run(None, {"x": x})
     expected = lw.Conv(WEIGHTS, algorithm=algorithm)(
         x.transpose(0, 2, 3, 1), context=lw.Context(isa)
     )
-    assert np.array_equal(-y.transpose(0, 2, 3, 1), expected)
+    assert np.array_equal(y.transpose(0, 2, 3, 1), expected)
 
 
 def test_many_callers_with_different_sizes():
@@ -94,13 +95,70 @@ def test_a_bad_option_is_an_error(settings, words):
 
 def test_the_report_keeps_any_name():
     name = "café\ttaken\n\x1b[2J\\x41" + "long" * 100
-    taken, left = lw.onnxruntime.report(convolution(name))
+    left, taken = sorted(lw.onnxruntime.report(convolution(name)), key=lambda node: node.is_taken)
     assert taken == lw.onnxruntime.Placement(name, "Conv", True, "")
     assert (left.operator, left.is_taken, left.reason) == (
-        "Neg",
+        "Sign",
         False,
         "Lanewise has no such operator",
     )
+
+
+def two_layers():
+    g = Graph(x=[2, 4])
+    first = g.MatMul("x", floats(4, 4), name="first, with a comma")
+    return g.model(g.FusedMatMul(g.Softmax(first), floats(4, 4), domain="com.microsoft"))
+
+
+@pytest.mark.parametrize(
+    "exclude, left",
+    [
+        ("Softmax", ["Softmax"]),
+        (" Softmax , FusedMatMul,", ["Softmax", "com.microsoft.FusedMatMul"]),
+        (["first, with a comma"], ["MatMul"]),
+    ],
+)
+def test_operators_and_nodes_can_be_excluded(exclude, left):
+    model, feed = two_layers(), {"x": floats(2, 4)}
+    report = lw.onnxruntime.report(model, exclude=exclude)
+    assert [node.operator for node in report if "exclude" in node.reason] == left
+    assert sum(node.is_taken for node in report) == 3 - len(left)
+    ours = lw.onnxruntime.session(model, exclude=exclude)
+    assert_close(ours.run(None, feed), on_cpu(model).run(None, feed))
+
+
+def test_it_warns_of_a_misspelt_exclusion_and_of_taking_nothing():
+    with pytest.warns(UserWarning, match="'softmax', which is no node"):
+        lw.onnxruntime.session(two_layers(), exclude="softmax")
+    with pytest.warns(UserWarning, match="took none.*the option exclude"):
+        lw.onnxruntime.session(two_layers(), exclude="MatMul,Softmax,FusedMatMul")
+
+
+@pytest.mark.filterwarnings("error")
+def test_it_is_quiet_when_it_takes_something():
+    assert lw.onnxruntime.session(convolution()).get_providers()[0] == lw.onnxruntime.PROVIDER
+
+
+BY_NAME = """
+import lanewise, onnxruntime, sys
+name = lanewise.onnxruntime.register()
+assert [name] == [lanewise.onnxruntime.register()] == lanewise.onnxruntime.get_ep_names()
+if onnxruntime.__version__.startswith("1.24"):
+    options = onnxruntime.SessionOptions()
+    options.add_provider_for_devices([x for x in onnxruntime.get_ep_devices() if x.ep_name == name], {})
+    session = onnxruntime.InferenceSession(sys.argv[1], options)
+else:
+    session = onnxruntime.InferenceSession(sys.argv[1], providers=[name, "CPUExecutionProvider"])
+assert session.get_providers()[0] == name
+"""
+
+
+def test_a_wrapper_can_name_it_and_the_engines_log_says_if_it_took_nothing(tmp_path):
+    g = Graph(x=[2])
+    for model, is_idle in [(two_layers(), False), (g.model(g.Sign("x")), True)]:
+        (tmp_path / "model.onnx").write_bytes(model)
+        log = python("-c", BY_NAME, tmp_path / "model.onnx").stderr
+        assert (b"Lanewise took none" in log) == is_idle
 
 
 def test_without_the_engine_the_package_has_no_such_attribute():

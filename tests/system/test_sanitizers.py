@@ -11,6 +11,7 @@ PLUGIN = SANITIZED / "adapters/onnxruntime/liblanewise_onnxruntime.so"
     ("target", "seeds", "runs"),
     [
         ("api", None, 40_000),
+        ("compiled_part", "tests/fixtures/compiled1", 20_000),
         ("saved_layer", "tests/fixtures", 5000),
         ("shape_csv", "bench/shapes", 3000),
     ],
@@ -35,7 +36,8 @@ def test_the_plugin():
         "ASAN_OPTIONS": "detect_leaks=0",
         "LANEWISE_TEST_PLUGIN": str(PLUGIN),
     }
-    tests = ["tests/onnxruntime/test_graphs.py", "tests/onnxruntime/test_sessions.py"]
+    names = ("graphs", "sessions", "compiled", "halves", "odd_models")
+    tests = [f"tests/onnxruntime/test_{name}.py" for name in names]
     chosen = "not (process_around or memory or one_call or in_place or one_copy or where_they_lie)"
     output = run(
         python,

@@ -119,6 +119,38 @@ TEST_P(Tensors, DecodingMatchesPrefillAndHiddenKeysNeverLeak) {
   expect_decoding_matches_prefill(LW_COMPUTE_INT16, context, random);
 }
 
+TEST_P(Tensors, OneQueryOnALongCacheTakesEveryThreadAndKeepsItsBits) {
+  constexpr int64_t kDepth = 64;
+  const Tensor query = random_tensor(kDepth, random);
+  const Tensor key = random_tensor(9001 * kDepth, random);
+  const Tensor value = random_tensor(9001 * kDepth, random);
+  Tensor alone;
+  Tensor shared;
+  attention(one_head(query, key, value, kDepth, alone), context);
+  const lw_attention_desc desc = one_head(query, key, value, kDepth, shared);
+  for (const int64_t threads : {2, 3, 4}) {
+    EXPECT_EQ(plan(desc, with_threads(threads)).threads, threads);
+    attention(desc, with_threads(threads));
+    EXPECT_TRUE(same_bits(shared, alone)) << threads;
+  }
+}
+
+TEST_P(Tensors, SoftmaxGivesAShortRowTheSameBitsAloneAsAmongMany) {
+  for (int64_t columns = 1; columns <= 17; ++columns) {
+    const Tensor rows = random_tensor(100 * columns, random);
+    const auto softmax_of = [&](int64_t first, int64_t count) {
+      Tensor output(count * columns);
+      auto desc = make<lw_softmax_desc>();
+      desc.input = tensor(&rows[first * columns], {count, columns});
+      desc.output = output.data();
+      softmax(desc, context);
+      return output;
+    };
+    const Tensor all = softmax_of(0, 100);
+    EXPECT_TRUE(same_bits(softmax_of(41, 1), std::span(all).subspan(41 * columns, columns)));
+  }
+}
+
 // Equal weights on equal values come nearest to the bound on a sum.
 TEST_P(Tensors, Int16AttentionAveragesValuesOfAnySize) {
   constexpr int64_t kDepth = 40;

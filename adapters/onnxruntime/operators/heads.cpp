@@ -37,11 +37,14 @@ void Heads::hide_later_keys(Run& run, int64_t offset) {
     causal = LW_CAUSAL_LAST;
     key_counts = Sizes(query.sizes[0], offset + queries());
   } else {
-    const Tensor is_seen =
-        evaluated(run, {range(run, 0, keys()), range(run, offset, queries()).unsqueezed(1)},
-                  {step(LW_STEP_LESS_EQUAL, 0, 1)});
-    add_mask(run, additive_mask(run, is_seen, -INFINITY));
+    hide_keys_after(run, range(run, offset, queries()));
   }
+}
+
+void Heads::hide_keys_after(Run& run, const Tensor& lasts) {
+  const Tensor is_seen = evaluated(run, {range(run, 0, keys()), lasts.unsqueezed(1)},
+                                   {step(LW_STEP_LESS_EQUAL, 0, 1)});
+  add_mask(run, additive_mask(run, is_seen, -INFINITY));
 }
 
 void Heads::attend(Run& run, const Tensor& output) const {

@@ -20,6 +20,8 @@ struct Heads {
   void add_mask(Run& run, const Tensor& addend);
   // Query i sees the keys up to i + offset.
   void hide_later_keys(Run& run, int64_t offset);
+  // Query i sees the keys up to lasts[i].
+  void hide_keys_after(Run& run, const Tensor& lasts);
   void attend(Run& run, const Tensor& output) const;
   // Gives the operation's first output, as [batch, tokens, heads * depth].
   void give_joined(Run& run) const;

@@ -48,7 +48,14 @@ struct Masking {
     if (run.has(padding))
       all.mask = padding_mask(run, run.input(padding), all.query.sizes[0], all.keys());
     all.add_mask(run, run.floats(bias));
-    if (is_causal && all.queries() > 1) all.hide_later_keys(run, past);
+    if (is_causal && all.queries() > 1 && past + all.queries() < all.keys()) {
+      // The engine never hides a key from the last query.
+      const Tensor lasts = range(run, past, all.queries());
+      copy(run, Tensor::of(all.keys()), lasts.at(0, all.queries() - 1));
+      all.hide_keys_after(run, lasts);
+    } else if (is_causal && all.queries() > 1) {
+      all.hide_later_keys(run, past);
+    }
     all.give_joined(run);
   }
 
@@ -194,8 +201,13 @@ struct GroupQuery {
   }
 
   void turn(Run& run, Heads& heads, const Lengths& lengths) const {
-    const Tensor positions = run.has(kPositions) ? run.input(kPositions)
-                                                 : places_of_queries(run, lengths, heads.queries());
+    Tensor positions = run.has(kPositions) ? run.input(kPositions)
+                                           : places_of_queries(run, lengths, heads.queries());
+    // In a first prompt, the engine counts on from the first position.
+    if (lengths.total == heads.queries() && positions.count() > 0) {
+      const int64_t first = run.integers(kPositions, {0})[0];
+      positions = range(run, first, heads.queries()).unsqueezed(0);
+    }
     require(run.input(kCosines).rank() == 2 && run.input(kSines).rank() == 2,
             "its cosines and sines are not matrices");
     const Tensor cosines = taken(run, run.input(kCosines), 0, positions);

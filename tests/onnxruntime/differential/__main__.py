@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -95,6 +96,7 @@ def read_options():
 def main():
     options, table = read_options(), operator_table()
     onnxruntime.set_default_logger_severity(4)
+    warnings.filterwarnings("ignore", "Lanewise took none")
     start = int.from_bytes(os.urandom(4), "little") if options.seed is None else options.seed
     deadline, counts, taken, drawn = time.monotonic() + options.seconds, Counter(), Counter(), set()
 

@@ -34,7 +34,7 @@ def find_difference(case, actual, expected):
             return f"{output.name} has shape {ours.shape}, where the engine's has {theirs.shape}"
         if not agree(ours, theirs, COARSE_SHARE if output.name in case.coarse else SHARE):
             with np.errstate(all="ignore"):
-                at = np.unravel_index(np.argmax(np.abs(ours - theirs)), ours.shape)
+                at = np.unravel_index(np.argmax(np.abs(ours.astype(float) - theirs)), ours.shape)
             place = [int(index) for index in at]
             return f"{output.name}{place} is {ours[at]!s}, where the engine's is {theirs[at]!s}"
     return ""

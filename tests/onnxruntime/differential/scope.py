@@ -284,10 +284,13 @@ def is_safe(node, feed):
 
 
 def is_defined(node, feed, output):
-    """The engine joins empty tensors that do not fit, and leaves their share of it unwritten."""
+    """The engine adds a skip that does not fit. It joins empty tensors that do not fit either, and
+    leaves their share unwritten."""
+    parts = [feed[name] for name in node.input if name]
+    if node.op_type.startswith("Skip"):
+        return attempt(np.broadcast_to, parts[1], parts[0].shape) is not None
     if node.op_type != "Concat":
         return True
-    parts = [feed[name] for name in node.input]
     return output.size == sum(x.size for x in parts) and {x.ndim for x in parts} == {output.ndim}
 
 
