@@ -98,6 +98,9 @@ CLIFFS = {
     "thin_pool": Cliff(
         lambda graph: graph.add("MaxPool", "x", kernel_shape=[2, 2], strides=[2, 2]), {"x": (32, 1, 64, 64)}
     ),
+    "thin_padded_pool": Cliff(
+        lambda graph: graph.add("MaxPool", "x", kernel_shape=[3, 3], pads=[1] * 4), {"x": (32, 1, 64, 64)}
+    ),
     "thin_batch_norm": Cliff(batch_norm, {"x": (1, 3, 512, 512)}),
     "short_softmax": Cliff(lambda graph: graph.add("Softmax", "x"), {"x": (100_000, 2)}),
 }

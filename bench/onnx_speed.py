@@ -28,7 +28,7 @@ Run = Callable[[Feed], object]
 def open_session(path: Path, provider: str, threads: int, precision: str = "f32") -> Any:
     """`provider` is "cpu", or the plugin's algorithm."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
     # Workers spin during a run, as by default, but not through the other session's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if provider == "cpu":
@@ -52,8 +52,9 @@ def feed_of(path: Path, session: Any, tokens: int) -> Feed:
     return CLIFFS[path.stem].feed() if path.stem in CLIFFS else make_feed(session, tokens=tokens)
 
 
-def seconds_of(run: Run, feed: Feed) -> float:
-    time.sleep(PAUSE_SECONDS)
+def seconds_of(run: Run, feed: Feed, pauses: bool) -> float:
+    if pauses:
+        time.sleep(PAUSE_SECONDS)
     # The untimed run brings back what the other session pushed out of the caches.
     run(feed)
     start = time.perf_counter()
@@ -71,7 +72,7 @@ def compare(path: Path, threads: int, tokens: int, options: argparse.Namespace) 
     rounds: list[list[float]] = []
     end = time.monotonic() + options.seconds
     while len(rounds) < LEAST_ROUNDS or time.monotonic() < end:
-        rounds.append([seconds_of(run, feed) for run in runs])
+        rounds.append([seconds_of(run, feed, options.openvino) for run in runs])
     ours, *peers = np.array(rounds).T * 1e3
     return f"{np.median(ours):9.2f}" + "".join(
         f"{np.median(peer):13.2f}{np.median(peer / ours):7.2f}x" for peer in peers

@@ -81,12 +81,12 @@ void Runners::give_back(std::unique_ptr<Runner> runner) {
   idle_.push_back(std::move(runner));
 }
 
-CompiledPart::CompiledPart(Graph prepared, Runners& runners)
-    : OrtNodeComputeInfo{}, program_(std::move(prepared)), runners_(runners) {
+CompiledPart::CompiledPart(std::function<Graph()> make, Runners& runners)
+    : OrtNodeComputeInfo{}, make_(std::move(make)), runners_(runners) {
   ort_version_supported = ORT_API_VERSION;
-  CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
+  CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) {
     *state = self;
-    return nullptr;
+    return guarded([&] { static_cast<CompiledPart*>(self)->program(); });
   };
   Compute = [](OrtNodeComputeInfo* self, void*, OrtKernelContext* call) {
     return guarded([&] { static_cast<CompiledPart*>(self)->run(Ort::KernelContext(call)); });
@@ -94,9 +94,14 @@ CompiledPart::CompiledPart(Graph prepared, Runners& runners)
   ReleaseState = [](OrtNodeComputeInfo*, void*) {};
 }
 
+const Program& CompiledPart::program() {
+  if (!program_) program_ = std::make_unique<Program>(std::exchange(make_, {})());
+  return *program_;
+}
+
 void CompiledPart::run(Ort::KernelContext call) {
   std::unique_ptr<Runner> runner = runners_.take();
-  runner->execute(program_, call);
+  runner->execute(*program_, call);
   runners_.give_back(std::move(runner));
 }
 

@@ -29,14 +29,16 @@ class Runners {
 // What the engine calls in place of a part's nodes.
 class CompiledPart : public OrtNodeComputeInfo {
  public:
-  CompiledPart(Graph prepared, Runners& runners);
+  // `make` is put off until the engine has dropped its own references to the part's weights.
+  CompiledPart(std::function<Graph()> make, Runners& runners);
 
-  const Graph& graph() const { return program_.graph; }
+  const Program& program();
 
  private:
   void run(Ort::KernelContext call);
 
-  const Program program_;
+  std::function<Graph()> make_;
+  std::unique_ptr<const Program> program_;
   Runners& runners_;
 };
 

@@ -20,7 +20,7 @@ void Value::convert(Type wanted) {
   type = wanted;
   data = memory->data();
   owner = memory;
-  is_in_a_file = false;
+  is_borrowed = false;
 }
 
 std::vector<ValueId> Node::reads() const {

@@ -50,10 +50,9 @@ struct Value {
   bool is_shape_certain = false;  // A constant's is, and the engine checks the model's inputs.
   bool is_constant = false;
   bool has_default = false;  // It is an input, with weights that serve unless a run gives others.
-  // A constant's, aligned. Without an owner it is the engine's, and gone after compiling.
-  const void* data = nullptr;
+  const void* data = nullptr;  // A constant's, aligned.
   std::shared_ptr<const void> owner;
-  bool is_in_a_file = false;
+  bool is_borrowed = false;  // From the engine, and perhaps only until the session is open.
   std::string obstacle;  // Why no node that reads it can be taken, if that is so.
   NodeId producer = kNone;
   std::vector<NodeId> consumers;

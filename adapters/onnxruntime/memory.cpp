@@ -1,7 +1,7 @@
 #include "adapters/onnxruntime/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <new>
 
@@ -33,12 +33,10 @@ void Memory::Free::operator()(std::byte* start) const {
   munmap(mapping, mapped_bytes);
 }
 
-void release_pages(const void* start, int64_t bytes) {
-  constexpr int kPageOut = 21;  // MADV_PAGEOUT, which older headers lack.
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  void* first = const_cast<void*>(start);
-  auto room = static_cast<size_t>(bytes);
-  if (std::align(page, page, first, room) != nullptr) madvise(first, room / page * page, kPageOut);
+void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace lanewise::onnx

@@ -33,7 +33,7 @@ class Memory {
   int64_t size_ = 0;
 };
 
-// Says that these bytes of a mapped file will not be read for a while. They keep their values.
-void release_pages(const void* start, int64_t bytes);
+// The C library would keep it for its own next use.
+void return_free_memory();
 
 }  // namespace lanewise::onnx

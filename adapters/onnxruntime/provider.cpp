@@ -120,7 +120,7 @@ void Provider::compile(std::span<const OrtGraph*> sources, const OrtNode** fused
     parts.push_back(compile_part(source, node));
     if (options_.saves_context)
       saved.push_back(
-          make_context_node(parts.back()->graph(), node, source.GetModelPath(), options_));
+          make_context_node(parts.back()->program().graph, node, source.GetModelPath(), options_));
   }
   for (size_t i = 0; i < parts.size(); ++i) results[i] = parts[i].release();
   for (size_t i = 0; i < saved.size(); ++i) context_nodes[i] = saved[i].release();
@@ -130,15 +130,22 @@ std::unique_ptr<CompiledPart> Provider::compile_part(Ort::ConstGraph source, Ort
   Graph part = read_graph(source);
   part.inputs = find_values(part, fused.GetInputs());
   part.outputs = find_values(part, fused.GetOutputs());
-  if (part.nodes[0].type == "com.microsoft.EPContext")
-    return std::make_unique<CompiledPart>(load_context_node(part, source.GetModelPath(), options_),
-                                          runners_);
+  if (part.nodes[0].type == "com.microsoft.EPContext") {
+    auto loaded = std::make_unique<CompiledPart>(
+        [&] { return load_context_node(part, source.GetModelPath(), options_); }, runners_);
+    loaded->program();  // The engine would only log a failure that came later.
+    return loaded;
+  }
   // A part does not show which of its inputs are the model's, but its nodes have passed that test.
   for (Value& value : part.values) value.is_shape_certain = true;
   part.is_part = true;
   part.is_int16 = options_.is_int16;
-  prepare(part, options_.algorithm);
-  return std::make_unique<CompiledPart>(std::move(part), runners_);
+  rewrite(part);
+  auto make = [part = std::move(part), algorithm = options_.algorithm]() mutable {
+    pack(part, algorithm);
+    return std::move(part);
+  };
+  return std::make_unique<CompiledPart>(std::move(make), runners_);
 }
 
 }  // namespace lanewise::onnx

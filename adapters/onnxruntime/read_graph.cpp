@@ -5,6 +5,13 @@
 namespace lanewise::onnx {
 namespace {
 
+// A sequence counts as a reference to its tensors, which then outlast the engine's graph.
+std::shared_ptr<const void> reference_to(const OrtValue* tensor) {
+  OrtValue* sequence = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().CreateValue(&tensor, 1, ONNX_TYPE_SEQUENCE, &sequence));
+  return std::make_shared<Ort::Value>(sequence);
+}
+
 // Exporters pack external data without gaps, so a float may start at any byte.
 void read_constant(Ort::ConstValue constant, Value& value) {
   // Biases, scales and the like. Larger ones stay in 16 bits.
@@ -13,6 +20,8 @@ void read_constant(Ort::ConstValue constant, Value& value) {
   const std::vector<int64_t> shape = constant.GetTensorTypeAndShapeInfo().GetShape();
   value.shape = Sizes(shape.begin(), shape.end());
   value.data = constant.GetTensorRawData();
+  value.owner = reference_to(constant);
+  value.is_borrowed = true;
   if (reinterpret_cast<uintptr_t>(value.data) % bytes_of(value.type) != 0)
     value.convert(value.type);
   if (value.type == Type::kHalf &&
@@ -37,8 +46,6 @@ Value read_value(Ort::ConstValueInfo info, bool is_main_graph) {
       is_main_graph && (info.IsRequiredGraphInput() || info.IsOptionalGraphInput());
   if (value.type == Type::kOther || !info.IsConstantInitializer()) return value;
 
-  Ort::ExternalInitializerInfo file{nullptr};
-  value.is_in_a_file = info.GetExternalInitializerInfo(file).IsOK() && file != nullptr;
   Ort::ConstValue constant;
   const Ort::Status status = info.GetInitializer(constant);
   if (!status.IsOK() && info.IsFromOuterScope()) {

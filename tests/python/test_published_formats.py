@@ -30,9 +30,10 @@ def test_gguf_blocks_decode_and_quantise_as_the_gguf_package_does(name, context)
     for source in (blocks, weight):
         layer = lw.Dense(source, weight_format=name, compute="f32")
         np.testing.assert_array_equal(weights_of(layer, context), decoded)
-    # The int8 route gives each block of the input 127 steps.
-    x = floats(5, 96)
-    close(lw.Dense(blocks, weight_format=name)(x, context=context), x @ decoded.T, 0.01)
+    # The int8 route gives each block of the input 127 steps, and so leaves these as they are.
+    x = np.round(floats(5, 96) * 127)
+    x[:, ::32] = 127
+    close(lw.Dense(blocks, weight_format=name)(x, context=context), x @ decoded.T)
 
 
 @on_every_tier

@@ -23,6 +23,16 @@ Tensor for_library(Run& run, Tensor heads, int64_t shared) {
   return with_plain_rows(run, as_type(run, heads, Type::kFloat));
 }
 
+bool shares_keys_across_batch(const Heads& heads) {
+  const auto is_shared = [&](const Tensor& tensor) {
+    return tensor.strides[0] == 0 && tensor.repeats == 1 &&
+           tensor.sizes.before(2) == heads.query.sizes.before(2);
+  };
+  // Heads that share them too may be the larger group.
+  return is_shared(heads.key) && is_shared(heads.value) && heads.key_counts.empty() &&
+         heads.mask.rank() <= 4 && heads.query.sizes[0] > sharing(heads.key);
+}
+
 }  // namespace
 
 void Heads::add_mask(Run& run, const Tensor& addend) {
@@ -49,6 +59,15 @@ void Heads::hide_keys_after(Run& run, const Tensor& lasts) {
 
 void Heads::attend(Run& run, const Tensor& output) const {
   if (output.count() == 0) return;
+  if (shares_keys_across_batch(*this)) {
+    // The library reads keys once for a group of heads, so the batch takes their place.
+    const auto turned = [](const Tensor& tensor) {
+      return tensor.is_present() ? tensor.with_rank(4).transposed({1, 0, 2, 3}) : tensor;
+    };
+    const Heads groups{turned(query), turned(key.sliced(0, 0, 1)), turned(value.sliced(0, 0, 1)),
+                       scale, turned(mask), {}, causal};
+    return groups.attend(run, turned(output));
+  }
   const int64_t shared = sharing(key) == sharing(value) ? sharing(key) : 1;
   const Tensor plain_query = for_library(run, query, 1);
   const Tensor plain_key = for_library(run, key, shared);

@@ -32,6 +32,33 @@ void refuse_if_engine_differs(const lw_pool_desc& desc, int version, const Sizes
   }
 }
 
+// Where no window meets a pad, each of its taps is a slice of the image. Otherwise it is absent.
+Tensor pool_slices(Run& run, const lw_pool_desc& desc, const Tensor& image, int64_t axis) {
+  const lw_window& window = desc.window;
+  const int64_t taps = window.kernel[0];
+  const int64_t count = output_size(window, 0, image.sizes[axis], desc.ceil_mode != 0);
+  if (window.padding != LW_PADDING_EXPLICIT || window.pad_begin[0] != 0 || taps > LW_MAX_INPUTS ||
+      (count - 1) * window.stride[0] + reach_of(window, 0) > image.sizes[axis])
+    return {};
+  std::array<Tensor, LW_MAX_INPUTS> slices;
+  std::vector<const Tensor*> inputs;
+  std::vector<lw_step> steps;
+  const auto last = [&] { return static_cast<int32_t>(taps + std::ssize(steps) - 1); };
+  for (int32_t i = 0; i < taps; ++i) {
+    inputs.push_back(&(slices[i] = image.sliced(axis, i * window.dilation[0], count, window.stride[0])));
+    if (i > 0)
+      steps.push_back(step(desc.kind == LW_POOL_MAX ? LW_STEP_MAXIMUM : LW_STEP_ADD, i == 1 ? 0 : last(), i));
+  }
+  if (desc.kind == LW_POOL_AVERAGE) {
+    steps.push_back(constant(static_cast<float>(taps)));
+    steps.push_back(step(LW_STEP_DIVIDE, last() - 1, last()));
+  }
+  const Order order = row_major(image.rank());
+  Tensor output = axis + 1 == image.rank() ? run.place(slices[0].sizes, order) : run.temporary(Type::kFloat, slices[0].sizes);
+  evaluate(run, inputs, steps, output);
+  return output;
+}
+
 // Along one axis at a time, with all the others as channels. A window is the product of its axes.
 Tensor pool_thin(Run& run, const lw_pool_desc& whole, Tensor image) {
   for (int i = 0; i < whole.window.rank; ++i) {
@@ -45,6 +72,10 @@ Tensor pool_thin(Run& run, const lw_pool_desc& whole, Tensor image) {
                    .dilation = {window.dilation[i]},
                    .pad_begin = {window.pad_begin[i]},
                    .pad_end = {window.pad_end[i]}};
+    if (Tensor pooled = pool_slices(run, desc, image, axis); pooled.is_present()) {
+      image = std::move(pooled);
+      continue;
+    }
     const int64_t before = element_count(image.sizes.before(axis));
     const int64_t after = element_count(image.sizes.from(axis + 1));
     Tensor lines = as_reshaped(run, image, {before, image.sizes[axis], after});

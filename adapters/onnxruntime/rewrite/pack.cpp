@@ -95,13 +95,11 @@ std::vector<ValueId> weights_of(const Node& node) {
   return {node.inputs.begin() + kWeights, node.inputs.end()};
 }
 
-}  // namespace
-
-void pack_layers(Graph& graph, int64_t conv_algorithm) {
-  // Nodes with the same weights and the same ending share a layer.
+// Nodes with the same weights and the same ending share a layer. Gives the first node of each, and
+// leaves the graph's without their weights.
+std::vector<Node> number_layers(Graph& graph) {
   std::vector<Node> firsts;
   std::multimap<std::vector<ValueId>, size_t> by_weights;
-  Sizes starts{0};
   for (Node& node : graph.nodes) {
     if (!is_layer(node) || node.input(kWeights) == kNone) continue;
     const auto [begin, end] = by_weights.equal_range(weights_of(node));
@@ -112,30 +110,77 @@ void pack_layers(Graph& graph, int64_t conv_algorithm) {
     if (same == end) {
       by_weights.emplace(weights_of(node), index);
       firsts.push_back(node);
-      const Source source(graph, node, conv_algorithm, false);
-      const size_t bytes =
-          std::visit([](const auto& desc) { return packed_size(desc); }, source.desc);
-      starts.push_back(starts.back() + Memory::in_lines(static_cast<int64_t>(bytes)));
     }
     node.attributes["layer"] = static_cast<int64_t>(index);
     node.attributes.erase("scale");
     node.inputs.resize(kWeights);
   }
+  graph.link();
+  return firsts;
+}
+
+// Lets go of each of the engine's constants after its last use, so that a model is never in memory
+// twice.
+class Borrower {
+ public:
+  Borrower(Graph& graph, const std::vector<Node>& layers)
+      : graph_(graph), uses_(graph.values.size()) {
+    for (const Node& layer : layers) {
+      for (const ValueId id : layer.reads()) ++uses_[id];
+    }
+    for (ValueId id = 0; id < std::ssize(uses_); ++id) {
+      if (uses_[id] == 0) let_go(id);
+    }
+  }
+
+  void finish(const Node& layer) {
+    for (const ValueId id : layer.reads()) {
+      if (--uses_[id] == 0) let_go(id);
+    }
+  }
+
+ private:
+  void let_go(ValueId id) {
+    constexpr int64_t kWorthReturning = int64_t{4} << 20;
+    Value& value = graph_.values[id];
+    freed_ += value.count() * bytes_of(value.type);
+    if (value.consumers.empty()) {
+      value.is_constant = false;
+      value.owner = nullptr;
+    } else if (value.is_borrowed) {
+      value.convert(value.type);
+    }
+    if (freed_ < kWorthReturning) return;
+    return_free_memory();
+    freed_ = 0;
+  }
+
+  Graph& graph_;
+  std::vector<int> uses_;
+  int64_t freed_ = 0;
+};
+
+}  // namespace
+
+void pack(Graph& part, int64_t conv_algorithm) {
+  const std::vector<Node> layers = number_layers(part);
+  Borrower borrower(part, layers);
+  Sizes starts{0};
+  for (const Node& layer : layers) {
+    const Source source(part, layer, conv_algorithm, false);
+    const size_t bytes = std::visit([](const auto& desc) { return packed_size(desc); }, source.desc);
+    starts.push_back(starts.back() + Memory::in_lines(static_cast<int64_t>(bytes)));
+  }
   const auto memory = std::make_shared<Memory>(starts.back());
-  graph.layer_memory = memory;
-  for (int64_t i = 0; i < std::ssize(firsts); ++i) {
-    Source source(graph, firsts[i], conv_algorithm, true);
-    const auto pack = [&](auto& desc) {
+  part.layer_memory = memory;
+  for (int64_t i = 0; i < std::ssize(layers); ++i) {
+    const auto create = [&](auto desc) {
       desc.memory = memory->data() + starts[i];
       desc.memory_size = starts[i + 1] - starts[i];
       return std::make_shared<const Layer>(desc);
     };
-    graph.layers.push_back(std::visit(pack, source.desc));
-    for (const ValueId id : weights_of(firsts[i])) {
-      if (id != kNone && graph.values[id].is_in_a_file)
-        release_pages(graph.values[id].data,
-                      graph.values[id].count() * bytes_of(graph.values[id].type));
-    }
+    part.layers.push_back(std::visit(create, Source(part, layers[i], conv_algorithm, true).desc));
+    borrower.finish(layers[i]);
   }
 }
 

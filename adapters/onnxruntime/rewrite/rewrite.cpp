@@ -1,6 +1,5 @@
 #include "adapters/onnxruntime/rewrite/rewrite.h"
 
-#include "adapters/onnxruntime/memory.h"
 #include "adapters/onnxruntime/operators/site.h"
 
 namespace lanewise::onnx {
@@ -21,21 +20,6 @@ void spell_out_all(Graph& graph) {
   graph.link();
 }
 
-// The engine drops its constants, so the part needs a copy of each that is still read.
-void keep_constants(Graph& graph) {
-  graph.link();
-  for (Value& value : graph.values) {
-    if (value.consumers.empty()) {
-      value.is_constant = false;
-      value.owner = nullptr;
-    } else if (value.is_constant && !value.owner) {
-      const Value engines = value;
-      value.convert(value.type);
-      if (engines.is_in_a_file) release_pages(engines.data, value.count() * bytes_of(value.type));
-    }
-  }
-}
-
 }  // namespace
 
 void spell_out(Graph& graph, const Node& node, std::vector<Node>& nodes) {
@@ -53,15 +37,13 @@ void spell_out(Graph& graph, const Node& node, std::vector<Node>& nodes) {
   nodes.push_back(std::move(kept));
 }
 
-void prepare(Graph& part, int64_t conv_algorithm) {
+void rewrite(Graph& part) {
   spell_out_all(part);
   fuse_endings(part);
   if (part.is_int16) use_int16(part);
-  pack_layers(part, conv_algorithm);
   for (ValueId& input : part.inputs) {
     if (input != kNone && part.values[input].is_constant) input = kNone;
   }
-  keep_constants(part);
 }
 
 }  // namespace lanewise::onnx

@@ -15,8 +15,10 @@ struct Claims {
 
 Claims partition(Graph& graph);
 
-// All the passes below, in order. The result keeps nothing of the engine's.
-void prepare(Graph& part, int64_t conv_algorithm);
+// All the passes below, in order.
+void rewrite(Graph& part);
+// Then packs its layers and copies its other constants, letting go of the engine's one by one.
+void pack(Graph& part, int64_t conv_algorithm);
 
 // Nodes that are one call here, and what takes their place.
 struct Match {
@@ -33,7 +35,5 @@ void fuse_endings(Graph& graph);
 
 // Marks the layers that gain from 16-bit fixed point, and joins the projections of one input.
 void use_int16(Graph& graph);
-
-void pack_layers(Graph& graph, int64_t conv_algorithm);
 
 }  // namespace lanewise::onnx

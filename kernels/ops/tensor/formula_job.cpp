@@ -23,9 +23,11 @@ void convert(Rows<const void> from, Rows<void> to, Index rows, Index columns, Co
   for (Index i = 0; i < rows; ++i) {
     const From* source = static_cast<const From*>(from.start) + i * from.stride;
     To* target = static_cast<To*>(to.start) + i * to.stride;
-    // Compilers make vectors only of the first loop.
+    // Compilers make vectors only where they know the steps.
     if (from.step == 1 && to.step == 1) {
       for (Index j = 0; j < columns; ++j) target[j] = static_cast<To>(function(source[j]));
+    } else if (std::is_same_v<From, To> && from.step == 2 && to.step == 1) {
+      for (Index j = 0; j < columns; ++j) target[j] = static_cast<To>(function(source[2 * j]));
     } else {
       for (Index j = 0; j < columns; ++j)
         target[j * to.step] = static_cast<To>(function(source[j * from.step]));
@@ -187,7 +189,7 @@ bool FormulaJob::is_flat(Index operand, const Tile& tile) const {
 }
 
 FormulaJob::Tile FormulaJob::tile_at(Index index) const {
-  Tile tile{{}, tile_rows_, tile_columns_};
+  Tile tile{{}, tile_rows_, tile_columns_, across().count - tile_columns_};
   for (int i = loop_count_ - 1; index > 0; --i) {
     Index one = 1;
     Index& size = i == loop_count_ - 1 ? tile.columns : i == loop_count_ - 2 ? tile.rows : one;
@@ -195,9 +197,17 @@ FormulaJob::Tile FormulaJob::tile_at(Index index) const {
     const Range range = piece(index % pieces, size, loops_[i].count);
     index /= pieces;
     size = range.count;
+    if (i == loop_count_ - 1) tile.later_columns = across().count - range.end();
     for (Index j = 0; j <= inputs_; ++j) tile.offsets[j] += range.first * loops_[i].strides[j];
   }
   return tile;
+}
+
+// It spares the divisions of tile_at.
+void FormulaJob::move_right(Tile& tile) const {
+  for (Index j = 0; j <= inputs_; ++j) tile.offsets[j] += tile.columns * across().strides[j];
+  tile.columns = std::min(tile.columns, tile.later_columns);
+  tile.later_columns -= tile.columns;
 }
 
 void FormulaJob::fetch(Index input, const Tile& tile, Registers& registers) const {
@@ -271,8 +281,13 @@ void FormulaJob::run(Index unit, std::byte* /*scratch*/) const {
   const lw_tensor& output = formula_.output;
   const bool has_result_type = is_integer_type(output.type) == is_integer(values_ - 1);
   const Range tiles = piece(unit, unit_tiles_, tiles_);
+  Tile tile{};
   for (Index index = tiles.first; index < tiles.end(); ++index) {
-    const Tile tile = tile_at(index);
+    if (tile.later_columns > 0) {
+      move_right(tile);
+    } else {
+      tile = tile_at(index);
+    }
     for (Index i = 0; i < inputs_; ++i) fetch(i, tile, registers);
     bool is_delivered = false;
     for (Index value = inputs_; value < values_; ++value) {

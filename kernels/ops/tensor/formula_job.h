@@ -35,6 +35,7 @@ class FormulaJob final : public Job {
   struct Tile {
     Strides offsets;
     Index rows, columns;
+    Index later_columns;  // In its rows.
   };
   // What a unit keeps from tile to tile.
   struct Registers;
@@ -46,6 +47,7 @@ class FormulaJob final : public Job {
   const Loop& across() const { return loops_[loop_count_ - 1]; }
   bool is_flat(Index operand, const Tile& tile) const;
   Tile tile_at(Index index) const;
+  void move_right(Tile& tile) const;
 
   void fetch(Index input, const Tile& tile, Registers& registers) const;
   void compute(Index step, Index count, void* result, const Registers& registers) const;
