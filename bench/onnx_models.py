@@ -30,6 +30,7 @@ TRAINED_NAMES = ["minilm", *EXPORTS]
 # The arguments of torch_models.py.
 TORCH_EXPORTS = {
     "smollm2": ["smollm2", "--opset=17"],
+    "smollm2_dynamo": ["smollm2", "--exporter=dynamo"],
     "vit_s": ["vit_s", "--exporter=dynamo"],
     "vit_s_opset23": ["vit_s", "--exporter=dynamo", "--opset=23"],
     "yolo": ["yolo", "--opset=17"],

@@ -18,7 +18,7 @@ from onnx_models import NAMES, Feed, make_feed, model_path
 
 LEAST_ROUNDS = 9
 TOKENS: dict[str, tuple[int, ...]] = {"minilm": (16, 128), "bert": (128,), "minilm_optimized": (128,), "minilm_fp16": (128,)}
-TOKENS |= dict.fromkeys(("smollm2", "smollm2_q4", "smollm2_q4_f32"), (256, 2048))
+TOKENS |= dict.fromkeys(("smollm2", "smollm2_dynamo", "smollm2_q4", "smollm2_q4_f32"), (256, 2048))
 # OpenVINO's workers spin for about a millisecond after a run.
 PAUSE_SECONDS = 0.003
 

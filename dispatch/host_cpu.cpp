@@ -77,7 +77,7 @@ FeatureSet host_features() {
   return kHost;
 }
 
-bool host_prefers_one_stream() {
+bool host_streams_like_zen4() {
 #if defined(__x86_64__)
   static const bool kPrefers = is_zen3_or_later();
   return kPrefers;

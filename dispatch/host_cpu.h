@@ -12,7 +12,7 @@ namespace lw {
 FeatureSet host_features();
 
 // For Machine. It steers only speed, so it may follow the vendor and family.
-bool host_prefers_one_stream();
+bool host_streams_like_zen4();
 
 // Writes a name for people, and its terminator.
 void read_cpu_name(std::span<char> name);

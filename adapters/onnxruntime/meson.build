@@ -15,8 +15,8 @@ if has_plugin
   lanewise_plugin = shared_library(
     'lanewise_onnxruntime', plugin_core_sources,
     'context_node.cpp', 'execution.cpp', 'factory.cpp', 'options.cpp', 'provider.cpp', 'read_graph.cpp', 'report.cpp',
-    'rewrite/endings.cpp', 'rewrite/int16.cpp', 'rewrite/pack.cpp', 'rewrite/partition.cpp', 'rewrite/pattern.cpp',
-    'rewrite/patterns.cpp', 'rewrite/rewrite.cpp',
+    'rewrite/endings.cpp', 'rewrite/pack.cpp', 'rewrite/partition.cpp', 'rewrite/pattern.cpp',
+    'rewrite/patterns.cpp', 'rewrite/projections.cpp', 'rewrite/rewrite.cpp', 'rewrite/tokens.cpp',
     cpp_args: [exact_args, onnxruntime_args],
     include_directories: [public_include, root_include],
     implicit_include_directories: false,

@@ -21,13 +21,20 @@ struct Machine {
   Kernels kernels;
   Caches caches;
   Index threads;
-  bool prefers_one_stream = false;  // See reads_one_stream.
+  bool streams_like_zen4 = false;  // See reads_one_stream and beats_memcpy.
 };
 
 // One row of a product does little but read the weights. On AMD Zen 4, main memory gives one long
 // stream 1.5 times what it gives four short ones, however those are prefetched. L3 gives it less.
 inline bool reads_one_stream(const Machine& machine, const ProductShape& shape, bool is_cold) {
-  return machine.prefers_one_stream && is_cold && shape.m == 1;
+  return machine.streams_like_zen4 && is_cold && shape.m == 1;
+}
+
+// There too, a loop of vectors copies from main memory 1.2 times as fast as the C library's
+// `rep movsb`.
+inline bool beats_memcpy(const Machine& machine, Index floats) {
+  return floats < kFewestMemcpyFloats ||
+         (machine.streams_like_zen4 && machine.kernels.gemm->lanes >= 8);
 }
 
 // How many threads repay waking them, for work of about `cycles` on one core.

@@ -21,7 +21,8 @@ def network(is_split=False):
     y = g.Attention(y, floats(8, 24), floats(24), num_heads=2, domain="com.microsoft")
     y = g.LayerNormalization(y, floats(8), floats(8))
     scores = g.MatMul(g.Relu(g.MatMul(y, floats(8, 8))), g.Transpose(y, perm=[0, 2, 1]))
-    return g.model(g.MatMul(g.Softmax(g.Mul(scores, 0.3)), y), g.Neg("x"))
+    y = g.MatMul(g.MatMul(g.Softmax(g.Mul(scores, 0.3)), y), floats(8, 8))
+    return g.model(g.Gather(y, 3, axis=1), g.Neg("x"))
 
 
 def run(model, x, **settings):

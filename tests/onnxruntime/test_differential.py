@@ -1,4 +1,4 @@
-"""A few hundred random graphs, with the plugin and without. `./dev fuzz graphs` runs more."""
+"""Random graphs, with the plugin and without. `./dev fuzz graphs` runs more."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 
 FOLDER = Path(__file__).with_name("differential")
-GRAPHS = 700
+GRAPHS = 1300
 
 
 def fuzz(*arguments):

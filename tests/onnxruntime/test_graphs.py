@@ -1,5 +1,7 @@
 """Fusions, patterns, layouts and dynamic shapes, each in a small graph."""
 
+import re
+
 import lanewise.onnxruntime
 import numpy as np
 import onnxruntime
@@ -20,8 +22,8 @@ def conv(graph, x, inputs=8, outputs=8, **attributes):
     return graph.Conv(x, floats(outputs, inputs, 3, 3), floats(outputs), pads=[1] * 4, **attributes)
 
 
-def calls(model, folder, **shapes):
-    """The library calls of one run, from its log. An output that is a view ends in a copy."""
+def log_of(model, folder, **shapes):
+    """The library calls of one run. An output that is a view ends in a copy."""
     (folder / "model.onnx").write_bytes(model)
     program = (
         "import lanewise, numpy, sys; session = lanewise.onnxruntime.session(sys.argv[1]);"
@@ -31,7 +33,11 @@ def calls(model, folder, **shapes):
     log = python(
         "-c", program, folder / "model.onnx", env={"LANEWISE_VERBOSE": "1"}
     ).stderr.decode()
-    return [line.split()[1] for line in log.split("run\n")[1].splitlines()]
+    return log.split("run\n")[1].splitlines()
+
+
+def calls(model, folder, **shapes):
+    return [line.split()[1] for line in log_of(model, folder, **shapes)]
 
 
 def test_a_network_stays_channels_last_and_concatenates_in_place(tmp_path):
@@ -157,6 +163,41 @@ def test_attention_reads_its_heads_where_they_lie(mask, tmp_path):
         assert calls(model, tmp_path, x=(2, 7, 12), mask=mask) == ["dense"] * 3 + ["attention", "copy"]
 
 
+def test_a_decoder_copies_its_cache_once_and_reads_grouped_heads_in_place(tmp_path):
+    fresh, past = (1, 2, 1, 8), (1, 2, 50, 8)
+    shapes = {"q": (1, 6, 1, 8), "k": fresh, "v": fresh, "keys": past, "values": past}
+    g = Graph(**{name: ["n", shape[1], None, 8] for name, shape in shapes.items()})
+    caches = [g.Concat(*pair, axis=2) for pair in (("keys", "k"), ("values", "v"))]
+    keys, values = (g.Reshape(g.Expand(g.Unsqueeze(x, [2]), [3, 1, 1]), [0, 6, -1, 8]) for x in caches)
+    weights = g.Softmax(g.MatMul(g.Mul("q", 0.6), g.Mul(g.Transpose(keys, perm=[0, 1, 3, 2]), 0.6)))
+    model = g.model(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), values), *caches)
+    assert_agrees(model, {name: floats(*shape) for name, shape in shapes.items()})
+    long = [line.split()[1] for line in log_of(model, tmp_path, **shapes) if re.search(r"\b5[01]]|x5[01]x", line)]
+    assert long == ["copy", "copy", "attention"]
+
+
+def test_keys_that_a_batch_shares_are_read_once(tmp_path):
+    shapes = {"q": (30, 2, 3, 8), "k": (1, 2, 9, 8), "mask": (30, 1, 1, 9)}
+    g = Graph(**{name: list(shape) for name, shape in shapes.items()})
+    scores = g.Add(g.MatMul("q", g.Transpose("k", perm=[0, 1, 3, 2])), "mask")
+    model = g.model(g.MatMul(g.Softmax(scores), "k"))
+    assert_agrees(model, {name: floats(*shape) for name, shape in shapes.items()})
+    assert "attention [2x30x3x8" in log_of(model, tmp_path, **shapes)[0]
+
+
+@pytest.mark.parametrize("shape", [[2, 7, 12], ["n", "t", 12]])
+def test_a_classifier_computes_one_token_with_the_same_bits(shape, tmp_path):
+    g, x = Graph(x=shape), floats(2, 7, 12)
+    y = g.Add(g.Add(g.MatMul("x", floats(12, 12)), floats(12)), "x")
+    z = g.Relu(g.Add(g.MatMul(g.LayerNormalization(y, floats(12)), floats(12, 20)), floats(20)))
+    z = g.Add(g.Add(g.MatMul(z, floats(20, 12)), floats(12)), y)
+    whole, model = g.model(z), g.model(g.Gather(z, -2, axis=1))
+    (expected,), (token,) = (lanewise.onnxruntime.session(each).run(None, {"x": x}) for each in (whole, model))
+    assert np.array_equal(token, expected[:, -2])
+    layers = [line for line in log_of(model, tmp_path, x=x.shape) if " dense " in line]
+    assert len(layers) == 3 and all("[2x" in line for line in layers)
+
+
 def test_few_queries_against_keys_that_are_stored_transposed():
     g = Graph(q=[2, 3, "n", 8], k=[2, 3, 8, 50], v=[2, 3, 50, 5], mask=[2, 1, 1, 50])
     model = g.model(g.MatMul(g.Softmax(g.Add(g.Mul(g.MatMul("q", "k"), 0.3), "mask")), "v"))
@@ -238,16 +279,18 @@ def test_the_branches_of_an_if():
 # At level 4 both sides round each input to 8 bits, though not alike.
 @pytest.mark.parametrize("level, share", [(0, 1e-4), (4, 2e-2)])
 @pytest.mark.parametrize("block, has_zero_points", [(32, False), (128, True)])
-def test_matmul_nbits(level, share, block, has_zero_points):
+def test_matmul_nbits(level, share, block, has_zero_points, tmp_path):
     g, blocks = Graph(x=["n", "t", 300]), -(-300 // block)
-    codes = random.integers(0, 256, (40, blocks, block // 2), np.uint8)
-    zero_points = random.integers(0, 256, 40 * -(-blocks // 2), np.uint8) if has_zero_points else ""
-    attributes = {"K": 300, "N": 40, "bits": 4, "block_size": block, "accuracy_level": level}
-    y = g.MatMulNBits(
-        "x", codes, floats(40 * blocks), zero_points, domain="com.microsoft", **attributes
-    )
-    model = g.model(g.Relu(g.Add(y, floats(40))))
+
+    def projection(count):
+        codes = random.integers(0, 256, (count, blocks, block // 2), np.uint8)
+        zeros = random.integers(0, 256, count * -(-blocks // 2), np.uint8) if has_zero_points else ""
+        attributes = {"K": 300, "N": count, "bits": 4, "block_size": block, "accuracy_level": level}
+        return g.MatMulNBits("x", codes, floats(count * blocks), zeros, domain="com.microsoft", **attributes)
+
+    model = g.model(g.Relu(g.Add(projection(40), floats(40))), projection(21))
     assert_agrees(model, {"x": floats(1, 1, 300)}, {"x": floats(2, 9, 300)}, share=share)
+    assert calls(model, tmp_path, x=(1, 1, 300)).count("dense") == 1
 
 
 def test_quantised_nodes_stay_with_the_engine():

@@ -56,6 +56,22 @@ void gather_along(Site& site) {
   });
 }
 
+// Reads an index and some tensors. If they are all [batch, tokens, channels], and begin as any `rows` say, it keeps only that
+// token of each, and gives 0 as its index. Otherwise it passes everything on as it is.
+void one_token(Site& site) {
+  site.run([rows = site.node.integers("rows")](Run& run) {
+    const Sizes index = run.integers(0);
+    const Sizes first = run.input(1).sizes;
+    bool fits = first.size() == 3 && index.size() == 1 && index[0] >= -first[1] && index[0] < first[1] &&
+                (rows.empty() || rows == first.before(2));
+    for (size_t i = 1; i < run.input_count(); ++i)
+      fits = fits && run.input(i).rank() == 3 && run.input(i).sizes.before(2) == first.before(2);
+    run.give(fits ? Tensor::zeros(Type::kInt64, run.input(0).sizes) : run.input(0));
+    for (size_t i = 1; i < run.input_count(); ++i)
+      run.give(fits ? run.input(i).sliced(1, (index[0] + first[1]) % first[1], 1) : run.input(i), i);
+  });
+}
+
 void gather_elements(Site& site) {
   site.input(1);
   site.run([given = site.node.integer("axis")](Run& run) {
@@ -184,6 +200,7 @@ constexpr Operator kOperators[] = {
     {"Range", 11, Work::kLight, range_of_numbers},
     {"ScatterND", 18, Work::kLight, scatter_nd},
     {"Trilu", 14, Work::kLight, trilu},
+    {kToken, 1, Work::kNone, one_token},
 };
 
 }  // namespace

@@ -11,6 +11,9 @@ namespace lanewise::onnx {
 
 constexpr size_t kResidual = 1;
 constexpr size_t kWeights = 2;
+// 4-bit weights are three inputs. Joined layers have the inputs of each in turn.
+constexpr size_t kScales = 3;
+constexpr size_t kZeroPoints = 4;
 
 inline bool is_layer(const Node& node) { return node.type == kDense || node.type == kConv; }
 

@@ -19,6 +19,7 @@ constexpr const char* kNorm = "lanewise.Norm";
 constexpr const char* kMoments = "lanewise.Moments";
 constexpr const char* kAttention = "lanewise.Attention";
 constexpr const char* kPackedAttention = "lanewise.PackedAttention";
+constexpr const char* kToken = "lanewise.Token";
 
 // Says why a node is left to the engine.
 struct Refusal : std::invalid_argument {

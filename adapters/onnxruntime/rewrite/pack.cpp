@@ -23,7 +23,7 @@ class Source {
     }
     lw_conv_desc conv = describe_conv(node);
     conv.algorithm = algorithm;
-    conv.weights = floats(kWeights);
+    conv.weights = elements(kWeights, Type::kFloat);
     desc = completed(conv);
   }
 
@@ -32,10 +32,20 @@ class Source {
  private:
   const Value& value(size_t input) const { return graph_.values[node_.inputs[input]]; }
 
-  const float* floats(size_t input) {
-    widened_ = value(input);
-    if (reads_ && widened_.type != Type::kFloat) widened_.convert(Type::kFloat);
-    return static_cast<const float*>(widened_.data);
+  // In that type. Joined 4-bit layers each add their own, since it lies by output channel.
+  const void* elements(size_t first, Type type) {
+    constexpr size_t kEach = kZeroPoints + 1 - kWeights;
+    if (!reads_ || (value(first).type == type && first + kEach >= node_.inputs.size()))
+      return value(first).data;
+    int64_t count = 0;
+    for (size_t i = first; i < node_.inputs.size(); i += kEach) count += value(i).count();
+    const Tensor all = Tensor::dense(copies_.emplace_back(count * bytes_of(type)).data(), type, {count});
+    Run run{Context()};
+    for (size_t i = first, done = 0; i < node_.inputs.size(); done += value(i).count(), i += kEach) {
+      copy(run, Tensor::dense(value(i).data, value(i).type, {value(i).count()}),
+           all.sliced(0, static_cast<int64_t>(done), value(i).count()));
+    }
+    return all.data;
   }
 
   template <class Desc>
@@ -57,9 +67,9 @@ class Source {
   }
 
   Tensor joined_matrices() {
-    joined_ = Memory(reads_ ? node_.integer("K") * node_.integer("N") * bytes_of(Type::kFloat) : 0);
-    Tensor all =
-        Tensor::dense(joined_.data(), Type::kFloat, {node_.integer("K"), node_.integer("N")});
+    const Sizes sizes{node_.integer("K"), node_.integer("N")};
+    copies_.emplace_back(reads_ ? element_count(sizes) * bytes_of(Type::kFloat) : 0);
+    Tensor all = Tensor::dense(copies_.back().data(), Type::kFloat, sizes);
     Run run{Context()};
     for (int64_t i = 0, first = 0; reads_ && first < all.sizes[1]; first += matrix(i++).sizes[1])
       copy(run, matrix(i), all.sliced(1, first, matrix(i).sizes[1]));
@@ -70,9 +80,9 @@ class Source {
     lw_dense_desc own = describe_dense(node_);
     lw_quantization& format = own.quantization;
     if (format.source_format == LW_WEIGHTS_NBITS4) {
-      own.weights = value(kWeights).data;
-      format.weight_scales = floats(kWeights + 1);
-      if (node_.input(kWeights + 2) != kNone) format.weight_zero_points = value(kWeights + 2).data;
+      own.weights = elements(kWeights, Type::kUint8);
+      format.weight_scales = static_cast<const float*>(elements(kScales, Type::kFloat));
+      if (node_.input(kZeroPoints) != kNone) format.weight_zero_points = elements(kZeroPoints, Type::kUint8);
       return own;
     }
     const Tensor weights = node_.integers("transB").size() > 1 ? joined_matrices() : matrix(0);
@@ -87,8 +97,7 @@ class Source {
   const Node& node_;
   const bool reads_;
   const Floats scale_, bias_;
-  Value widened_;
-  Memory joined_;
+  std::vector<Memory> copies_;
 };
 
 std::vector<ValueId> weights_of(const Node& node) {

@@ -7,12 +7,14 @@ namespace lanewise::onnx {
 namespace {
 
 // Exporters round differently the constants that a float cannot hold.
-constexpr double kConstantTolerance = 1e-5;
+constexpr double kFloatTolerance = 1e-5;
+constexpr double kHalfTolerance = 0x1p-11;
 
 }  // namespace
 
 std::optional<Finding> Pattern::find(const Graph& graph, ValueId result) const {
   Finding finding;
+  finding.tolerance = graph.values[result].type == Type::kHalf ? kHalfTolerance : kFloatTolerance;
   if (!fits(graph, result, finding)) return std::nullopt;
   std::vector<NodeId>& nodes = finding.nodes;
   std::ranges::sort(nodes);
@@ -43,7 +45,7 @@ bool Pattern::fits_leaf(const Value& value, ValueId id, Finding& finding) const 
     if (!value.shape || value.declared() != Sizes(value.rank(), 1)) return false;
   } else if (unknown_.value_or(kConstant) >= kConstant) {
     const std::optional<float> number = value.as_number();
-    const double tolerance = static_cast<float>(number_) == number_ ? 0 : kConstantTolerance;
+    const double tolerance = static_cast<float>(number_) == number_ ? 0 : finding.tolerance;
     if (!number || (!unknown_ && !(std::abs(*number - number_) <= tolerance * number_)))
       return false;
     finding.constant_rank = std::max(finding.constant_rank, value.rank());

@@ -26,6 +26,7 @@ struct Finding {
 
   std::array<ValueId, kUnknowns> values;
   std::vector<NodeId> nodes;
+  double tolerance = 0;       // For a constant that a float cannot hold.
   int64_t constant_rank = 0;  // The largest, since a constant with more axes than x would add some.
 };
 

@@ -1,6 +1,6 @@
 #include "adapters/onnxruntime/rewrite/rewrite.h"
 
-#include "adapters/onnxruntime/operators/site.h"
+#include "adapters/onnxruntime/operators/layer.h"
 
 namespace lanewise::onnx {
 namespace {
@@ -18,6 +18,17 @@ void spell_out_all(Graph& graph) {
   }
   graph.nodes = std::move(nodes);
   graph.link();
+}
+
+// A small dense layer would lose accuracy and gain nothing. Convolutions decide for themselves.
+void use_int16(Graph& graph) {
+  constexpr int64_t kFewestChannels = 32;
+  for (Node& node : graph.nodes) {
+    const bool is_large = std::min(node.integer("K"), node.integer("N")) >= kFewestChannels;
+    if (is_layer(node) && node.input(kWeights) != kNone && node.integer("block_size") == 0 &&
+        (node.type == kConv || is_large))
+      node.attributes["is_int16"] = int64_t{1};
+  }
 }
 
 }  // namespace
@@ -40,7 +51,9 @@ void spell_out(Graph& graph, const Node& node, std::vector<Node>& nodes) {
 void rewrite(Graph& part) {
   spell_out_all(part);
   fuse_endings(part);
+  select_tokens_early(part);
   if (part.is_int16) use_int16(part);
+  join_projections(part);
   for (ValueId& input : part.inputs) {
     if (input != kNone && part.values[input].is_constant) input = kNone;
   }

@@ -33,7 +33,10 @@ void spell_out(Graph& graph, const Node& node, std::vector<Node>& nodes);
 // Folds scales, biases, residuals and activations into the layers and norms before them.
 void fuse_endings(Graph& graph);
 
-// Marks the layers that gain from 16-bit fixed point, and joins the projections of one input.
-void use_int16(Graph& graph);
+// Where only one token of a transformer's output is used, its last layers compute just that one.
+void select_tokens_early(Graph& graph);
+
+// Projections of one input, such as queries, keys and values, become one layer that converts it once.
+void join_projections(Graph& graph);
 
 }  // namespace lanewise::onnx

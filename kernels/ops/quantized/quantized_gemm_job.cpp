@@ -54,8 +54,9 @@ QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& 
       grid_(product) {
   kernel_ = name_of(kernels_, product, repacked_);
   if (product.is_empty()) return;
-  if (machine.threads > 1)
-    threads_ = worthwhile_threads(machine, cycles_for(machine, product) * kInt8Cost);
+  // Narrower products do not make main memory any faster.
+  const double cost = product.has_cold_weights && product.m == 1 ? 1 : kInt8Cost;
+  if (machine.threads > 1) threads_ = worthwhile_threads(machine, cycles_for(machine, product) * cost);
   choose_blocks(machine, is_packed);
 
   const Index row_bytes = std::max<Index>(input_stage_.row_bytes(), 1);

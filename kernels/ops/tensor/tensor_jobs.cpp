@@ -39,7 +39,7 @@ CopyJob::CopyJob(const Machine& machine, const StridedLoops& loops, const void* 
       bytes_(type_bytes(type)) {
   loops_.simplify(0);
   if (const BatchAxis across = loops_.columns(); type == LW_TYPE_F32 && across.c == 1) {
-    if (across.a == 0 || (across.a == 1 && across.count < kFewestMemcpyFloats))
+    if (across.a == 0 || (across.a == 1 && beats_memcpy(machine, across.count)))
       copy_rows_ = machine.kernels.math->copy_rows;
     if (across.a > 1 && loops_.turn_to_input(1)) transpose_ = machine.kernels.gemm->transpose;
   }

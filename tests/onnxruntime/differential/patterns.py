@@ -108,6 +108,23 @@ def cross_stage(s):
     return s.node("Concat", *pieces, axis=1)
 
 
+def classifier(s):
+    """The end of a transformer, of which one token is used."""
+    x = s.pick((3, 3, 3, 3, 2, 4), fixed=[-1])
+    width, inner = x.shape[-1], s.size(1)
+
+    def dense(of, outputs):
+        return s.node("Add", s.node("MatMul", of, s.weights([of.shape[-1], outputs])), s.weights([outputs]))
+
+    y = s.node("Add", dense(x, width), s.related(x, s.broadcaster()))
+    z = s.pure("LayerNormalization", y, s.weights([width]), epsilon=0.1)
+    if s.chance(0.2):
+        z = s.pure("Reshape", z, np.array([*s.choice([[1, -1], [-1, 1], z.shape[1::-1]]), width]))
+    z = dense(s.node("Tanh", dense(z, inner)), width)
+    z = s.node("Add", z, y) if s.chance(0.7) else z
+    return s.node("Gather", z, np.array(s.choice([0, -1, 1, [0]])), axis=s.choice([1, 1, 1, -2]))
+
+
 def long_formula(s):
     x = y = s.pick()
     for _ in range(s.choice([3, 12, 24])):
@@ -171,4 +188,4 @@ def engines_own(s):
 
 
 PATTERNS = [gelu, gated, norm, norm, attention, attention, *[layer] * 6, engines_own, engines_own]
-PATTERNS += [repeats, grouped_attention, group_norm, cross_stage, long_formula]
+PATTERNS += [repeats, grouped_attention, group_norm, cross_stage, classifier, long_formula]

@@ -4,23 +4,17 @@
 namespace lanewise::onnx {
 namespace {
 
-// A smaller dense layer would lose accuracy and gain nothing. Convolutions decide for themselves.
-constexpr int64_t kFewestChannels = 32;
-
-bool gains(const Node& node) {
-  if (node.type == kConv) return node.input(kWeights) != kNone;
-  return node.type == kDense && node.integer("block_size") == 0 &&
-         std::min(node.integer("K"), node.integer("N")) >= kFewestChannels;
-}
-
+// Only these convert their input.
 bool is_projection(const Node& node) {
-  return node.type == kDense && gains(node) && node.input(kResidual) == kNone;
+  return node.type == kDense && node.input(kResidual) == kNone &&
+         (node.integer("is_int16") != 0 || node.integer("block_size") != 0);
 }
 
 bool can_join(const Node& a, const Node& b) {
   const auto agrees = [&](const char* name) { return a.integer(name) == b.integer(name); };
-  return std::ranges::all_of(std::array{"K", "is_gemm", "weight_rank", "least_rank"}, agrees) &&
-         a.integers("rows") == b.integers("rows");
+  constexpr std::array kNames = {"K", "is_gemm", "weight_rank", "least_rank", "block_size", "accuracy_level"};
+  return std::ranges::all_of(kNames, agrees) && a.integers("rows") == b.integers("rows") &&
+         (a.input(kZeroPoints) == kNone) == (b.input(kZeroPoints) == kNone);
 }
 
 void append(Node& whole, const Node& part, const char* name, float otherwise) {
@@ -41,7 +35,7 @@ std::vector<Node> join(Graph& graph, Node& whole, const Node& part) {
   append(whole, part, "bias", -0.0F);
   whole.attributes["N"] = end;
   whole.attributes["transB"] = whole.integers("transB").then(part.integers("transB"));
-  whole.inputs.push_back(part.inputs[kWeights]);
+  whole.inputs.insert(whole.inputs.end(), part.inputs.begin() + kWeights, part.inputs.end());
   whole.name += (whole.name.empty() ? "" : " + ") + part.name;
 
   Site site(graph, part);
@@ -56,12 +50,10 @@ std::vector<Node> join(Graph& graph, Node& whole, const Node& part) {
 
 }  // namespace
 
-// Projections of one input, such as queries, keys and values, become one layer that converts it
-// once. Each column's arithmetic is its own, so the bits stay the same.
-void use_int16(Graph& graph) {
+// Each column's arithmetic is its own, so the bits stay the same.
+void join_projections(Graph& graph) {
   std::map<ValueId, std::vector<const Node*>> readers;
-  for (Node& node : graph.nodes) {
-    if (gains(node)) node.attributes["is_int16"] = int64_t{1};
+  for (const Node& node : graph.nodes) {
     if (is_projection(node)) readers[node.inputs[0]].push_back(&node);
   }
   std::vector<Node> result;
