@@ -22,15 +22,22 @@ class Cliff:
     def model(self) -> onnx.ModelProto:
         graph = GraphBuilder({})
         output = self.build(graph)
-        declared: dict[str, list[Any]] = {name: [None] * len(shape) for name, shape in self.shapes.items()}
+        declared: dict[str, list[Any]] = {
+            name: [None] * len(shape) for name, shape in self.shapes.items()
+        }
         if self.lists_weights:
             declared |= {name: list(weights.shape) for name, weights in graph.weights.items()}
-        inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in declared.items()]
+        inputs = [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+            for name, shape in declared.items()
+        ]
         return graph.model(inputs, output, None)
 
     def feed(self) -> dict[str, NDArray[Any]]:
         random = np.random.default_rng(1)
-        return {name: random.standard_normal(shape, np.float32) for name, shape in self.shapes.items()}
+        return {
+            name: random.standard_normal(shape, np.float32) for name, shape in self.shapes.items()
+        }
 
 
 def weights(graph: GraphBuilder, *shape: int) -> str:
@@ -43,7 +50,9 @@ def attention(graph: GraphBuilder, is_masked: bool = False, is_guarded: bool = F
     scores = add("MatMul", add("Mul", "q", scale), keys)
     if is_masked:
         start, axis = (graph.constant([each], np.int64) for each in (0, 3))
-        scores = add("Add", scores, add("Slice", "mask", start, add("Shape", "k", start=2, end=3), axis))
+        scores = add(
+            "Add", scores, add("Slice", "mask", start, add("Shape", "k", start=2, end=3), axis)
+        )
     shares = add("Softmax", scores, axis=-1)
     if is_guarded:
         shares = add("Where", add("IsNaN", shares), graph.constant(0), shares)
@@ -53,7 +62,10 @@ def attention(graph: GraphBuilder, is_masked: bool = False, is_guarded: bool = F
 def shared_weights(graph: GraphBuilder) -> str:
     x, shared = "x", weights(graph, 1024, 1024)
     for i in range(100):
-        x = graph.add("Tanh", graph.add("Add", graph.add("MatMul", x, shared), graph.constant([i / 100] * 1024)))
+        x = graph.add(
+            "Tanh",
+            graph.add("Add", graph.add("MatMul", x, shared), graph.constant([i / 100] * 1024)),
+        )
     return x
 
 
@@ -68,7 +80,9 @@ def small_network(graph: GraphBuilder) -> str:
     x = "x"
     for inputs in (3, 64, 64):
         x = graph.add("Relu", graph.add("Conv", x, weights(graph, 64, inputs, 3, 3), pads=[1] * 4))
-    return graph.add("MatMul", graph.add("Flatten", graph.add("GlobalAveragePool", x)), weights(graph, 64, 10))
+    return graph.add(
+        "MatMul", graph.add("Flatten", graph.add("GlobalAveragePool", x)), weights(graph, 64, 10)
+    )
 
 
 def batch_norm(graph: GraphBuilder) -> str:
@@ -78,28 +92,39 @@ def batch_norm(graph: GraphBuilder) -> str:
 CACHE = dict.fromkeys("kv", (1, 8, 2048, 64))
 CLIFFS = {
     "sdpa_decode": Cliff(
-        lambda graph: attention(graph, is_masked=True), {"q": (1, 8, 1, 64), **CACHE, "mask": (1, 1, 1, 4096)}
+        lambda graph: attention(graph, is_masked=True),
+        {"q": (1, 8, 1, 64), **CACHE, "mask": (1, 1, 1, 4096)},
     ),
-    "nan_guard": Cliff(lambda graph: attention(graph, is_guarded=True), {"q": (1, 8, 2048, 64), **CACHE}),
-    "shared_keys": Cliff(attention, {"q": (1000, 1, 1, 64), **dict.fromkeys("kv", (1, 1, 2048, 64))}),
+    "nan_guard": Cliff(
+        lambda graph: attention(graph, is_guarded=True), {"q": (1, 8, 2048, 64), **CACHE}
+    ),
+    "shared_keys": Cliff(
+        attention, {"q": (1000, 1, 1, 64), **dict.fromkeys("kv", (1, 1, 2048, 64))}
+    ),
     "row_plus_rows": Cliff(
-        lambda graph: graph.add("Relu", graph.add("Add", graph.add("MatMul", "x", weights(graph, 512, 512)), "y")),
+        lambda graph: graph.add(
+            "Relu", graph.add("Add", graph.add("MatMul", "x", weights(graph, 512, 512)), "y")
+        ),
         {"x": (1, 512), "y": (1000, 512)},
     ),
     "shared_weights": Cliff(shared_weights, {"x": (1, 1024)}),
     "many_weights": Cliff(many_weights, {"x": (1, 2048)}),
     "listed_weights": Cliff(small_network, {"x": (1, 3, 32, 32)}, lists_weights=True),
     "listed_matrix": Cliff(
-        lambda graph: graph.add("MatMul", "x", weights(graph, 1024, 1024)), {"x": (16, 1024)}, lists_weights=True
+        lambda graph: graph.add("MatMul", "x", weights(graph, 1024, 1024)),
+        {"x": (16, 1024)},
+        lists_weights=True,
     ),
     "batched_constant": Cliff(
         lambda graph: graph.add("MatMul", "x", weights(graph, 1, 1024, 1024)), {"x": (64, 1, 1024)}
     ),
     "thin_pool": Cliff(
-        lambda graph: graph.add("MaxPool", "x", kernel_shape=[2, 2], strides=[2, 2]), {"x": (32, 1, 64, 64)}
+        lambda graph: graph.add("MaxPool", "x", kernel_shape=[2, 2], strides=[2, 2]),
+        {"x": (32, 1, 64, 64)},
     ),
     "thin_padded_pool": Cliff(
-        lambda graph: graph.add("MaxPool", "x", kernel_shape=[3, 3], pads=[1] * 4), {"x": (32, 1, 64, 64)}
+        lambda graph: graph.add("MaxPool", "x", kernel_shape=[3, 3], pads=[1] * 4),
+        {"x": (32, 1, 64, 64)},
     ),
     "thin_batch_norm": Cliff(batch_norm, {"x": (1, 3, 512, 512)}),
     "short_softmax": Cliff(lambda graph: graph.add("Softmax", "x"), {"x": (100_000, 2)}),

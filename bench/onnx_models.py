@@ -108,7 +108,7 @@ def _with_random_weights(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def model_path(name: str, is_small: bool = False) -> Path:
-    """Downloads or makes a model on first use, or raises OSError. PyTorch's come in a small size too."""
+    """Downloads or makes a model on first use, or raises OSError. Only PyTorch's can be small."""
     if name == "minilm":
         return download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 

@@ -17,7 +17,12 @@ from onnx_cliffs import CLIFFS
 from onnx_models import NAMES, Feed, make_feed, model_path
 
 LEAST_ROUNDS = 9
-TOKENS: dict[str, tuple[int, ...]] = {"minilm": (16, 128), "bert": (128,), "minilm_optimized": (128,), "minilm_fp16": (128,)}
+TOKENS: dict[str, tuple[int, ...]] = {
+    "minilm": (16, 128),
+    "bert": (128,),
+    "minilm_optimized": (128,),
+    "minilm_fp16": (128,),
+}
 TOKENS |= dict.fromkeys(("smollm2", "smollm2_dynamo", "smollm2_q4", "smollm2_q4_f32"), (256, 2048))
 # OpenVINO's workers spin for about a millisecond after a run.
 PAUSE_SECONDS = 0.003
@@ -101,7 +106,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=4, help="for each comparison")
     parser.add_argument("--precision", choices=["f32", "int16"], default="f32", help="of ours")
-    parser.add_argument("--openvino", action="store_true", help="also; in f32, or its default beside int16")
+    parser.add_argument(
+        "--openvino", action="store_true", help="also; in f32, or its default beside int16"
+    )
     parser.add_argument("--memory", action="store_true", help="peak memory, in place of time")
     options = parser.parse_args()
     if unknown := set(options.models) - set(NAMES):

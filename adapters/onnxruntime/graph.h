@@ -49,11 +49,11 @@ struct Value {
   std::optional<Sizes> shape;
   bool is_shape_certain = false;  // A constant's is, and the engine checks the model's inputs.
   bool is_constant = false;
-  bool has_default = false;  // It is an input, with weights that serve unless a run gives others.
+  bool has_default = false;    // It is an input, with weights that serve unless a run gives others.
   const void* data = nullptr;  // A constant's, aligned.
   std::shared_ptr<const void> owner;
   bool is_borrowed = false;  // From the engine, and perhaps only until the session is open.
-  std::string obstacle;  // Why no node that reads it can be taken, if that is so.
+  std::string obstacle;      // Why no node that reads it can be taken, if that is so.
   NodeId producer = kNone;
   std::vector<NodeId> consumers;
   bool is_graph_output = false;

@@ -120,6 +120,7 @@ constexpr Index kFewestMemcpyFloats = 256;
 // A formula's values share half of the smallest L1, and any number of them fits.
 constexpr Index kFormulaSlotBytes = 16384;
 constexpr Index kMostTileElements = 1024;
+constexpr Index kMostDirectElements = 8192;  // Of a tile that needs no slots.
 // Enough to repay working out the taps, which lie on the stack.
 constexpr Index kResizeUnitFloats = 65536;
 constexpr Index kMostResizeRows = 64;

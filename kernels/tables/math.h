@@ -14,6 +14,8 @@ struct MathKernels {
   StepFn equal, not_equal, less, less_equal, select;
   StepFn negate, absolute, sqrt, exp, log, log1p, erf, sin, cos;
   StepFn floor, ceil, round, round_to_f16;
+  // multiply_add, where b and c are each one number. Reading them would slow a stream from L3.
+  StepFn scale_shift;
   // It ignores the outputs' bounds.
   void (*copy_rows)(const RowOperand& rows, const RowOutputs& outputs);
   void (*from_f16)(const uint16_t* input, Index count, float* output);

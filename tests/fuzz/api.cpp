@@ -6,6 +6,6 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace lanewise::fuzz;
   Fields fields(data, size);
-  std::array{fuzz_layer, fuzz_matmul, fuzz_tensors}[fields.choice(3)](fields);
+  std::array{fuzz_layer, fuzz_matmul, fuzz_tensors, fuzz_formulas}[fields.choice(4)](fields);
   return 0;
 }

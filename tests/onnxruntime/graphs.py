@@ -77,7 +77,9 @@ def configured(**entries):
 
 def compiled(model, path, embeds=False, **settings):
     """Opens a model, and saves it compiled."""
-    options = configured(ep_context_enable=1, ep_context_file_path=path, ep_context_embed_mode=int(embeds))
+    options = configured(
+        ep_context_enable=1, ep_context_file_path=path, ep_context_embed_mode=int(embeds)
+    )
     return lanewise.onnxruntime.session(model, options=options, **settings)
 
 

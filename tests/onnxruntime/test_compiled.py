@@ -92,7 +92,8 @@ def test_a_damaged_or_newer_cache_is_refused_by_name(words, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name, words", [(b"gone.lwp", "gone.lwp cannot be read"), (b"../a.lwp", "outside its own folder")]
+    "name, words",
+    [(b"gone.lwp", "gone.lwp cannot be read"), (b"../a.lwp", "outside its own folder")],
 )
 def test_a_cache_that_is_elsewhere_is_refused(name, words, tmp_path):
     model = onnx.load(FIXTURE / "model.onnx")

@@ -100,7 +100,13 @@ def test_a_shuffle_of_channels_is_one_copy(tmp_path):
     groups = g.Transpose(g.Reshape(conv(g, "x", 24, 36), [1, 4, 9, 5, 5]), perm=[0, 2, 1, 3, 4])
     model = g.model(g.GlobalMaxPool(g.Reshape(groups, [1, 36, 5, 5])))
     assert_agrees(model, {"x": floats(1, 24, 5, 5)})
-    assert calls(model, tmp_path, x=(1, 24, 5, 5)) == ["copy", "conv", "copy", "global_max_pool", "copy"]
+    assert calls(model, tmp_path, x=(1, 24, 5, 5)) == [
+        "copy",
+        "conv",
+        "copy",
+        "global_max_pool",
+        "copy",
+    ]
 
 
 def erf_gate(g, x):
@@ -160,7 +166,10 @@ def test_attention_reads_its_heads_where_they_lie(mask, tmp_path):
     model = g.model(g.Reshape(g.Transpose(g.MatMul(weights, value), perm=[0, 2, 1, 3]), [0, 0, 12]))
     assert_agrees(model, {"x": floats(2, 7, 12), "mask": floats(*mask)})
     if mask[-1] == 7:
-        assert calls(model, tmp_path, x=(2, 7, 12), mask=mask) == ["dense"] * 3 + ["attention", "copy"]
+        assert calls(model, tmp_path, x=(2, 7, 12), mask=mask) == ["dense"] * 3 + [
+            "attention",
+            "copy",
+        ]
 
 
 def test_a_decoder_copies_its_cache_once_and_reads_grouped_heads_in_place(tmp_path):
@@ -168,11 +177,17 @@ def test_a_decoder_copies_its_cache_once_and_reads_grouped_heads_in_place(tmp_pa
     shapes = {"q": (1, 6, 1, 8), "k": fresh, "v": fresh, "keys": past, "values": past}
     g = Graph(**{name: ["n", shape[1], None, 8] for name, shape in shapes.items()})
     caches = [g.Concat(*pair, axis=2) for pair in (("keys", "k"), ("values", "v"))]
-    keys, values = (g.Reshape(g.Expand(g.Unsqueeze(x, [2]), [3, 1, 1]), [0, 6, -1, 8]) for x in caches)
+    keys, values = (
+        g.Reshape(g.Expand(g.Unsqueeze(x, [2]), [3, 1, 1]), [0, 6, -1, 8]) for x in caches
+    )
     weights = g.Softmax(g.MatMul(g.Mul("q", 0.6), g.Mul(g.Transpose(keys, perm=[0, 1, 3, 2]), 0.6)))
     model = g.model(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), values), *caches)
     assert_agrees(model, {name: floats(*shape) for name, shape in shapes.items()})
-    long = [line.split()[1] for line in log_of(model, tmp_path, **shapes) if re.search(r"\b5[01]]|x5[01]x", line)]
+    long = [
+        line.split()[1]
+        for line in log_of(model, tmp_path, **shapes)
+        if re.search(r"\b5[01]]|x5[01]x", line)
+    ]
     assert long == ["copy", "copy", "attention"]
 
 
@@ -192,7 +207,9 @@ def test_a_classifier_computes_one_token_with_the_same_bits(shape, tmp_path):
     z = g.Relu(g.Add(g.MatMul(g.LayerNormalization(y, floats(12)), floats(12, 20)), floats(20)))
     z = g.Add(g.Add(g.MatMul(z, floats(20, 12)), floats(12)), y)
     whole, model = g.model(z), g.model(g.Gather(z, -2, axis=1))
-    (expected,), (token,) = (lanewise.onnxruntime.session(each).run(None, {"x": x}) for each in (whole, model))
+    (expected,), (token,) = (
+        lanewise.onnxruntime.session(each).run(None, {"x": x}) for each in (whole, model)
+    )
     assert np.array_equal(token, expected[:, -2])
     layers = [line for line in log_of(model, tmp_path, x=x.shape) if " dense " in line]
     assert len(layers) == 3 and all("[2x" in line for line in layers)
@@ -284,9 +301,13 @@ def test_matmul_nbits(level, share, block, has_zero_points, tmp_path):
 
     def projection(count):
         codes = random.integers(0, 256, (count, blocks, block // 2), np.uint8)
-        zeros = random.integers(0, 256, count * -(-blocks // 2), np.uint8) if has_zero_points else ""
+        zeros = (
+            random.integers(0, 256, count * -(-blocks // 2), np.uint8) if has_zero_points else ""
+        )
         attributes = {"K": 300, "N": count, "bits": 4, "block_size": block, "accuracy_level": level}
-        return g.MatMulNBits("x", codes, floats(count * blocks), zeros, domain="com.microsoft", **attributes)
+        return g.MatMulNBits(
+            "x", codes, floats(count * blocks), zeros, domain="com.microsoft", **attributes
+        )
 
     model = g.model(g.Relu(g.Add(projection(40), floats(40))), projection(21))
     assert_agrees(model, {"x": floats(1, 1, 300)}, {"x": floats(2, 9, 300)}, share=share)

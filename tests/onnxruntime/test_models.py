@@ -51,7 +51,9 @@ def test_int16_stays_within_a_thousandth(name):
 def test_an_export_is_one_part_with_the_same_bits_on_every_tier(name, tmp_path):
     path = whole_models.path_of(name)
     theirs = on_cpu(path)
-    ours = lanewise.onnxruntime.session(path, threads=1, isa=FMA_TIERS[0], options=profiling(tmp_path))
+    ours = lanewise.onnxruntime.session(
+        path, threads=1, isa=FMA_TIERS[0], options=profiling(tmp_path)
+    )
     feeds = whole_models.feeds_of(name, theirs)
     results = [ours.run(None, feed) for feed in feeds]
     assert providers_that_ran(ours) == [lanewise.onnxruntime.PROVIDER]

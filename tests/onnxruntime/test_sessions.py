@@ -145,7 +145,8 @@ name = lanewise.onnxruntime.register()
 assert [name] == [lanewise.onnxruntime.register()] == lanewise.onnxruntime.get_ep_names()
 if onnxruntime.__version__.startswith("1.24"):
     options = onnxruntime.SessionOptions()
-    options.add_provider_for_devices([x for x in onnxruntime.get_ep_devices() if x.ep_name == name], {})
+    devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == name]
+    options.add_provider_for_devices(devices, {})
     session = onnxruntime.InferenceSession(sys.argv[1], options)
 else:
     session = onnxruntime.InferenceSession(sys.argv[1], providers=[name, "CPUExecutionProvider"])

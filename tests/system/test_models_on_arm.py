@@ -14,6 +14,8 @@ def test_a_compiled_model_gives_the_same_bits_on_arm(tmp_path):
     for folder in folders:
         arguments = json.loads((folder / "arguments.json").read_text())
         for cpu in ("cortex-a53", "max"):
-            output = subprocess.check_output([*on_arm(cpu), AARCH64 / "tests/part_runner", *arguments])
+            output = subprocess.check_output(
+                [*on_arm(cpu), AARCH64 / "tests/part_runner", *arguments]
+            )
             is_same = output == (folder / "expected").read_bytes()
             assert output and is_same, (folder.name, cpu)

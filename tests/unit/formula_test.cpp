@@ -66,6 +66,19 @@ TEST_P(Formulas, HaveTheSameBitsOnAnyThreadsAndTier) {
   });
 }
 
+TEST_P(Formulas, ScaleAndShiftLongRows) {
+  constexpr int64_t kColumns = 20'001;
+  const Tensor x = random_tensor(2 * kColumns, random);
+  const std::array<float, 2> scales{2, -0.5F};
+  const float bias = 3;
+  Tensor y(x.size());
+  check(evaluate_into(
+      std::bit_cast<lw_output>(tensor(y.data(), {2, kColumns})),
+      {tensor(x.data(), {2, kColumns}), tensor(scales.data(), {2, 1}), tensor(&bias, {1})},
+      {{LW_STEP_MULTIPLY_ADD, {0, 1, 2}, 0, {}}}, context));
+  for (size_t i = 0; i < x.size(); ++i) ASSERT_EQ(y[i], x[i] * scales[i / kColumns] + bias) << i;
+}
+
 // In units of the last place. Infinities and NaN must be met exactly.
 double error_of(float actual, double exact) {
   const auto nearest = static_cast<float>(exact);
@@ -95,9 +108,9 @@ TEST_P(Formulas, FunctionsKeepTheirErrorBoundsOverAllFloats) {
   for (uint64_t bits = 0; bits <= UINT32_MAX; bits += stride)
     all.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
   const std::tuple<const char*, int32_t, double> bounds[] = {
-      {"sqrt", LW_STEP_SQRT, 0.5}, {"exp", LW_STEP_EXP, 2},     {"log", LW_STEP_LOG, 2},
-      {"log1p", LW_STEP_LOG1P, 2}, {"erf", LW_STEP_ERF, 2},     {"sin", LW_STEP_SIN, 2},
-      {"cos", LW_STEP_COS, 2},     {"floor", LW_STEP_FLOOR, 0}, {"ceil", LW_STEP_CEIL, 0},
+      {"sqrt", LW_STEP_SQRT, 0.5}, {"exp", LW_STEP_EXP, 2},         {"log", LW_STEP_LOG, 2},
+      {"log1p", LW_STEP_LOG1P, 2}, {"erf", LW_STEP_ERF, 2},         {"sin", LW_STEP_SIN, 2},
+      {"cos", LW_STEP_COS, 2},     {"floor", LW_STEP_FLOOR, 0},     {"ceil", LW_STEP_CEIL, 0},
       {"round", LW_STEP_ROUND, 0}, {"f16", LW_STEP_ROUND_TO_F16, 0}};
   for (const auto& [name, kind, bound] : bounds) {
     const double worst = worst_error({kind, {}, 0, {}}, all, all, context);

@@ -64,8 +64,13 @@ void Heads::attend(Run& run, const Tensor& output) const {
     const auto turned = [](const Tensor& tensor) {
       return tensor.is_present() ? tensor.with_rank(4).transposed({1, 0, 2, 3}) : tensor;
     };
-    const Heads groups{turned(query), turned(key.sliced(0, 0, 1)), turned(value.sliced(0, 0, 1)),
-                       scale, turned(mask), {}, causal};
+    const Heads groups{turned(query),
+                       turned(key.sliced(0, 0, 1)),
+                       turned(value.sliced(0, 0, 1)),
+                       scale,
+                       turned(mask),
+                       {},
+                       causal};
     return groups.attend(run, turned(output));
   }
   const int64_t shared = sharing(key) == sharing(value) ? sharing(key) : 1;

@@ -56,19 +56,21 @@ void gather_along(Site& site) {
   });
 }
 
-// Reads an index and some tensors. If they are all [batch, tokens, channels], and begin as any `rows` say, it keeps only that
-// token of each, and gives 0 as its index. Otherwise it passes everything on as it is.
+// Reads an index and some tensors. If they are all [batch, tokens, channels], and begin as any
+// `rows` say, it keeps only that token of each, and gives 0 as its index. Otherwise it passes
+// everything on as it is.
 void one_token(Site& site) {
   site.run([rows = site.node.integers("rows")](Run& run) {
     const Sizes index = run.integers(0);
     const Sizes first = run.input(1).sizes;
-    bool fits = first.size() == 3 && index.size() == 1 && index[0] >= -first[1] && index[0] < first[1] &&
-                (rows.empty() || rows == first.before(2));
+    bool fits = first.size() == 3 && index.size() == 1 && index[0] >= -first[1] &&
+                index[0] < first[1] && (rows.empty() || rows == first.before(2));
     for (size_t i = 1; i < run.input_count(); ++i)
       fits = fits && run.input(i).rank() == 3 && run.input(i).sizes.before(2) == first.before(2);
     run.give(fits ? Tensor::zeros(Type::kInt64, run.input(0).sizes) : run.input(0));
     for (size_t i = 1; i < run.input_count(); ++i)
-      run.give(fits ? run.input(i).sliced(1, (index[0] + first[1]) % first[1], 1) : run.input(i), i);
+      run.give(fits ? run.input(i).sliced(1, (index[0] + first[1]) % first[1], 1) : run.input(i),
+               i);
   });
 }
 

@@ -32,30 +32,49 @@ void refuse_if_engine_differs(const lw_pool_desc& desc, int version, const Sizes
   }
 }
 
-// Where no window meets a pad, each of its taps is a slice of the image. Otherwise it is absent.
-Tensor pool_slices(Run& run, const lw_pool_desc& desc, const Tensor& image, int64_t axis) {
+// Windows from `first` on, which all have the same taps inside the image. Each tap is a slice of
+// it.
+void pool_slices(Run& run, const lw_pool_desc& desc, const Tensor& image, int64_t axis,
+                 int64_t first, const Tensor& output) {
   const lw_window& window = desc.window;
-  const int64_t taps = window.kernel[0];
-  const int64_t count = output_size(window, 0, image.sizes[axis], desc.ceil_mode != 0);
-  if (window.padding != LW_PADDING_EXPLICIT || window.pad_begin[0] != 0 || taps > LW_MAX_INPUTS ||
-      (count - 1) * window.stride[0] + reach_of(window, 0) > image.sizes[axis])
-    return {};
-  std::array<Tensor, LW_MAX_INPUTS> slices;
+  std::vector<Tensor> slices;
+  for (int64_t i = 0; i < window.kernel[0]; ++i) {
+    const int64_t place = first * window.stride[0] + i * window.dilation[0] - window.pad_begin[0];
+    if (place >= 0 && place < image.sizes[axis])
+      slices.push_back(image.sliced(axis, place, output.sizes[axis], window.stride[0]));
+  }
   std::vector<const Tensor*> inputs;
   std::vector<lw_step> steps;
-  const auto last = [&] { return static_cast<int32_t>(taps + std::ssize(steps) - 1); };
-  for (int32_t i = 0; i < taps; ++i) {
-    inputs.push_back(&(slices[i] = image.sliced(axis, i * window.dilation[0], count, window.stride[0])));
-    if (i > 0)
-      steps.push_back(step(desc.kind == LW_POOL_MAX ? LW_STEP_MAXIMUM : LW_STEP_ADD, i == 1 ? 0 : last(), i));
+  const auto last = [&] { return static_cast<int32_t>(slices.size() + steps.size() - 1); };
+  const int32_t kind = desc.kind == LW_POOL_MAX ? LW_STEP_MAXIMUM : LW_STEP_ADD;
+  for (int32_t i = 0; i < std::ssize(slices); ++i) {
+    inputs.push_back(&slices[i]);
+    if (i > 0) steps.push_back(step(kind, i == 1 ? 0 : last(), i));
   }
   if (desc.kind == LW_POOL_AVERAGE) {
-    steps.push_back(constant(static_cast<float>(taps)));
+    steps.push_back(constant(
+        static_cast<float>(desc.count_padding != 0 ? window.kernel[0] : std::ssize(slices))));
     steps.push_back(step(LW_STEP_DIVIDE, last() - 1, last()));
   }
-  const Order order = row_major(image.rank());
-  Tensor output = axis + 1 == image.rank() ? run.place(slices[0].sizes, order) : run.temporary(Type::kFloat, slices[0].sizes);
   evaluate(run, inputs, steps, output);
+}
+
+// It is absent unless the window is short and plain.
+Tensor pool_in_formulas(Run& run, const lw_pool_desc& desc, const Tensor& image, int64_t axis) {
+  const lw_window& window = desc.window;
+  const int64_t pad = window.pad_begin[0];
+  const int64_t stride = window.stride[0];
+  if (window.padding != LW_PADDING_EXPLICIT || desc.ceil_mode != 0 || window.dilation[0] > 1 ||
+      window.kernel[0] > LW_MAX_INPUTS || std::max(pad, window.pad_end[0]) >= window.kernel[0])
+    return {};
+  const Sizes sizes = image.sizes.with(axis, output_size(window, 0, image.sizes[axis], false));
+  Tensor output = axis + 1 == image.rank() ? run.place(sizes, row_major(sizes.size()))
+                                           : run.temporary(Type::kFloat, sizes);
+  for (int64_t first = 0, count = 1; first < sizes[axis]; first += count) {
+    const int64_t room = image.sizes[axis] - (first * stride - pad + window.kernel[0]);
+    count = first * stride >= pad && room >= 0 ? room / stride + 1 : 1;
+    pool_slices(run, desc, image, axis, first, output.sliced(axis, first, count));
+  }
   return output;
 }
 
@@ -72,7 +91,7 @@ Tensor pool_thin(Run& run, const lw_pool_desc& whole, Tensor image) {
                    .dilation = {window.dilation[i]},
                    .pad_begin = {window.pad_begin[i]},
                    .pad_end = {window.pad_end[i]}};
-    if (Tensor pooled = pool_slices(run, desc, image, axis); pooled.is_present()) {
+    if (Tensor pooled = pool_in_formulas(run, desc, image, axis); pooled.is_present()) {
       image = std::move(pooled);
       continue;
     }

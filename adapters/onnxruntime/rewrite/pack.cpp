@@ -39,9 +39,11 @@ class Source {
       return value(first).data;
     int64_t count = 0;
     for (size_t i = first; i < node_.inputs.size(); i += kEach) count += value(i).count();
-    const Tensor all = Tensor::dense(copies_.emplace_back(count * bytes_of(type)).data(), type, {count});
+    const Tensor all =
+        Tensor::dense(copies_.emplace_back(count * bytes_of(type)).data(), type, {count});
     Run run{Context()};
-    for (size_t i = first, done = 0; i < node_.inputs.size(); done += value(i).count(), i += kEach) {
+    for (size_t i = first, done = 0; i < node_.inputs.size();
+         done += value(i).count(), i += kEach) {
       copy(run, Tensor::dense(value(i).data, value(i).type, {value(i).count()}),
            all.sliced(0, static_cast<int64_t>(done), value(i).count()));
     }
@@ -82,7 +84,8 @@ class Source {
     if (format.source_format == LW_WEIGHTS_NBITS4) {
       own.weights = elements(kWeights, Type::kUint8);
       format.weight_scales = static_cast<const float*>(elements(kScales, Type::kFloat));
-      if (node_.input(kZeroPoints) != kNone) format.weight_zero_points = elements(kZeroPoints, Type::kUint8);
+      if (node_.input(kZeroPoints) != kNone)
+        format.weight_zero_points = elements(kZeroPoints, Type::kUint8);
       return own;
     }
     const Tensor weights = node_.integers("transB").size() > 1 ? joined_matrices() : matrix(0);
@@ -177,7 +180,8 @@ void pack(Graph& part, int64_t conv_algorithm) {
   Sizes starts{0};
   for (const Node& layer : layers) {
     const Source source(part, layer, conv_algorithm, false);
-    const size_t bytes = std::visit([](const auto& desc) { return packed_size(desc); }, source.desc);
+    const size_t bytes =
+        std::visit([](const auto& desc) { return packed_size(desc); }, source.desc);
     starts.push_back(starts.back() + Memory::in_lines(static_cast<int64_t>(bytes)));
   }
   const auto memory = std::make_shared<Memory>(starts.back());

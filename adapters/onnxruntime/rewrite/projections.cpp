@@ -12,7 +12,8 @@ bool is_projection(const Node& node) {
 
 bool can_join(const Node& a, const Node& b) {
   const auto agrees = [&](const char* name) { return a.integer(name) == b.integer(name); };
-  constexpr std::array kNames = {"K", "is_gemm", "weight_rank", "least_rank", "block_size", "accuracy_level"};
+  constexpr std::array kNames = {"K",          "is_gemm",    "weight_rank",
+                                 "least_rank", "block_size", "accuracy_level"};
   return std::ranges::all_of(kNames, agrees) && a.integers("rows") == b.integers("rows") &&
          (a.input(kZeroPoints) == kNone) == (b.input(kZeroPoints) == kNone);
 }

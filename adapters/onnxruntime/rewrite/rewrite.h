@@ -36,7 +36,8 @@ void fuse_endings(Graph& graph);
 // Where only one token of a transformer's output is used, its last layers compute just that one.
 void select_tokens_early(Graph& graph);
 
-// Projections of one input, such as queries, keys and values, become one layer that converts it once.
+// Projections of one input, such as queries, keys and values, become one layer that converts it
+// once.
 void join_projections(Graph& graph);
 
 }  // namespace lanewise::onnx

@@ -19,11 +19,14 @@ int64_t width_of(const Graph& graph, const Node& node) {
     };
     const bool is_plain = node.integer("axis") == -1 && node.input(1) != kNone &&
                           is_vector(node.input(1)) && is_vector(node.input(2));
-    return is_plain && graph.values[node.input(1)].count() > 1 ? graph.values[node.input(1)].count() : 0;
+    return is_plain && graph.values[node.input(1)].count() > 1 ? graph.values[node.input(1)].count()
+                                                               : 0;
   }
   const Sizes rows = node.integers("rows");
-  const bool keeps_axes = rows.empty() ? node.integer("is_gemm") == 0 : rows.size() == 2 && std::ranges::min(rows) > 0;
-  return node.type == kDense && keeps_axes && node.integer("weight_rank", 2) == 2 && node.integer("least_rank") <= 3
+  const bool keeps_axes =
+      rows.empty() ? node.integer("is_gemm") == 0 : rows.size() == 2 && std::ranges::min(rows) > 0;
+  return node.type == kDense && keeps_axes && node.integer("weight_rank", 2) == 2 &&
+                 node.integer("least_rank") <= 3
              ? node.integer("N")
              : 0;
 }
@@ -32,17 +35,22 @@ int64_t width_of(const Graph& graph, const Node& node) {
 // tokens for a layer that gives them their `rows` again.
 std::vector<NodeId> find_tail(const Graph& graph, NodeId gather) {
   std::vector<NodeId> tail;
-  const auto is_inside = [&](NodeId id) { return id == gather || std::ranges::count(tail, id) > 0; };
+  const auto is_inside = [&](NodeId id) {
+    return id == gather || std::ranges::count(tail, id) > 0;
+  };
   for (NodeId id = gather - 1; id >= 0; --id) {
     const Node& node = graph.nodes[id];
     if (node.output(0) == kNone) continue;
     const Value& output = graph.values[node.outputs[0]];
-    if (output.is_graph_output || output.consumers.empty() || !std::ranges::all_of(output.consumers, is_inside)) continue;
+    if (output.is_graph_output || output.consumers.empty() ||
+        !std::ranges::all_of(output.consumers, is_inside))
+      continue;
     const Node& reader = graph.nodes[output.consumers[0]];
     const NodeId source = graph.values[node.inputs[0]].producer;
     const bool only_flattens = node.type == "Reshape" && output.consumers.size() == 1 &&
-                               !reader.integers("rows").empty() && reader.inputs[kResidual] != node.outputs[0] &&
-                               source != kNone && width_of(graph, graph.nodes[source]) == reader.integer("K") &&
+                               !reader.integers("rows").empty() &&
+                               reader.inputs[kResidual] != node.outputs[0] && source != kNone &&
+                               width_of(graph, graph.nodes[source]) == reader.integer("K") &&
                                graph.values[node.inputs[1]].is_constant;
     if (only_flattens || width_of(graph, node) > 0) tail.push_back(id);
   }
@@ -76,7 +84,8 @@ std::vector<Node> narrow(Graph& graph, std::vector<NodeId> tail, Node& gather) {
       before.push_back(node);
     } else {
       const Sizes rows = node.integers("rows");
-      node.inputs[0] = narrowed(node.inputs[0], rows.empty() ? rows : rows.then({node.integer("K")}));
+      node.inputs[0] =
+          narrowed(node.inputs[0], rows.empty() ? rows : rows.then({node.integer("K")}));
       if (node.type == kDense) node.inputs[kResidual] = narrowed(node.inputs[kResidual], {});
       if (!rows.empty()) {
         token.attributes["rows"] = rows;

@@ -56,7 +56,9 @@ def reduce(
     axis = _axis(axis, array)
     shape = (*array.shape[:axis], *[1][:keepdims], *array.shape[axis + 1 :])
     result = arguments.output(out, shape, array.dtype)
-    _core.reduce(kind, axis, array, centre, result if keepdims else np.expand_dims(result, axis), context)
+    _core.reduce(
+        kind, axis, array, centre, result if keepdims else np.expand_dims(result, axis), context
+    )
     return result
 
 

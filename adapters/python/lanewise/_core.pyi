@@ -115,9 +115,34 @@ def evaluate(
     context: Context | None,
     /,
 ) -> None: ...
-def reduce(kind: int, axis: int, x: _Tensor, centre: _Tensor | None, out: _Tensor, context: Context | None, /) -> None: ...
-def resize(kind: int, placement: int, rounding: int, axis: int, x: _Tensor, out: _Tensor, context: Context | None, /) -> None: ...
-def move_by_index(scatters: bool, axis: int, x: _Tensor, indices: _Tensor, out: _Tensor, context: Context | None, /) -> None: ...
+def reduce(
+    kind: int,
+    axis: int,
+    x: _Tensor,
+    centre: _Tensor | None,
+    out: _Tensor,
+    context: Context | None,
+    /,
+) -> None: ...
+def resize(
+    kind: int,
+    placement: int,
+    rounding: int,
+    axis: int,
+    x: _Tensor,
+    out: _Tensor,
+    context: Context | None,
+    /,
+) -> None: ...
+def move_by_index(
+    scatters: bool,
+    axis: int,
+    x: _Tensor,
+    indices: _Tensor,
+    out: _Tensor,
+    context: Context | None,
+    /,
+) -> None: ...
 def create_dense(fields: Mapping[str, object], /) -> Layer: ...
 def create_conv(fields: Mapping[str, object], /) -> Layer: ...
 def create_pool(fields: Mapping[str, object], /) -> Layer: ...

@@ -71,7 +71,12 @@ def scale_shift(
 
 
 def softmax(
-    x: Tensor, *, scale: float = 1.0, mask: Tensor | None = None, out: Tensor | None = None, context: Context | None = None
+    x: Tensor,
+    *,
+    scale: float = 1.0,
+    mask: Tensor | None = None,
+    out: Tensor | None = None,
+    context: Context | None = None,
 ) -> Array:
     """softmax(x * scale + mask) along the last axis. A row that is all -inf gives zeros."""
     array = arguments.to_numpy(x)

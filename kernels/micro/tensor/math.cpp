@@ -45,6 +45,17 @@ void long_step(const float* a, const float* b, const float* c, float* output, In
   }
 }
 
+struct Shifted {
+  LW_INLINE F32 at(Index j, Index lanes) const { return mul_add(x.at(j, lanes), scale, bias); }
+
+  Elements x;
+  F32 scale, bias;
+};
+
+void scale_shift(const float* a, const float* b, const float* c, float* output, Index count) {
+  write_row(Shifted{{a}, splat(*b), splat(*c)}, count, output);
+}
+
 void copy_rows(const RowOperand& rows, const RowOutputs& where) {
   const RowOutputs outputs = where;  // A copy, which no store can change.
   for (Index i = 0; i < outputs.rows; ++i) {
@@ -113,6 +124,7 @@ extern constinit const MathKernels LW_TIER_SYMBOL(math) = {
     .ceil = step<whole_above>,
     .round = step<nearest_whole>,
     .round_to_f16 = long_step<round_to_f16>,
+    .scale_shift = scale_shift,
     .copy_rows = copy_rows,
     .from_f16 = from_f16,
     .to_f16 = to_f16,

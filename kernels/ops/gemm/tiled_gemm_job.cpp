@@ -187,7 +187,8 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
         return b + column / kPanel * stride + panel_bytes(layout, k) / kFloatBytes;
       };
       for (Index column = 0; column < columns.count; column += kPanel, packed += block.b_stride) {
-        const auto* panel = reinterpret_cast<const uint8_t*>(at(depth.first, columns.first + column));
+        const auto* panel =
+            reinterpret_cast<const uint8_t*>(at(depth.first, columns.first + column));
         decoding_.decode[static_cast<int>(layout.type)](panel, layout, depth.count, packed);
       }
       // Decoding has too little arithmetic to hide main memory, so the tiles fetch the next block.
@@ -195,7 +196,8 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
       const Index column = k > 0 ? columns.first : columns.end();
       const Index panels = divide_up(std::min(block_.columns, gemm_.n - column), kPanel);
       const Index bytes = panel_bytes(layout, std::min(block_.depth, gemm_.k - k));
-      block.prefetches.upcoming = {panels > 0 ? at(k, column) : nullptr, panels, bytes / kFloatBytes, stride};
+      block.prefetches.upcoming = {panels > 0 ? at(k, column) : nullptr, panels,
+                                   bytes / kFloatBytes, stride};
     } else if (gemm_.b_layout == BLayout::kRows) {
       kernels_.pack(b + depth.first * stride + columns.first, stride, depth.count, columns.count,
                     packed, block.b_stride);

@@ -56,7 +56,8 @@ QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& 
   if (product.is_empty()) return;
   // Narrower products do not make main memory any faster.
   const double cost = product.has_cold_weights && product.m == 1 ? 1 : kInt8Cost;
-  if (machine.threads > 1) threads_ = worthwhile_threads(machine, cycles_for(machine, product) * cost);
+  if (machine.threads > 1)
+    threads_ = worthwhile_threads(machine, cycles_for(machine, product) * cost);
   choose_blocks(machine, is_packed);
 
   const Index row_bytes = std::max<Index>(input_stage_.row_bytes(), 1);

@@ -111,6 +111,8 @@ FormulaJob::FormulaJob(const Machine& machine, const Formula& formula)
   slot_bytes_ = room * element_bytes;
   tile_columns_ = std::min(across().count, room);
   tile_rows_ = std::min(down().count, room / tile_columns_);
+  if (across().count > room && needs_no_slots())
+    tile_columns_ = std::min(across().count, kMostDirectElements);
   tiles_ = planes * divide_up(down().count, tile_rows_) * divide_up(across().count, tile_columns_);
 
   double cycles = kStreamingCost;
@@ -188,6 +190,29 @@ bool FormulaJob::is_flat(Index operand, const Tile& tile) const {
          (tile.rows == 1 || down().strides[operand] == tile.columns);
 }
 
+bool FormulaJob::is_uniform(Index value) const {
+  if (value >= inputs_) return formula_.steps[value - inputs_].kind == LW_STEP_CONSTANT;
+  return across().strides[value] == 0 && (tile_rows_ == 1 || down().strides[value] == 0);
+}
+
+bool FormulaJob::is_scale_shift(const lw_step& step) const {
+  return step.kind == LW_STEP_MULTIPLY_ADD && is_uniform(step.operands[1]) &&
+         is_uniform(step.operands[2]);
+}
+
+// One step on floats, straight from the inputs to the output.
+bool FormulaJob::needs_no_slots() const {
+  if (formula_.steps.size() != 1 || formula_.integers != 0) return false;
+  const lw_step& step = formula_.steps[0];
+  const Tile row{{}, 1, across().count, 0};
+  for (Index i = 0; i < inputs_; ++i) {
+    const bool is_one_number = is_scale_shift(step) && i != step.operands[0] && is_uniform(i);
+    if (!is_flat(i, row) && !is_one_number) return false;
+  }
+  return step.kind != LW_STEP_CONSTANT && formula_.output.type == LW_TYPE_F32 &&
+         is_flat(inputs_, row);
+}
+
 FormulaJob::Tile FormulaJob::tile_at(Index index) const {
   Tile tile{{}, tile_rows_, tile_columns_, across().count - tile_columns_};
   for (int i = loop_count_ - 1; index > 0; --i) {
@@ -222,8 +247,9 @@ void FormulaJob::fetch(Index input, const Tile& tile, Registers& registers) cons
       (fetched.offset == offset && fetched.rows >= tile.rows && fetched.columns == tile.columns))
     return;
   fetched = {offset, tile.rows, tile.columns};
+  // A tile outgrows its slot only if it reads just one number from it.
   widen(*kernels_.math, tensor.type, {start, down().strides[input], across().strides[input]}, slot,
-        tile.rows, tile.columns);
+        tile.rows, tile_columns_ * kFloatBytes > slot_bytes_ ? 1 : tile.columns);
 }
 
 void FormulaJob::compute(Index index, Index count, void* result, const Registers& registers) const {
@@ -236,6 +262,8 @@ void FormulaJob::compute(Index index, Index count, void* result, const Registers
   auto* floats = static_cast<float*>(result);
   if (is_integer(telling_operand(step)))
     return kind.on_integers(a, operand(1), operand(2), result, count);
+  if (is_scale_shift(step))
+    return kernels_.math->scale_shift(a, operand(1), operand(2), floats, count);
   if (kind.on_floats != nullptr)
     return (kernels_.math->*kind.on_floats)(a, operand(1), operand(2), floats, count);
   if (step.kind == LW_STEP_TO_INTEGER) return truncate_floats(a, a, a, result, count);

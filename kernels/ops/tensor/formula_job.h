@@ -46,6 +46,10 @@ class FormulaJob final : public Job {
   const Loop& down() const { return loops_[loop_count_ - 2]; }
   const Loop& across() const { return loops_[loop_count_ - 1]; }
   bool is_flat(Index operand, const Tile& tile) const;
+  // Within any one tile.
+  bool is_uniform(Index value) const;
+  bool is_scale_shift(const lw_step& step) const;
+  bool needs_no_slots() const;
   Tile tile_at(Index index) const;
   void move_right(Tile& tile) const;
 

@@ -118,7 +118,9 @@ def declare_inner_shapes(s, graph):
     run, share = s.choice(s.model.live_runs), s.choice([0.3, 0.7, 1])
     for inner in graphs_within(graph):
         results = {each.name for each in inner.output}
-        for name in [name for node in inner.node for name in node.output if name not in {"", *results}]:
+        for name in [
+            name for node in inner.node for name in node.output if name not in {"", *results}
+        ]:
             if s.chance(share):
                 value = s.model.values[name]
                 shape = stale_shape(s, value, run) if s.model.is_stale else true_shape(s, value)
@@ -156,7 +158,8 @@ def generate(seed, table):
         model.values[name]
         for node in s.nodes
         for i, name in enumerate(node.output)
-        if name and ((name not in read and (i == 0 or node.op_type not in STATISTICS)) or s.chance(extra))
+        if name
+        and ((name not in read and (i == 0 or node.op_type not in STATISTICS)) or s.chance(extra))
     ]
     given = [each for each in model.inputs if each.name in read]
     inputs = [declare(each.name, each.runs[0][0], true_shape(s, each)) for each in given]

@@ -91,7 +91,9 @@ def grouped_attention(s):
 def group_norm(s):
     x, groups = s.pick((2, 3, 4, 4)), s.choice([1, 2, 2, 3])
     parameters = [s.weights([groups]) for _ in range(2)]
-    y = s.pure("InstanceNormalization", s.pure("Reshape", x, np.array([0, groups, -1])), *parameters)
+    y = s.pure(
+        "InstanceNormalization", s.pure("Reshape", x, np.array([0, groups, -1])), *parameters
+    )
     shape = s.pure("Shape", x) if s.chance(0.7) else s.integers(x.shape)
     return ending(s, s.pure("Reshape", y, shape), 1)
 
@@ -114,7 +116,9 @@ def classifier(s):
     width, inner = x.shape[-1], s.size(1)
 
     def dense(of, outputs):
-        return s.node("Add", s.node("MatMul", of, s.weights([of.shape[-1], outputs])), s.weights([outputs]))
+        return s.node(
+            "Add", s.node("MatMul", of, s.weights([of.shape[-1], outputs])), s.weights([outputs])
+        )
 
     y = s.node("Add", dense(x, width), s.related(x, s.broadcaster()))
     z = s.pure("LayerNormalization", y, s.weights([width]), epsilon=0.1)

@@ -145,7 +145,11 @@ class Scope:
 
     def behind_a_node(self, x):
         """The engine checks an input's shape, so only a node's output can have a stale one."""
-        return self.pure(self.choice(["Max", "Atan"]), x) if self.model.is_stale and self.chance(0.7) else x
+        return (
+            self.pure(self.choice(["Max", "Atan"]), x)
+            if self.model.is_stale and self.chance(0.7)
+            else x
+        )
 
     def pick(self, ranks=(0, 1, 2, 2, 3, 3, 4, 4, 4, 5, 6, 9, 10), fixed=()):
         """A recent value of one of these ranks, or a new input whose `fixed` axes never change."""

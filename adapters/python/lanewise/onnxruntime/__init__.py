@@ -15,7 +15,17 @@ from typing import Any
 
 import onnxruntime
 
-__all__ = ["PROVIDER", "Placement", "get_ep_name", "get_ep_names", "get_library_path", "library_path", "register", "report", "session"]
+__all__ = [
+    "PROVIDER",
+    "Placement",
+    "get_ep_name",
+    "get_ep_names",
+    "get_library_path",
+    "library_path",
+    "register",
+    "report",
+    "session",
+]
 
 PROVIDER = "LanewiseExecutionProvider"
 

@@ -64,7 +64,8 @@ def _tables(trial: Trial) -> list[str]:
     if trial.left:
         lines += ["", "Left to the CPU provider, with the number of nodes:"]
     lines += [
-        f"{each.milliseconds:9.3f} ms{each.share:6.0%}  {each.operator} ({each.nodes}): {each.reason}"
+        f"{each.milliseconds:9.3f} ms{each.share:6.0%}  "
+        f"{each.operator} ({each.nodes}): {each.reason}"
         for each in trial.left
     ]
     return lines

@@ -116,6 +116,8 @@ def make_feed(inputs: Sequence[Any], sizes: dict[str, list[int]], given: Feed) -
         named.setdefault(total, shape_of(cache)[2] + shape_of(by_name["input_ids"])[-1])
     random = np.random.default_rng(0)
     return {
-        name: _converted(each, given[name]) if name in given else _made_up(each, shape_of(each), random)
+        name: _converted(each, given[name])
+        if name in given
+        else _made_up(each, shape_of(each), random)
         for name, each in by_name.items()
     }
