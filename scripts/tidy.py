@@ -33,6 +33,7 @@ def commands(build: Path, engine_headers: str) -> list[list[str]]:
     nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
     folders = [nanobind, numpy.get_include(), sysconfig.get_path("include"), engine_headers]
     patterns = ["adapters/python/*.cpp", "adapters/onnxruntime/**/*.cpp", "tests/fuzz/*.cpp"]
+    patterns.append("tests/part_runner.cpp")
     flags = ["-std=c++20", f"-I{root}", f"-I{root}/include", *(f"-isystem{at}" for at in folders)]
     for source in (source for pattern in patterns for source in root.glob(pattern)):
         found.append(["clang-tidy", "--quiet", str(source), "--", *flags])

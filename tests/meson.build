@@ -70,14 +70,15 @@ if json.found()
   executable('onnx_runner', 'onnx_runner.cpp', dependencies: [lanewise_dep, json], override_options: tool_options)
 endif
 executable('saved_runner', 'saved_runner.cpp', dependencies: [lanewise_dep, reference_dep], override_options: tool_options)
-executable(
-  'part_runner', 'part_runner.cpp', plugin_core_sources,
-  cpp_args: exact_args,
-  include_directories: root_include,
-  dependencies: lanewise_dep,
-  override_options: tool_options,
-  build_by_default: meson.is_cross_build(),
-)
+if meson.is_cross_build()
+  executable(
+    'part_runner', 'part_runner.cpp', plugin_core_sources,
+    cpp_args: exact_args,
+    include_directories: root_include,
+    dependencies: lanewise_dep,
+    override_options: tool_options,
+  )
+endif
 
 # The command over whichever shared library the tests point it at.
 if has_cli and not get_option('static_cli')

@@ -24,7 +24,7 @@ fs::path known_path(const std::string& first, const std::string& otherwise) {
 // Its name follows from its contents, so it never replaces a cache that another model needs.
 std::string save_beside(const fs::path& model, const Memory& cache) {
   const uint64_t checksum = cache_checksum({cache.data(), static_cast<size_t>(cache.size())});
-  const std::string name = model.stem().string() + "." + std::to_string(checksum) + ".lwp";
+  std::string name = model.stem().string() + "." + std::to_string(checksum) + ".lwp";
   const fs::path path = model.parent_path() / name;
   const fs::path partial = path.string() + "." + std::to_string(std::random_device()());
   std::ofstream file(partial, std::ios::binary);
@@ -84,6 +84,16 @@ std::vector<ValueId> in_order(const Graph& outer, const std::vector<ValueId>& wa
   return result;
 }
 
+// The engine merges equal constants, so one value may now stand for several of the part's inputs.
+void join_repeats(const std::vector<ValueId>& given, Graph& part) {
+  for (size_t i = 0; i < std::min(given.size(), part.inputs.size()); ++i) {
+    ValueId& first = part.inputs[std::ranges::find(given, given[i]) - given.begin()];
+    if (first == kNone) first = part.inputs[i];
+    if (part.inputs[i] != first && part.inputs[i] != kNone)
+      part.nodes.insert(part.nodes.begin(), {"", "Identity", 1, {first}, {part.inputs[i]}});
+  }
+}
+
 }  // namespace
 
 bool is_our_context_node(const Node& node) {
@@ -127,6 +137,7 @@ Ort::Node make_context_node(const Graph& part, Ort::ConstNode fused, const std::
 Graph load_context_node(const Graph& outer, const std::string& model, const Options& options) {
   const Node& node = outer.nodes[0];
   Graph part = read_part(node, model, options);
+  join_repeats(node.inputs, part);
   part.inputs = in_order(outer, outer.inputs, node.inputs, part, part.inputs);
   part.outputs = in_order(outer, outer.outputs, node.outputs, part, part.outputs);
   return part;

@@ -30,6 +30,20 @@ bool is_a_functions_body(Ort::ConstGraph graph) {
   return type != "If" && type != "Loop" && type != "Scan";
 }
 
+// The engine leaves these out of a compiled model, and then finds it invalid.
+bool has_weights_in_a_subgraph(const Graph& graph, bool is_subgraph) {
+  constexpr int64_t kMostInlineBytes = 127;
+  const auto captures_one = [&](const Node& node) {
+    return std::ranges::any_of(node.captured,
+                               [&](ValueId id) { return graph.values[id].is_constant; });
+  };
+  const auto is_large = [](const Value& value) {
+    return value.count() * bytes_of(value.type) > kMostInlineBytes;
+  };
+  return is_subgraph ? std::ranges::any_of(graph.values, is_large)
+                     : std::ranges::any_of(graph.nodes, captures_one);
+}
+
 }  // namespace
 
 Provider::Provider(Options options, const OrtLogger* logger, bool takes_subgraphs)
@@ -83,9 +97,12 @@ void Provider::claim(Ort::ConstGraph source, OrtEpGraphSupportInfo* support) {
   const std::vector<Ort::ConstNode> nodes = source.GetNodes();
   const bool is_subgraph = source.GetParentNode() != nullptr;
   const Claims claims = choose(graph, is_subgraph);
-  const OrtNodeFusionOptions fusion{.ort_version_supported = ORT_API_VERSION,
-                                    .drop_constant_initializers = true};
+  has_inner_weights_ = has_inner_weights_ || has_weights_in_a_subgraph(graph, is_subgraph);
   for (const std::vector<NodeId>& part : claims.parts) {
+    // Compiling turns an input's default into a constant, which the part still reads as an input.
+    const OrtNodeFusionOptions fusion{
+        .ort_version_supported = ORT_API_VERSION,
+        .drop_constant_initializers = !is_our_context_node(graph.nodes[part[0]])};
     std::vector<const OrtNode*> members(part.size());
     std::ranges::transform(part, members.begin(),
                            [&](NodeId id) -> const OrtNode* { return nodes[id]; });
@@ -112,6 +129,9 @@ void Provider::warn_of_nothing_taken(const Graph& graph, const Claims& claims) c
 
 void Provider::compile(std::span<const OrtGraph*> sources, const OrtNode** fused,
                        OrtNodeComputeInfo** results, OrtNode** context_nodes) {
+  require(!options_.saves_context || !has_inner_weights_,
+          "ONNX Runtime cannot save a compiled model whose If, Loop or Scan reads weights; open it "
+          "without ep.context_enable");
   std::vector<std::unique_ptr<CompiledPart>> parts;
   std::vector<Ort::Node> saved;
   for (size_t i = 0; i < sources.size(); ++i) {

@@ -23,6 +23,7 @@ class Provider : public OrtEp {
   const OrtLogger* logger_;
   const bool takes_subgraphs_;
   bool has_answered_ = false;  // By taking a part, or with a warning.
+  bool has_inner_weights_ = false;
   Runners runners_;
   Report report_;
 };

@@ -110,3 +110,37 @@ def test_another_models_cache_is_refused(tmp_path):
     shutil.copy(*FIXTURE.glob("*.lwp"), *tmp_path.glob("*.lwp"))
     with pytest.raises(Exception, match="belongs to another model"):
         lanewise.onnxruntime.session(tmp_path / "model.onnx")
+
+
+def test_weights_that_are_also_inputs(tmp_path):
+    g, x = Graph(x=[2, 64], c0=[64, 8]), floats(2, 64)
+    expected = compiled(g.model(g.MatMul("x", floats(64, 8))), tmp_path / "model.onnx").run(
+        None, {"x": x}
+    )
+    assert np.array_equal(run(tmp_path / "model.onnx", x), expected)
+
+
+@pytest.mark.parametrize("owner", ["nobody", "outer", "branch"])
+def test_a_branch_compiles_unless_it_reads_weights(owner, tmp_path):
+    g, yes, no = (
+        Graph(x=[8, 8], flag=(onnx.TensorProto.BOOL, [])),
+        Graph(prefix="a"),
+        Graph(prefix="b"),
+    )
+    y = g.Softmax("x")
+    weights = y if owner == "nobody" else (g if owner == "outer" else yes).name_of(floats(8, 8))
+    branches = {
+        "then_branch": yes.proto(yes.MatMul(y, weights)),
+        "else_branch": no.proto(no.Neg(y)),
+    }
+    model, feed = g.model(g.If("flag", **branches)), {"x": floats(8, 8), "flag": np.array(True)}
+    if owner == "nobody":
+        compiled(model, tmp_path / "model.onnx")
+        assert_close(
+            lanewise.onnxruntime.session(tmp_path / "model.onnx").run(None, feed),
+            on_cpu(model).run(None, feed),
+        )
+    else:
+        with pytest.raises(Exception, match="If, Loop or Scan reads weights"):
+            compiled(model, tmp_path / "model.onnx")
+        assert list(tmp_path.iterdir()) == []

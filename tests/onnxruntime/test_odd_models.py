@@ -302,3 +302,9 @@ def test_a_model_that_is_wholly_taken_needs_no_cpu_provider():
     assert (open_alone(g.model(y)).run(None, {"x": full(1, 2, 4)})[0] == 4).all()
     with pytest.raises(Exception, match="fallback"):
         open_alone(g.model(g.Atan(y)))
+
+
+def test_a_masks_lowest_float_stays_low_as_an_integer():
+    g = Graph(x=[3])
+    model = g.model(g.Cast("x", to=TensorProto.INT32), kind=TensorProto.INT32)
+    assert run(model, x=np.float32([-FLT_MAX, -2.5, 7])).tolist() == [-(2**31), -2, 7]

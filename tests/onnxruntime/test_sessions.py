@@ -93,6 +93,13 @@ def test_a_bad_option_is_an_error(settings, words):
         onnxruntime.InferenceSession(convolution(), options, enable_fallback=False)
 
 
+def test_options_serve_one_session():
+    options = onnxruntime.SessionOptions()
+    lw.onnxruntime.session(convolution(), options=options)
+    with pytest.raises(ValueError, match="already opened"):
+        lw.onnxruntime.session(convolution(), options=options)
+
+
 def test_the_report_keeps_any_name():
     name = "café\ttaken\n\x1b[2J\\x41" + "long" * 100
     left, taken = sorted(lw.onnxruntime.report(convolution(name)), key=lambda node: node.is_taken)

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 import whole_models
-from graphs import Graph, floats
+from graphs import Graph, compiled, floats
 
 
 @pytest.fixture
@@ -42,6 +42,12 @@ def test_the_tables_and_the_users_own_inputs(model, tmp_path):
     np.savez(tmp_path / "inputs.npz", x=np.ones((3, 2, 64)))
     text = trial(model, "--inputs", tmp_path / "inputs.npz").stdout
     assert "x 3x2x64" in text and "Lanewise int16" in text and "Atan (1): Lanewise has no" in text
+
+
+def test_it_excludes_a_list_and_asks_for_a_compiled_models_source(model, tmp_path):
+    assert json.loads(trial(model, "--json", "--exclude", "Atan, MatMul").stdout)["taken"] == 0
+    compiled(model, tmp_path / "compiled.onnx")
+    assert "is compiled" in trial(tmp_path / "compiled.onnx", status=1).stderr
 
 
 def test_a_decoder_needs_no_sizes():

@@ -40,6 +40,12 @@ def test_linear_resizing_follows_its_placement():
     assert lw.resize(x, [5], placement="align_corners").tolist() == [0, 1, 2, 3, 4]
 
 
+def test_a_tie_is_a_tie_although_the_scale_is_rounded():
+    x = np.arange(7, dtype=np.float32)
+    assert lw.resize(x, [8], "nearest", placement="asymmetric", rounding="half_up")[4] == 4
+    assert lw.resize(x, [38], "nearest", placement="asymmetric")[19] == 3
+
+
 def test_the_last_of_equal_indices_wins_and_the_rest_stays():
     out = np.full(8, 9, np.int8)[::2]
     lw.scatter(np.int8([1, 2, 3]), np.array([0, -1, 0]), out=out)

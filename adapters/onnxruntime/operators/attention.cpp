@@ -86,7 +86,7 @@ void spelt_out(Site& site) {
 Tensor read_mask(Run& run, const Tensor& given, int64_t keys) {
   require(given.rank() > 0, "its mask has no axes");
   const int64_t length = given.sizes.back();
-  const Tensor mask = given.type == Type::kBool ? additive_mask(run, given, -INFINITY) : given;
+  Tensor mask = given.type == Type::kBool ? additive_mask(run, given, -INFINITY) : given;
   if (length >= keys) return mask;
   const int64_t last = mask.rank() - 1;
   Tensor padded = run.temporary(Type::kFloat, mask.sizes.with(last, keys));

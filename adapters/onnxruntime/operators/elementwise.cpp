@@ -63,6 +63,9 @@ void cast(Site& site) {
   const Type to = site.output().type;
   Term x = site.input(0);
   if (from == to || (from == Type::kHalf && to == Type::kFloat)) return site.give(x);
+  // Its low bits would turn a mask's lowest float into 0.
+  if (is_real(from) && to == Type::kInt32)
+    x = activated(x, {LW_ACTIVATION_CLAMP, -0x1p31F, 0x1.fffffep30F});
   if (to != Type::kBool && !is_real(to)) return site.give(site.step(LW_STEP_TO_INTEGER, {x}, to));
   if (!is_real(from)) x = site.step(LW_STEP_TO_FLOAT, {x}, Type::kFloat);
   if (to == Type::kFloat) return site.give(x);

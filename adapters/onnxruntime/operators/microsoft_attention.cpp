@@ -226,7 +226,7 @@ struct GroupQuery {
     require(past.rank() == 4 && past.sizes.with(2, 0) == fresh.sizes.with(2, 0),
             "its past does not fit its keys");
     const int64_t room = std::max(lengths.total, past.sizes[2]);
-    Tensor present = run.place(fresh.sizes.with(2, room), row_major(4), past.type, output);
+    Tensor present = run.place_over(past, fresh.sizes.with(2, room), output);
     for (int64_t i = 0; i < fresh.sizes[0]; ++i) {
       const int64_t end = lengths.pasts[i] + fresh.sizes[2];
       require(lengths.pasts[i] >= 0 && lengths.pasts[i] <= past.sizes[2] &&

@@ -151,8 +151,8 @@ void embedding_norm(Site& site) {
   if (site.uses(2)) site.give(sum, 2);
   if (!site.uses(1)) return;
   // How many tokens of each sequence are not padding, or 0 without a mask.
-  const Term ones =
-      site.has(7) ? apply(LW_STEP_EQUAL, {site.input(7), site.integer(1)}) : tokens < tokens;
+  const Term ones = site.has(7) ? apply(LW_STEP_EQUAL, {site.input(7), site.integer(1)})
+                                : apply(LW_STEP_NOT_EQUAL, {tokens, tokens});
   site.give(site.add("ReduceSum",
                      {site.step(LW_STEP_TO_INTEGER, {ones}, Type::kInt32), site.constant(Sizes{1})},
                      {{"keepdims", int64_t{0}}}, Type::kInt32),

@@ -88,6 +88,7 @@ void place_of_extreme(Site& site) {
   site.run([given = site.node.integer("axis"), keeps_axes = site.flag("keepdims", true),
             takes_last = site.flag("select_last_index")](Run& run) {
     const Tensor x = run.floats(0);
+    if (x.rank() == 0) return run.give(Tensor::zeros(Type::kInt64, {}));
     const Sizes axes{resolve_axis(given, x.rank())};
     const int64_t size = x.sizes[axes[0]];
     require(size > 0 || element_count(x.sizes.with(axes[0], 1)) == 0, "its axis is empty");

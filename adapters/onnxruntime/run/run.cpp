@@ -32,7 +32,7 @@ void Run::execute(const Program& program, Caller& caller) {
     }
     perform(program.operations);
     operation_ = nullptr;
-    for (size_t i = 0; i < graph.outputs.size(); ++i) deliver(i);
+    deliver();
   } catch (const std::invalid_argument& error) {
     fail(error.what());
   } catch (const Error& error) {
@@ -63,6 +63,7 @@ void Run::fall_back() {
 
 void Run::clear() {
   tensors_.clear();
+  inputs_.clear();
   wholes_.clear();
   outputs_.clear();
   needs_[program_] = arena_.end_run();
@@ -73,26 +74,56 @@ void Run::clear() {
 
 Tensor Run::aligned(const Tensor& given) {
   require(given.is_present(), "an input has a type that Lanewise lacks");
-  if (is_aligned(given)) return given;
+  if (is_aligned(given)) {
+    inputs_.emplace_back(given.data, given.count() * bytes_of(given.type));
+    return given;
+  }
   Tensor copy = temporary(given.type, given.sizes);
   std::copy_n(given.data, given.count() * bytes_of(given.type), copy.data);
   return copy;
 }
 
-void Run::deliver(size_t output) {
-  const Variable& variable = program_->variables[program_->graph.outputs[output]];
-  require(!variable.is_constant && tensors_[variable.slot].is_present() &&
-              variable.type != Type::kOther,
-          "an output was not computed");
-  const Tensor& result = tensors_[variable.slot];
+const Tensor& Run::target_of(size_t output, const Sizes& sizes) {
   std::optional<Tensor>& target = outputs_[output];
-  if (!target)
-    target = Tensor::dense(caller_->output(output, result.sizes), variable.type, result.sizes);
-  require(target->sizes == result.sizes, "an output has changed its shape");
-  if (is_aligned(*target)) return copy(*this, result, *target);
-  const Tensor stand_in = temporary(variable.type, result.sizes);
-  copy(*this, result, stand_in);
-  std::copy_n(stand_in.data, stand_in.count() * bytes_of(variable.type), target->data);
+  const Type type = program_->variables[program_->graph.outputs[output]].type;
+  if (!target) target = Tensor::dense(caller_->output(output, sizes), type, sizes);
+  require(target->sizes == sizes, "an output has changed its shape");
+  return *target;
+}
+
+bool Run::overlaps_an_input(const Tensor& target) const {
+  const std::byte* end = target.data + target.count() * bytes_of(target.type);
+  return std::ranges::any_of(inputs_, [&](std::span<const std::byte> input) {
+    return std::less()(input.data(), end) &&
+           std::less<const std::byte*>()(target.data, input.data() + input.size());
+  });
+}
+
+void Run::deliver() {
+  const auto result_of = [&](size_t output) -> Tensor& {
+    const Variable& variable = program_->variables[program_->graph.outputs[output]];
+    require(!variable.is_constant && tensors_[variable.slot].is_present() &&
+                variable.type != Type::kOther,
+            "an output was not computed");
+    return tensors_[variable.slot];
+  };
+  bool overwrites_inputs = false;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Tensor& target = target_of(i, result_of(i).sizes);
+    overwrites_inputs |= !result_of(i).is(target) && overlaps_an_input(target);
+  }
+  // A result without a lease may be a view of one.
+  for (size_t i = 0; overwrites_inputs && i < outputs_.size(); ++i) {
+    Tensor& result = result_of(i);
+    if (result.lease.block() == nullptr) result = copied(*this, result, result.order());
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Tensor& target = target_of(i, result_of(i).sizes);
+    const Tensor place = is_aligned(target) ? target : temporary(target.type, target.sizes);
+    copy(*this, result_of(i), place);
+    if (!is_aligned(target))
+      std::copy_n(place.data, place.count() * bytes_of(place.type), target.data);
+  }
 }
 
 const Tensor& Run::view(size_t index) {
@@ -146,13 +177,18 @@ Tensor Run::place(const Sizes& sizes, const Order& order, Type type, size_t outp
   return place_value(static_cast<ValueId>(operation_->outputs[output]), sizes, order, type);
 }
 
+Tensor Run::place_over(const Tensor& input, const Sizes& sizes, size_t output) {
+  const int index = wants(output) ? variable(output).output : kNone;
+  if (index != kNone && input.sizes == sizes && target_of(index, sizes).is(input)) return input;
+  return place(sizes, row_major(sizes.size()), input.type, output);
+}
+
 Tensor Run::place_value(ValueId value, const Sizes& sizes, const Order& order, Type type) {
   const Variable& variable = program_->variables[value];
-  if (variable.output != kNone && variable.type == type && !outputs_[variable.output] &&
+  if (variable.output != kNone && variable.type == type &&
       Tensor::dense(nullptr, type, sizes).is_dense(order)) {
-    const Tensor& target = outputs_[variable.output].emplace(
-        Tensor::dense(caller_->output(variable.output, sizes), type, sizes));
-    if (is_aligned(target)) return target;
+    const Tensor& target = target_of(variable.output, sizes);
+    if (is_aligned(target) && !overlaps_an_input(target)) return target;
   }
   if (variable.seat == kNone) return temporary(type, sizes, order);
 

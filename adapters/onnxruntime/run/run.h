@@ -44,6 +44,8 @@ class Run {
   // Where to compute an output of just these sizes: as rows in `order`, perhaps with gaps between
   // them. That is the caller's memory or a seat in a concatenation, if either will do.
   Tensor place(const Sizes& sizes, const Order& order, Type type = Type::kFloat, size_t output = 0);
+  // The same for a row-major output that the caller may bind to the very memory of `input`.
+  Tensor place_over(const Tensor& input, const Sizes& sizes, size_t output);
   // The memory in which this concatenation's parts were seated, if any were.
   Tensor take_whole();
   // Lets no part take a seat in memory that was set aside for what this value goes into.
@@ -77,7 +79,9 @@ class Run {
   void perform(const std::vector<Operation>& operations);
   Tensor place_value(ValueId value, const Sizes& sizes, const Order& order, Type type);
   Tensor aligned(const Tensor& given);
-  void deliver(size_t output);
+  const Tensor& target_of(size_t output, const Sizes& sizes);
+  bool overlaps_an_input(const Tensor& target) const;
+  void deliver();
   void clear();
 
   Context context_;
@@ -85,6 +89,7 @@ class Run {
   Arena arena_;
   std::map<const Program*, int64_t> needs_;  // Of the arena, in each one's latest run.
   std::vector<Tensor> tensors_;
+  std::vector<std::span<const std::byte>> inputs_;
   std::map<ValueId, Tensor> wholes_;
   std::vector<std::optional<Tensor>> outputs_;  // Those that the caller has made.
   const Program* program_ = nullptr;

@@ -147,9 +147,11 @@ Taps ResizeJob::taps_of(Index output) const {
   const float fraction = place - below;
   auto first = static_cast<Index>(below);
   Taps taps{{}, {1 - fraction, fraction}};
-  if (desc_.kind == LW_RESIZE_NEAREST)
-    first +=
-        std::array{fraction > 0.5F, fraction >= 0.5F, false, fraction > 0}[desc_.rounding] ? 1 : 0;
+  if (desc_.kind == LW_RESIZE_NEAREST) {
+    // As in ONNX Runtime, a tie that the scale's rounding has only just missed still counts.
+    const float half = std::abs(fraction - 0.5F) <= 1e-6F ? 0.5F : fraction;
+    first += std::array{half > 0.5F, half >= 0.5F, false, fraction > 0}[desc_.rounding] ? 1 : 0;
+  }
   if (desc_.kind == LW_RESIZE_CUBIC) {
     const float a =
         is_zero(desc_.cubic_coefficient) ? kDefaultCubicCoefficient : desc_.cubic_coefficient;

@@ -18,6 +18,7 @@ struct Rows {
   Index step;  // From column to column.
 };
 
+// NOLINTBEGIN(bugprone-signed-char-misuse): int8_t is a number here.
 template <class From, class To, class Convert>
 void convert(Rows<const void> from, Rows<void> to, Index rows, Index columns, Convert function) {
   for (Index i = 0; i < rows; ++i) {
@@ -34,6 +35,7 @@ void convert(Rows<const void> from, Rows<void> to, Index rows, Index columns, Co
     }
   }
 }
+// NOLINTEND(bugprone-signed-char-misuse)
 
 constexpr auto kSame = [](auto x) { return x; };
 constexpr auto kIsTrue = [](auto x) { return x != 0; };

@@ -70,6 +70,7 @@ class Case:
     settings: dict = field(default_factory=dict)  # For lanewise.onnxruntime.session.
     external: dict = field(default_factory=dict)  # Weights in a file, and the gap before each.
     is_unaligned: bool = False  # Its input arrays.
+    is_compiled: bool = False  # It is saved with ep.context_enable, and opened again.
     coarse: set = field(default_factory=set)  # Outputs whose inputs are rounded to 8 bits.
 
     def copy(self):
@@ -116,6 +117,7 @@ class Case:
             "settings": self.settings,
             "external weights": self.external,
             "unaligned inputs": self.is_unaligned,
+            "compiled": self.is_compiled,
         }
         lines = [f"{name}: {value}" for name, value in facts.items() if value]
         return "\n".join([onnx.printer.to_text(graph), *lines])

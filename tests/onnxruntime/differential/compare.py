@@ -1,7 +1,7 @@
 """Runs a case with and without the plugin."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import lanewise.onnxruntime
 import numpy as np
@@ -52,7 +52,10 @@ def engines_answers(case, path):
 
 def is_engines_own_failure(case, folder, error):
     """Once any provider has taken a part, the engine infers shapes and shares out buffers afresh,
-    and may then trip over a stale shape that it had passed by."""
+    and may then trip over a stale shape that it had passed by. It may also fail to compile a model in which
+    it has expanded a function."""
+    if case.is_compiled and "_inlfunc" in (folder / "report.tsv").read_text():
+        return not compare(replace(case, is_compiled=False), folder).failure
     honest = case.copy()
     for graph in graphs_within(honest.graph):
         graph.ClearField("value_info")
@@ -60,6 +63,18 @@ def is_engines_own_failure(case, folder, error):
             each.type.tensor_type.ClearField("shape")
     is_complaint = re.search("ShapeInferenceError|re-use buffer|pre-allocated output", str(error))
     return is_complaint and honest.graph != case.graph and not compare(honest, folder).failure
+
+
+def open_on_plugin(case, path):
+    options, saved = onnxruntime.SessionOptions(), path.with_name("model_ctx.onnx")
+    options.add_session_config_entry(REPORT, str(path.with_name("report.tsv")))
+    options.add_session_config_entry("ep.context_enable", str(int(case.is_compiled)))
+    options.add_session_config_entry("ep.context_embed_mode", "1")
+    options.add_session_config_entry("ep.context_file_path", str(saved))
+    saved.unlink(missing_ok=True)
+    session = lanewise.onnxruntime.session(path, options=options, **case.settings)
+    # Nothing is saved if nothing was taken.
+    return lanewise.onnxruntime.session(saved, **case.settings) if saved.exists() else session
 
 
 def compare(case, folder, entering=lambda: None):
@@ -70,10 +85,8 @@ def compare(case, folder, entering=lambda: None):
     if not runs:
         return Verdict()
     entering()
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry(REPORT, str(folder / "report.tsv"))
     try:
-        session = lanewise.onnxruntime.session(path, options=options, **case.settings)
+        session = open_on_plugin(case, path)
         for feed, expected in runs:
             move = unaligned if case.is_unaligned else np.copy
             given = {name: move(array) for name, array in feed.items()}

@@ -175,7 +175,8 @@ def generate(seed, table):
     feeds = [{each.name: each.runs[run][0] for each in given} for run in runs]
     isas = lanewise.available_isas()  # Drawn so that a seed gives the same graph on any host.
     settings = {"threads": s.choice([1, 1, 1, 3]), "isa": isas[chooser.getrandbits(16) % len(isas)]}
-    case = Case(graph, model.opset, feeds, settings, {}, s.chance(0.1), model.coarse)
+    case = Case(graph, model.opset, feeds, settings, {}, s.chance(0.1), coarse=model.coarse)
+    case.is_compiled = len(list(graphs_within(graph))) == 1 and s.chance(0.25)
     if s.chance(0.2):
         tensors = [each for inner in graphs_within(graph) for each in inner.initializer]
         case.external = {

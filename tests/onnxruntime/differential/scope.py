@@ -288,11 +288,15 @@ def is_safe(node, feed):
 
 
 def is_defined(node, feed, output):
-    """The engine adds a skip that does not fit. It joins empty tensors that do not fit either, and
-    leaves their share unwritten."""
+    """The engine takes some inputs that do not fit, and then its answer is its own."""
     parts = [feed[name] for name in node.input if name]
     if node.op_type.startswith("Skip"):
         return attempt(np.broadcast_to, parts[1], parts[0].shape) is not None
+    if node.op_type == "FusedConv" and len(node.input) == 4:
+        return parts[-1].shape == output.shape
+    if node.op_type == "Attention" and not node.domain and len(node.output) == 3:
+        # In some opsets it hides no fresh key from a single query.
+        return parts[0].shape[-2] > 1 or parts[1].shape[-2] == 1
     if node.op_type != "Concat":
         return True
     return output.size == sum(x.size for x in parts) and {x.ndim for x in parts} == {output.ndim}

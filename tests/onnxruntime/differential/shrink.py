@@ -75,7 +75,12 @@ def simpler(case):
     def graphs(of):
         return list(graphs_within(of.graph))
 
-    for name, plain in {"external": {}, "is_unaligned": False, "settings": {}}.items():
+    for name, plain in {
+        "external": {},
+        "is_unaligned": False,
+        "is_compiled": False,
+        "settings": {},
+    }.items():
         if getattr(case, name):
             smaller = case.copy()
             setattr(smaller, name, plain)

@@ -111,6 +111,9 @@ def _open(
     settings: dict[str, str],
     exclude: Sequence[str],
 ) -> tuple[onnxruntime.InferenceSession, list[Placement]]:
+    if _entry(options, "lanewise.is_used"):
+        raise ValueError("options has already opened a session; make a SessionOptions for each")
+    options.add_session_config_entry("lanewise.is_used", "1")
     if options.intra_op_num_threads > 0:
         settings["threads"] = str(options.intra_op_num_threads)
     if exclude:

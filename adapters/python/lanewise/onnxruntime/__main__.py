@@ -9,6 +9,7 @@ from pathlib import Path
 
 import onnxruntime
 
+from . import _names
 from ._feed import make_feed, read_arrays, read_sizes
 from ._trial import Trial, run_trial
 
@@ -32,7 +33,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--inputs", type=Path, metavar="FILE.npz", help="others are made up")
     parser.add_argument("--threads", type=int, help="default: all the usable CPUs")
     parser.add_argument("--seconds", type=_positive, default=3, help="of timing; default: 3")
-    parser.add_argument("--exclude", action="append", default=[], metavar="OPERATOR_OR_NODE")
+    parser.add_argument(
+        "--exclude", action="append", default=[], metavar="NAME,...", help="operators or nodes"
+    )
     parser.add_argument("--json", action="store_true", help="in place of the tables")
     return parser
 
@@ -88,7 +91,7 @@ def main() -> int:
             lambda inputs: make_feed(inputs, sizes, given),
             threads=options.threads,
             seconds=options.seconds,
-            exclude=options.exclude,
+            exclude=_names(",".join(options.exclude)),
             progress=progress,
         )
     except Exception as error:  # The engine's errors have no common base.

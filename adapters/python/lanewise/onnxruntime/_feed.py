@@ -67,6 +67,7 @@ def _size_of(axis: Any, index: int, named: dict[str, int]) -> int:
             int(term) if term.isdigit() else _size_of(term, index, named)
             for term in map(str.strip, name.split("+"))
         )
+    name = {"h": "height", "w": "width"}.get(name.lower(), name)
     usual = (size for word, size in _USUAL_SIZES.items() if word in name.lower())
     return next(usual, 1 if index == 0 else 64)
 

@@ -144,7 +144,14 @@ def run_trial(
         raise ValueError(f"--threads is {threads}; it must be at least 1")
     context = Context(threads=threads)
     progress("Opening it on the CPU provider")
-    cpu = onnxruntime.InferenceSession(model, _options(context.threads), ["CPUExecutionProvider"])
+    try:
+        cpu = onnxruntime.InferenceSession(
+            model, _options(context.threads), ["CPUExecutionProvider"]
+        )
+    except Exception as error:  # The engine's errors have no common base.
+        if "EPContext" in str(error):
+            raise ValueError(f"{model} is compiled; try the model that it was made from") from None
+        raise
     feed = feed_for(cpu.get_inputs())
     try:
         expected = cpu.run(None, feed)
