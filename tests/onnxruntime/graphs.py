@@ -63,8 +63,11 @@ class Graph:
         ).SerializeToString()
 
 
-def on_cpu(model):
-    return onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+TAKES_SUBGRAPHS = int(onnxruntime.__version__.split(".")[1]) >= 26
+
+
+def on_cpu(model, **settings):
+    return onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"], **settings)
 
 
 def configured(**entries):

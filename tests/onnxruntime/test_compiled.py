@@ -7,7 +7,7 @@ import lanewise.onnxruntime
 import numpy as np
 import onnx
 import pytest
-from graphs import Graph, assert_close, compiled, configured, floats, on_cpu
+from graphs import TAKES_SUBGRAPHS, Graph, assert_close, compiled, configured, floats, on_cpu
 
 FIXTURE = Path(__file__).resolve().parents[1] / "fixtures/compiled1"
 
@@ -120,7 +120,7 @@ def test_weights_that_are_also_inputs(tmp_path):
     assert np.array_equal(run(tmp_path / "model.onnx", x), expected)
 
 
-@pytest.mark.parametrize("owner", ["nobody", "outer", "branch"])
+@pytest.mark.parametrize("owner", ["outer", "branch", *["nobody"] * TAKES_SUBGRAPHS])
 def test_a_branch_compiles_unless_it_reads_weights(owner, tmp_path):
     g, yes, no = (
         Graph(x=[8, 8], flag=(onnx.TensorProto.BOOL, [])),

@@ -4,9 +4,8 @@ import re
 
 import lanewise.onnxruntime
 import numpy as np
-import onnxruntime
 import pytest
-from graphs import Graph, assert_agrees, floats, nodes_left, random
+from graphs import TAKES_SUBGRAPHS, Graph, assert_agrees, floats, nodes_left, random
 from helpers import python
 from onnx import TensorProto
 
@@ -284,12 +283,11 @@ def test_the_branches_of_an_if():
         "then_branch": yes.proto(yes.Conv(stem, weights)),
         "else_branch": no.proto(conv(no, stem)),
     }
-    takes_subgraphs = int(onnxruntime.__version__.split(".")[1]) >= 26
     model = g.model(conv(g, g.If("flag", **branches)))
     assert_agrees(
         model,
         *[images()[0] | {"flag": np.array(flag)} for flag in (True, False)],
-        left=["If"] if takes_subgraphs else ["If", "Conv"],
+        left=["If"] if TAKES_SUBGRAPHS else ["If", "Conv"],
     )
 
 

@@ -50,7 +50,8 @@ def test_int16_stays_within_a_thousandth(name):
 @pytest.mark.parametrize("name", whole_models.NAMES)
 def test_an_export_is_one_part_with_the_same_bits_on_every_tier(name, tmp_path):
     path = whole_models.path_of(name)
-    theirs = on_cpu(path)
+    # In ONNX Runtime 1.24, this fusion fails on the fp16 model.
+    theirs = on_cpu(path, disabled_optimizers=["SimplifiedLayerNormFusion"])
     ours = lanewise.onnxruntime.session(
         path, threads=1, isa=FMA_TIERS[0], options=profiling(tmp_path)
     )

@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 from graphs import Graph, floats
 
+pytestmark = pytest.mark.filterwarnings("ignore:Lanewise took none")
 PADS = ["SAME_UPPER", "SAME_LOWER", "VALID", *itertools.product(range(3), repeat=2)]
 
 

@@ -178,7 +178,7 @@ constexpr Operator kOperators[] = {
     {"Abs", 13, kEach, unary<LW_STEP_ABSOLUTE>},
     {"Add", 14, kEach, binary<LW_STEP_ADD>},
     {"And", 7, kEach, binary<LW_STEP_MULTIPLY>},
-    {"Cast", 25, kEach, cast},
+    {"Cast", 28, kEach, cast},
     {"Ceil", 13, kEach, of_a_real<LW_STEP_CEIL>},
     {"Clip", 13, kEach, clip},
     {"Cos", 22, kEach, of_a_real<LW_STEP_COS>},

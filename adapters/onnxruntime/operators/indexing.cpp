@@ -199,7 +199,7 @@ constexpr Operator kOperators[] = {
     {"Gather", 13, Work::kLight, gather_along},
     {"GatherElements", 13, Work::kLight, gather_elements},
     {"GatherND", 13, Work::kLight, gather_nd},
-    {"Range", 11, Work::kLight, range_of_numbers},
+    {"Range", 27, Work::kLight, range_of_numbers},
     {"ScatterND", 18, Work::kLight, scatter_nd},
     {"Trilu", 14, Work::kLight, trilu},
     {kToken, 1, Work::kNone, one_token},

@@ -256,20 +256,21 @@ void depth_to_space(Site& site) {
 }
 
 void space_to_depth(Site& site) {
-  site.run([block = block_size(site)](Run& run) {
+  site.run([block = block_size(site), is_crd = site.node.text("mode") == "CRD"](Run& run) {
     const Sizes& sizes = run.input(0).sizes;
     require(sizes.size() == 4 && sizes[2] % block == 0 && sizes[3] % block == 0,
             "its input is not an image of whole blocks");
     const int64_t height = sizes[2] / block;
     const int64_t width = sizes[3] / block;
-    move_blocks(run, {sizes[0], sizes[1], height, block, width, block}, {0, 3, 5, 1, 2, 4},
+    move_blocks(run, {sizes[0], sizes[1], height, block, width, block},
+                is_crd ? Order{0, 1, 3, 5, 2, 4} : Order{0, 3, 5, 1, 2, 4},
                 {sizes[0], checked_product(sizes[1], block * block), height, width});
   });
 }
 
 constexpr Operator kOperators[] = {
     {"ConstantOfShape", 25, Work::kLight, constant_of_shape},
-    {"DepthToSpace", 13, Work::kLight, depth_to_space},
+    {"DepthToSpace", 28, Work::kLight, depth_to_space},
     {"Expand", 13, Work::kLight, expand},
     {"Flatten", 25, Work::kNone, flatten},
     {"Identity", 25, Work::kNone, identity},
@@ -277,7 +278,7 @@ constexpr Operator kOperators[] = {
     {"Shape", 25, Work::kNone, shape},
     {"Size", 25, Work::kNone, size},
     {"Slice", 13, Work::kLight, slice},
-    {"SpaceToDepth", 13, Work::kLight, space_to_depth},
+    {"SpaceToDepth", 28, Work::kLight, space_to_depth},
     {"Split", 18, Work::kLight, split},
     {"Squeeze", 25, Work::kNone, squeeze},
     {"Tile", 13, Work::kLight, tile},

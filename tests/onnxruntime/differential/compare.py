@@ -52,8 +52,8 @@ def engines_answers(case, path):
 
 def is_engines_own_failure(case, folder, error):
     """Once any provider has taken a part, the engine infers shapes and shares out buffers afresh,
-    and may then trip over a stale shape that it had passed by. It may also fail to compile a model in which
-    it has expanded a function."""
+    and may then trip over a stale shape that it had passed by. It may also fail to compile a
+    model in which it has expanded a function."""
     if case.is_compiled and "_inlfunc" in (folder / "report.tsv").read_text():
         return not compare(replace(case, is_compiled=False), folder).failure
     honest = case.copy()

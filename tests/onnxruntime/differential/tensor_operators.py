@@ -138,8 +138,8 @@ def numbers(s, operator):
     start, delta = s.choice([(0, 1), (1, 3), (9, -2)])
     if s.chance(0.3):
         limit = s.pure("Cast", limit, to=TensorProto.FLOAT)
-        return s.node(operator, start + 0.25, limit, delta * 0.5)
-    return as_float(s, s.node(operator, np.array(start), limit, np.array(delta)))
+        return s.node(operator, start + 0.25, limit, delta * 0.5, stash_type=1)
+    return as_float(s, s.node(operator, np.array(start), limit, np.array(delta), stash_type=1))
 
 
 @recipe("Expand")
@@ -245,7 +245,7 @@ def depth_to_space(s, operator):
 def space_to_depth(s, operator):
     block = s.choice([1, 2, 2, 3])
     x = s.pure("Tile", s.pick([4]), np.array([1, 1, block, block]))
-    return s.node(operator, x, blocksize=block)
+    return s.node(operator, x, blocksize=block, mode=s.choice(["DCR", "CRD", "CRD"]))
 
 
 @recipe("Resize", "Upsample")
