@@ -36,6 +36,7 @@ constexpr double kExponentialCost = 2;
 constexpr Index block_budget(Index l2_bytes) { return l2_bytes / 4; }
 // Weights beyond this do not stay in L2 from one call to the next.
 constexpr bool needs_prefetching(Index bytes, Index l2_bytes) { return bytes > l2_bytes / 2; }
+constexpr Index kMostWarmWeightBytes = Index{8} << 20;  // And these may well stay in L3.
 
 constexpr Index kColumnStep = 64;     // A whole number of tiles on every tier,
 constexpr Index kDotColumnStep = 24;  // and of every width of dot tile.

@@ -73,6 +73,7 @@ class TiledGemmJob final : public GemmJob {
   bool streams_b_ = false;
   bool is_one_stream_ = false;
   bool prefetches_a_ = false;
+  bool prefetches_b_ = false;
   bool prefetches_c_ = false;
   Buffer<float> packed_a_;
   Buffer<float> packed_b_;

@@ -22,6 +22,12 @@ bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
   return gemm.m <= most_in_place_rows(collides) || (is_cached && is_aligned && !collides);
 }
 
+// On AMD Zen 4, prefetching slows one row down by a sixth if its weights are in L3.
+bool leaves_row_to_hardware(const Machine& machine, const Gemm& gemm) {
+  return machine.streams_like_zen4 && gemm.m == 1 &&
+         gemm.k * gemm.n * kFloatBytes <= kMostWarmWeightBytes;
+}
+
 }  // namespace
 
 BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns, Index depth_step) {
@@ -43,6 +49,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     if (gemm.m <= kernels_.tile_rows)
       block_ = {std::max<Index>(gemm.k, 1), round_up(gemm.n, kColumnStep)};
     is_one_stream_ = reads_one_stream(machine, gemm, gemm.has_cold_weights) && !is_long_sum(gemm.k);
+    prefetches_b_ = !is_one_stream_ && !leaves_row_to_hardware(machine, gemm);
     if (block_.columns < gemm.n) rows = kMostUnitRows;
   } else if (gemm.b_layout == BLayout::kCompressed) {
     kernel_ = "tile-decoding";
@@ -173,7 +180,7 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
     block.b = at(depth.first, columns.first);
     block.b_stride = stride;
     const bool is_only_block = depth.count == gemm_.k && columns.count == gemm_.n;
-    if (is_one_stream_ || (is_only_block && gemm_.m > 2 * kernels_.tile_rows)) return;
+    if (!prefetches_b_ || (is_only_block && gemm_.m > 2 * kernels_.tile_rows)) return;
     block.prefetches.next_b =
         depth.end() < gemm_.k ? at(depth.end(), columns.first) : at(0, columns.end() % gemm_.n);
   } else if (packs_b_) {
