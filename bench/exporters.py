@@ -1,5 +1,6 @@
 """An environment with PyTorch and ONNX Runtime's tools, which only the making of models needs."""
 
+import fcntl
 import os
 import subprocess
 from pathlib import Path
@@ -22,8 +23,12 @@ def _run(*command: str | Path) -> None:
 def run_script(name: str, *arguments: str | Path) -> None:
     """Makes the environment on first use, with micromamba. Raises OSError on any failure."""
     python, ready = FOLDER / "bin/python", FOLDER / "ready"
-    if not ready.exists():
-        _run("micromamba", "create", "-y", "-p", FOLDER, "-c", "conda-forge", *CONDA_PACKAGES)
-        _run(python, "-m", "pip", "install", *PIP_PACKAGES)
-        ready.touch()
+    FOLDER.parent.mkdir(exist_ok=True)
+    # Two suites of tests may want it at once.
+    with FOLDER.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not ready.exists():
+            _run("micromamba", "create", "-y", "-p", FOLDER, "-c", "conda-forge", *CONDA_PACKAGES)
+            _run(python, "-m", "pip", "install", *PIP_PACKAGES)
+            ready.touch()
     _run(python, BENCH / name, *arguments)

@@ -19,7 +19,10 @@ void draw_precision(Fields& fields, LayerCase& shape) {
   precision.block_size = fields.flag() ? static_cast<int32_t>(uint64_t{32} * fields.size(1, 8)) : 0;
   precision.input = fields.small(0, 2);
   precision.output = fields.small(0, 3);
-  precision.has_weight_zero_points = precision.format().has_scale_arrays != 0 && fields.flag();
+  const bool is_known =
+      static_cast<size_t>(precision.weights) < static_cast<size_t>(lw_weight_format_count());
+  precision.has_weight_zero_points =
+      is_known && precision.format().has_scale_arrays != 0 && fields.flag();
   precision.has_tensor_zero_points = fields.flag();
   precision.has_integer_bias = precision.is_static() && fields.flag();
 }
@@ -203,8 +206,8 @@ void fuzz_layer(Fields& fields) {
                          (shape.is_pool() ? 1 : real(shape.taps()));
   if (weights > kMostElements) return;
   if (shape.precision.output == LW_TYPE_S32) shape.has_residual = false;
-  shape.precision.is_f32() ? plan_and_run<LayerProblem>(shape, fields)
-                           : plan_and_run<QuantizedProblem>(shape, fields);
+  shape.precision.takes_floats() ? plan_and_run<LayerProblem>(shape, fields)
+                                 : plan_and_run<QuantizedProblem>(shape, fields);
 }
 
 }  // namespace lanewise::fuzz
