@@ -3,6 +3,7 @@
 #include "api/checked_tensor.h"
 #include "api/diagnostics/observed_call.h"
 #include "api/entry.h"
+#include "api/quantization.h"
 #include "kernels/ops/tensor/axis_jobs.h"
 
 namespace lw {
@@ -16,11 +17,11 @@ struct Operands {
 
   // Leaves in `desc` what the jobs need: all the strides.
   template <class Desc>
-  lw_status read(Desc& desc, Types types) {
+  lw_status read(Desc& desc, Types types, bool may_convert = false) {
     LW_TRY(input.read(desc.input, types));
     LW_TRY(output.read(desc.output, types));
-    LW_REQUIRE(output.type == input.type, "output.type is %d, but input.type is %d", output.type,
-               input.type);
+    LW_REQUIRE(may_convert || output.type == input.type, "output.type is %d, but input.type is %d",
+               output.type, input.type);
     LW_REQUIRE(output.rank == input.rank, "output.rank is %d, but input.rank is %d", output.rank,
                input.rank);
     LW_TRY(check_range("axis", desc.axis, 0, input.rank - 1));
@@ -125,7 +126,11 @@ lw_status lw_resize(const lw_context* context, const lw_resize_desc* given) {
              double{desc.cubic_coefficient});
   Operands operands;
   const auto& [input, none, output] = operands;
-  LW_TRY(operands.read(desc, kOnlyF32));
+  constexpr Types kResizable{1 << LW_TYPE_F32 | 1 << LW_TYPE_U8 | 1 << LW_TYPE_S8,
+                             "LW_TYPE_F32, LW_TYPE_U8 or LW_TYPE_S8"};
+  LW_TRY(operands.read(desc, kResizable, true));
+  LW_TRY(read_encoding_of("input_encoding", input.type, desc.input_encoding));
+  LW_TRY(read_encoding_of("output_encoding", output.type, desc.output_encoding));
   LW_REQUIRE(input.elements() > 0 || output.elements() == 0, "input is empty, but output is not");
   const StridedLoops loops = loops_of(input, none, with_axis(output, desc.axis, 1, 0));
   return operands.run(*context, "resize", ResizeJob(context->machine, loops, desc));

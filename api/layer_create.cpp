@@ -6,6 +6,7 @@
 #include "kernels/ops/conv/algorithm.h"
 #include "kernels/ops/pack.h"
 #include "kernels/ops/weight_formats.h"
+#include "kernels/ops/weight_index.h"
 
 namespace lw {
 namespace {
@@ -37,7 +38,7 @@ lw_status check_sources(const Layer& layer, const LayerSource& source, const voi
       optional("bias", source.bias),
       optional("quantization.weight_scales", source.weight_scales, blocks),
       optional("quantization.weight_zero_points", {source.weight_zero_points, 1},
-               divide_up(blocks, 2)),
+               divide_up(blocks, format.zero_points_per_byte())),
       optional("quantization.integer_bias", source.integer_bias)};
   const Extent packed("memory", memory, memory == nullptr ? 0 : layer.size / kFloatBytes, {});
   for (const Extent& extent : extents) {
@@ -60,7 +61,7 @@ lw_status build(Layer& layer, const LayerSource& source, void* memory, size_t me
     }
   }
   LW_TRY(check_sources(layer, source, memory));
-  LW_TRY(check_source_values(layer, source));
+  LW_TRY(check_source_values(as_described(layer, source), source));
   // Only here may the weights be read. Direct ones are smaller, so the memory still holds them.
   if (source.may_stay_direct && layer.is_winograd() && weights_count(layer, source)) {
     layer.algorithm = direct_algorithm(layer);

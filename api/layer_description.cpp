@@ -173,6 +173,8 @@ lw_status read_description(const lw_conv_desc& desc, Layer& layer, LayerSource& 
   }
   LW_TRY(resolve_weight_strides(layer, source));
   LW_TRY(read_quantization(desc.quantization, layer, source));
+  if (layer.algorithm == Algorithm::kInt8 && !source.has_zero_points)
+    layer.groups /= source.merged_groups = int8_groups_to_merge(layer);
   source.may_stay_direct = desc.algorithm == LW_CONV_AUTO;
   return choose_algorithm(desc, layer);
 }
@@ -191,6 +193,7 @@ lw_status read_description(const lw_pool_desc& desc, Layer& layer, LayerSource& 
       layer.axes[kAxes - layer.rank + i].stride = desc.window.kernel[i];
   }
   LW_TRY(check_range("window.kernel's volume", layer.taps(), 1, kMaxPoolTaps));
+  LW_TRY(read_pool_encodings(desc, layer));
   return read_common(desc, layer, source);
 }
 

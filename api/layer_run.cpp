@@ -3,6 +3,7 @@
 #include "api/entry.h"
 #include "api/extent.h"
 #include "api/layer_handle.h"
+#include "api/quantization.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/layer_job.h"
 
@@ -54,6 +55,17 @@ lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& ru
                         epilogue.residual_stride));
   LW_REQUIRE(desc.residual == nullptr || layer.output.type != LW_TYPE_S32,
              "residual is set, but an s32 output takes none");
+  if (desc.input_encoding != nullptr) {
+    LW_REQUIRE(is_byte(layer.input), "input_encoding is set, but the layer's input is f32");
+    LW_TRY(read_byte_encoding("input_encoding", run.input_encoding = *desc.input_encoding));
+    run.is_recoded = true;
+  }
+  if (layer.is_pool() && is_byte(layer.input)) {
+    LW_REQUIRE(desc.residual == nullptr, "residual is set, but a pool of bytes takes none");
+    LW_TRY(check_range("the number of pixels under a pool of bytes",
+                       product(run.axes[0].kernel, run.axes[1].kernel, run.axes[2].kernel), 1,
+                       LW_MAX_BYTE_POOL_TAPS));
+  }
   run.input = desc.input;
   run.output = desc.output;
   run.residual = desc.residual;

@@ -164,6 +164,43 @@ lw_status read_encoding(const char* name, const lw_encoding& given, lw_encoding&
   return LW_OK;
 }
 
+lw_status read_byte_encoding(const char* name, lw_encoding& encoding) {
+  LW_TRY(read_encoding(name, encoding, encoding));
+  LW_REQUIRE(is_byte(encoding), "%s.type is %d; it must be LW_TYPE_U8 or LW_TYPE_S8", name,
+             encoding.type);
+  return LW_OK;
+}
+
+lw_status read_encoding_of(const char* name, int32_t type, lw_encoding& encoding) {
+  LW_TRY(read_encoding(name, encoding, encoding));
+  LW_REQUIRE(encoding.type == type, "%s.type is %s, but its tensor's is %s", name,
+             type_name(encoding.type), type_name(type));
+  return LW_OK;
+}
+
+lw_status check_clamp(const lw_activation& activation) {
+  LW_TRY(check_activation(activation));
+  if (activation.kind <= LW_ACTIVATION_CLAMP) return LW_OK;
+  return fail(LW_UNSUPPORTED,
+              "activation.kind is %" PRId64 "; on bytes, any but a clamp takes lw_lookup",
+              activation.kind);
+}
+
+lw_status read_pool_encodings(const lw_pool_desc& desc, Layer& layer) {
+  if (desc.input.type == LW_TYPE_F32 && desc.output.type == LW_TYPE_F32) {
+    lw_encoding unused;
+    LW_TRY(read_encoding("input", desc.input, unused));
+    return read_encoding("output", desc.output, unused);
+  }
+  LW_TRY(read_byte_encoding("input", layer.input = desc.input));
+  LW_TRY(read_byte_encoding("output", layer.output = desc.output));
+  layer.residual = layer.output;
+  if (desc.scale != nullptr || desc.bias != nullptr)
+    return fail(LW_UNSUPPORTED, "scale or bias is set, but a pool of bytes takes neither");
+  LW_TRY(check_range("window.kernel's volume", layer.taps(), 1, LW_MAX_BYTE_POOL_TAPS));
+  return check_clamp(desc.activation);
+}
+
 lw_status check_integer_depth(const char* name, Index depth, bool has_weight_zero_points) {
   const int limit =
       has_weight_zero_points ? LW_MAX_INT8_DEPTH_WITH_WEIGHT_ZERO_POINTS : LW_MAX_INT8_DEPTH;

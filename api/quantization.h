@@ -1,6 +1,8 @@
 // Checks number formats, and restates them with their defaults filled in.
 #pragma once
 
+#include <lanewise/pool.h>
+
 #include "kernels/ops/pack.h"
 
 namespace lw {
@@ -18,5 +20,12 @@ lw_status check_finite(const char* name, const float* values, Index count);
 
 // Reads the source's arrays, and refuses values that the layer's formats cannot hold.
 lw_status check_source_values(const Layer& layer, const LayerSource& source);
+
+// These two work in place.
+lw_status read_byte_encoding(const char* name, lw_encoding& encoding);
+// Of a tensor of that type, which is f32, u8 or s8.
+lw_status read_encoding_of(const char* name, int32_t type, lw_encoding& encoding);
+lw_status check_clamp(const lw_activation& activation);
+lw_status read_pool_encodings(const lw_pool_desc& desc, Layer& layer);
 
 }  // namespace lw

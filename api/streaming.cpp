@@ -16,14 +16,11 @@ lw_status check_tensors(const Extent& input, const Extent& output, bool is_in_pl
   return is_in_place ? LW_OK : output.check_apart_from(input);
 }
 
-lw_status convert_type(const lw_context* context, const lw_encoding& given, bool is_input_f32,
+lw_status convert_type(const lw_context* context, lw_encoding encoding, bool is_input_f32,
                        Index count, const void* input, void* output) {
   const Entry<> entry;
   LW_TRY(resolve(context));
-  lw_encoding encoding;
-  LW_TRY(read_encoding("encoding", given, encoding));
-  LW_REQUIRE(is_byte(encoding), "encoding.type is %d; it must be LW_TYPE_U8 or LW_TYPE_S8",
-             encoding.type);
+  LW_TRY(read_byte_encoding("encoding", encoding));
   LW_TRY(check_range("count", count, 0));
   LW_TRY(check_tensors({"input", {input, is_input_f32 ? kFloatBytes : 1}, count, {}},
                        {"output", {output, is_input_f32 ? 1 : kFloatBytes}, count, {}}, false));
@@ -65,4 +62,24 @@ lw_status lw_quantize(const lw_context* context, lw_encoding encoding, int64_t c
 lw_status lw_dequantize(const lw_context* context, lw_encoding encoding, int64_t count,
                         const void* input, float* output) {
   return lw::convert_type(context, encoding, false, count, input, output);
+}
+
+lw_status lw_choose_encoding(const lw_context* context, int64_t count, const float* input,
+                             lw_encoding* encoding) {
+  using namespace lw;
+  const Entry<> entry;
+  LW_TRY(resolve(context));
+  LW_REQUIRE(encoding != nullptr, "encoding is null");
+  LW_TRY(check_range("count", count, 0));
+  const Extent floats("input", input, count, {});
+  LW_TRY(check_tensors(floats, floats, true));
+  const RangeJob job(context->machine, count, input);
+  LW_TRY(execute_call(*context, job, {}, [&] {
+    return describe_call("choose_encoding", TensorView{"input", input}.then(count, 1),
+                         TensorView{"encoding", encoding, LW_TYPE_U8}.then(sizeof *encoding, 1));
+  }));
+  const std::optional<lw_encoding> chosen = job.encoding();
+  LW_REQUIRE(chosen, "input holds a NaN or an infinity, which no encoding spans");
+  *encoding = *chosen;
+  return LW_OK;
 }

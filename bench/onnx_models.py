@@ -33,12 +33,26 @@ TORCH_EXPORTS = {
     "smollm2_dynamo": ["smollm2", "--exporter=dynamo"],
     "vit_s": ["vit_s", "--exporter=dynamo"],
     "vit_s_opset23": ["vit_s", "--exporter=dynamo", "--opset=23"],
+    "mobilenetv2": ["mobilenetv2", "--opset=17"],
+    "mobilenetv3": ["mobilenetv3", "--opset=17"],
     "yolo": ["yolo", "--opset=17"],
     "unet": ["unet", "--opset=17"],
     "unet_instance": ["unet_instance", "--opset=17"],
 }
 # Each is a model's name and then a kind of onnx_variants.py.
+STATIC_INT8 = [
+    *(
+        f"{name}_qdq{kind}"
+        for name in ("resnet50", "mobilenetv2", "mobilenetv3")
+        for kind in ("", "_u8")
+    ),
+    "mobilenetv3_qlinear",
+    "unet_qdq",
+    "yolo_qdq",
+]
+DYNAMIC_INT8 = ["minilm_dynamic", "bert_dynamic"]
 VARIANTS = ["smollm2_q4", "smollm2_q4_f32", "minilm_optimized", "minilm_fp16"]
+VARIANTS += [*STATIC_INT8, *DYNAMIC_INT8]
 NAMES = [*TRAINED_NAMES, *TORCH_EXPORTS, *VARIANTS, *LIGHT_NAMES, *CLIFFS]
 
 

@@ -22,6 +22,8 @@ TOKENS: dict[str, tuple[int, ...]] = {
     "bert": (128,),
     "minilm_optimized": (128,),
     "minilm_fp16": (128,),
+    "minilm_dynamic": (16, 128),
+    "bert_dynamic": (16, 128),
 }
 TOKENS |= dict.fromkeys(("smollm2", "smollm2_dynamo", "smollm2_q4", "smollm2_q4_f32"), (256, 2048))
 # OpenVINO's workers spin for about a millisecond after a run.

@@ -3,6 +3,7 @@
 
 import argparse
 import functools
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -204,7 +205,18 @@ def unet(has_instance_norm: bool, is_small: bool) -> Export:
     return with_statistics(UNet(has_instance_norm), 48 if is_small else 256)
 
 
+def mobilenet(name: str, is_small: bool) -> Export:
+    network = importlib.import_module("torchvision.models").get_model(name)
+    for each in network.modules():
+        # Its default weights are so small that every class would get the same score.
+        if isinstance(each, nn.Linear):
+            nn.init.kaiming_normal_(each.weight)
+    return with_statistics(network, 64 if is_small else 224)
+
+
 MODELS: dict[str, Callable[[bool], Export]] = {
+    "mobilenetv2": functools.partial(mobilenet, "mobilenet_v2"),
+    "mobilenetv3": functools.partial(mobilenet, "mobilenet_v3_large"),
     "smollm2": smollm2,
     "vit_s": vit_s,
     "yolo": yolo,

@@ -6,17 +6,19 @@ avx2 = sse42 + ['avx', 'avx2', 'fma', 'f16c', 'bmi', 'bmi2']
 avx512 = avx2 + ['avx512f', 'avx512vl', 'avx512dq', 'avx512bw', 'avx512cd']
 neon = ['fp', 'asimd']
 neondot = neon + ['crc32', 'atomics', 'asimdrdm', 'asimddp']
-inner_product = {'repacked': 'quantized/int8_inner_product'}
-dots = {'int8': 'quantized/int8', 'blockwise': 'quantized/blockwise', 'repacked': ''}
-vnni = dots + {'int16': 'quantized/int16'}
+winograd = {'int8_winograd': 'quantized/int8_winograd'}
+widening = winograd + {'repacked': 'quantized/int8_inner_product'}
+pairs = widening + {'byte_pairs': 'quantized/int8_byte_pairs'}
+dots = {'int8': 'quantized/int8', 'blockwise': 'quantized/blockwise', 'repacked': '', 'byte_pairs': '', 'int8_winograd': ''}
+vnni = dots + winograd + {'int16': 'quantized/int16'}
 tiers = [
   {'name': 'portable', 'cpu': host_cpu, 'features': []},
-  {'name': 'sse42', 'cpu': 'x86_64', 'highway': 'HWY_SSE4', 'features': sse42, 'own': inner_product},
-  {'name': 'avx2', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2, 'own': inner_product},
+  {'name': 'sse42', 'cpu': 'x86_64', 'highway': 'HWY_SSE4', 'features': sse42, 'own': pairs},
+  {'name': 'avx2', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2, 'own': pairs},
   {'name': 'avx2vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX2', 'features': avx2 + ['avxvnni'], 'base': 'avx2', 'own': vnni},
-  {'name': 'avx512', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512, 'own': inner_product},
+  {'name': 'avx512', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512, 'own': pairs},
   {'name': 'avx512vnni', 'cpu': 'x86_64', 'highway': 'HWY_AVX3', 'features': avx512 + ['avx512vnni'], 'base': 'avx512', 'own': vnni},
-  {'name': 'neon', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neon, 'own': inner_product},
+  {'name': 'neon', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neon, 'own': widening},
   {'name': 'neondot', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot, 'base': 'neon', 'own': dots},
   {'name': 'neoni8mm', 'cpu': 'aarch64', 'highway': 'LW_HWY_NEON', 'features': neondot + ['i8mm'], 'base': 'neondot', 'own': {'repacked': 'quantized/int8_mmla'}},
 ]
@@ -43,10 +45,13 @@ families = {
   'math': ['MathKernels', 'tensor/math'],
   'axis': ['AxisKernels', 'tensor/axis'],
   'convert': ['ConvertKernels', 'quantized/convert'],
+  'bytes': ['ByteKernels', 'quantized/bytes'],
   'decoding': ['DecodingKernels', 'quantized/decoding'],
   'int8': ['Int8Kernels', 'quantized/int8'],
   'blockwise': ['BlockwiseKernels', 'quantized/blockwise'],
   'repacked': ['RepackedKernels', ''],
+  'byte_pairs': ['RepackedKernels', ''],
+  'int8_winograd': ['Int8WinogradKernels', ''],
   'int16': ['Int16Kernels', 'quantized/int16'],
 }
 usual_sources = {}
@@ -163,8 +168,10 @@ ops_sources = files(
   'ops/conv/algorithm.cpp', 'ops/conv/depthwise_row_job.cpp', 'ops/conv/geometry.cpp',
   'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
   'ops/quantized/int16_conv_job.cpp', 'ops/quantized/int16_gemm_job.cpp', 'ops/quantized/pack_int16.cpp',
+  'ops/quantized/byte_jobs.cpp', 'ops/quantized/byte_pool_job.cpp',
   'ops/quantized/input_stage.cpp', 'ops/quantized/int8_conv_job.cpp', 'ops/quantized/int8_depthwise_job.cpp',
-  'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/output_stage.cpp', 'ops/quantized/pack_blocks.cpp',
+  'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/int8_winograd_job.cpp', 'ops/quantized/layer_columns.cpp',
+  'ops/quantized/output_stage.cpp', 'ops/quantized/pack_blocks.cpp',
   'ops/quantized/pack_halves.cpp', 'ops/quantized/pack_int8.cpp', 'ops/quantized/quantized_gemm_job.cpp',
   'ops/tensor/attention_job.cpp', 'ops/tensor/attention_products.cpp', 'ops/tensor/axis_jobs.cpp',
   'ops/tensor/formula_job.cpp', 'ops/tensor/formula_steps.cpp', 'ops/tensor/streaming_jobs.cpp',

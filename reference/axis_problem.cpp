@@ -55,8 +55,18 @@ void AxisProblem::run_at(const Context& context, const Addresses& addresses, flo
             output_of(output)},
            context);
   } else if (call_ == AxisCall::kResize) {
-    resize({sizeof(lw_resize_desc), kind_, axis_, LW_PLACE_HALF_PIXEL, LW_ROUND_HALF_UP, scale_, 0,
-            0, input, output_of(output)},
+    resize({sizeof(lw_resize_desc),
+            kind_,
+            axis_,
+            LW_PLACE_HALF_PIXEL,
+            LW_ROUND_HALF_UP,
+            scale_,
+            0,
+            0,
+            input,
+            output_of(output),
+            {},
+            {}},
            context);
   } else {
     lw_tensor indices{places_.data(), input.rank, LW_TYPE_S64, {}, {}};

@@ -51,9 +51,11 @@ CompressedWeights::CompressedWeights(const Precision& precision, int64_t outputs
 
   if (unit > 0) return;
   scales = random_tensor(outputs * (has_blocks ? blocks : 1), random);
-  for (float& scale : scales) scale = (1.5F + scale / 2) / (has_blocks ? 16 : 256);
+  for (float& scale : scales)
+    scale = (1.5F + scale / 2) / (precision.weights == LW_WEIGHTS_NBITS4 ? 16 : 256);
+  const int64_t row_bytes = precision.weights == LW_WEIGHTS_NBITS4 ? (blocks + 1) / 2 : blocks;
   if (precision.has_weight_zero_points)
-    zero_points = random_octets(outputs * (has_blocks ? (blocks + 1) / 2 : 1), random);
+    zero_points = random_octets(outputs * (has_blocks ? row_bytes : 1), random);
 }
 
 float CompressedWeights::zero_point(int64_t output) const {
@@ -90,6 +92,9 @@ float CompressedWeights::value(int64_t output, int64_t k) const {
       const int code = nibble(bytes[(block * precision.block() + j) / 2], j);
       return scales[block] * real(code - nibble(points, index));
     }
+    case LW_WEIGHTS_NBITS8:
+      return scales[block] * real(bytes[block * precision.block() + j] -
+                                  (zero_points.empty() ? 128 : zero_points[block]));
     default: throw std::logic_error(std::string("no reference decodes ") + precision.format().name);
   }
 }

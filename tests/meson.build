@@ -28,7 +28,7 @@ test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest'
 if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
   evex_objects = static_library(
     'evex', '../kernels/micro/quantized/int8.cpp', '../kernels/micro/quantized/blockwise.cpp',
-    '../kernels/micro/quantized/int16.cpp',
+    '../kernels/micro/quantized/int16.cpp', '../kernels/micro/quantized/int8_winograd.cpp',
     cpp_args: built_tiers['avx2vnni'] + ['-DLW_EVEX_VNNI'],
     include_directories: root_include,
     dependencies: highway,

@@ -48,6 +48,19 @@ void Node::set_activation(const lw_activation& activation) {
   attributes["activation_beta"] = activation.beta;
 }
 
+lw_encoding Node::encoding(const std::string& name) const {
+  const int64_t type = integer(name + "_type");
+  require(type >= LW_TYPE_F32 && type <= LW_TYPE_S32, "an encoding's type is unknown");
+  return {static_cast<int32_t>(type), static_cast<int32_t>(integer(name + "_zero_point")),
+          attribute(name + "_scale", 0.0F)};
+}
+
+void Node::set_encoding(const std::string& name, const lw_encoding& encoding) {
+  attributes[name + "_type"] = int64_t{encoding.type};
+  attributes[name + "_zero_point"] = int64_t{encoding.zero_point};
+  attributes[name + "_scale"] = encoding.scale;
+}
+
 ValueId Graph::add_value(Type type, const std::optional<Sizes>& shape) {
   Value& value = values.emplace_back();
   value.type = type;

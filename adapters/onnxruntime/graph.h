@@ -38,8 +38,17 @@ constexpr int64_t bytes_of(Type type) {
   return kBytes[static_cast<int>(type) + 1];
 }
 constexpr bool is_real(Type type) { return type == Type::kFloat || type == Type::kHalf; }
+constexpr bool is_byte(Type type) { return type == Type::kUint8 || type == Type::kInt8; }
 // What a value of this type is computed in.
 constexpr Type widened(Type type) { return type == Type::kHalf ? Type::kFloat : type; }
+
+// A constant that is scale * (code - zero point), as a DequantizeLinear has it.
+struct Coding {
+  ValueId codes, scale;
+  ValueId zero_point = kNone;
+  int64_t axis = kNone;  // If there is just one scale.
+  int64_t block = 0;     // If each index along the axis has a scale of its own.
+};
 
 struct Value {
   std::string name;
@@ -52,8 +61,11 @@ struct Value {
   bool has_default = false;    // It is an input, with weights that serve unless a run gives others.
   const void* data = nullptr;  // A constant's, aligned.
   std::shared_ptr<const void> owner;
-  bool is_borrowed = false;  // From the engine, and perhaps only until the session is open.
-  std::string obstacle;      // Why no node that reads it can be taken, if that is so.
+  // Of a 4-bit constant, whose own type is kOther: the type of bytes that holds its elements.
+  Type nibbles = Type::kOther;
+  std::optional<Coding> coding;  // Weights that have one may lack `data`, until they are decoded.
+  bool is_borrowed = false;      // From the engine, and perhaps only until the session is open.
+  std::string obstacle;          // Why no node that reads it can be taken, if that is so.
   NodeId producer = kNone;
   std::vector<NodeId> consumers;
   bool is_graph_output = false;
@@ -63,6 +75,7 @@ struct Value {
   Sizes declared() const { return shape.value_or(Sizes{}); }
 
   // These are for constants.
+  Type code_type() const { return type == Type::kOther ? nibbles : type; }
   int64_t count() const { return is_constant ? element_count(declared()) : 0; }
   template <class T>
   std::span<const T> elements() const {
@@ -78,6 +91,11 @@ struct Value {
 
 using Attribute = std::variant<int64_t, float, std::string, Sizes, Floats>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+// The names of a node's encodings: of its first input, its second, and its output.
+constexpr const char* kInput = "input";
+constexpr const char* kOther = "other";
+constexpr const char* kOutput = "output";
 
 struct Node {
   std::string name;
@@ -114,6 +132,9 @@ struct Node {
 
   lw_activation activation() const;
   void set_activation(const lw_activation& activation);
+  // f32, if it has none.
+  lw_encoding encoding(const std::string& name) const;
+  void set_encoding(const std::string& name, const lw_encoding& encoding);
 };
 
 struct Graph {

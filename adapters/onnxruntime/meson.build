@@ -4,6 +4,7 @@ plugin_core_sources = files(
   'operators/attention.cpp', 'operators/convolution.cpp', 'operators/dense.cpp', 'operators/elementwise.cpp',
   'operators/heads.cpp', 'operators/indexing.cpp', 'operators/joining.cpp', 'operators/layer.cpp',
   'operators/microsoft_attention.cpp', 'operators/norm.cpp', 'operators/pool.cpp', 'operators/product.cpp',
+  'operators/qlinear.cpp', 'operators/quantize.cpp',
   'operators/reduction.cpp', 'operators/resize.cpp', 'operators/rotary.cpp', 'operators/shape.cpp',
   'operators/site.cpp', 'operators/window.cpp',
   'run/arena.cpp', 'run/calls.cpp', 'run/run.cpp', 'run/tensor.cpp',
@@ -15,6 +16,7 @@ if has_plugin
   lanewise_plugin = shared_library(
     'lanewise_onnxruntime', plugin_core_sources,
     'context_node.cpp', 'execution.cpp', 'factory.cpp', 'options.cpp', 'provider.cpp', 'read_graph.cpp', 'report.cpp',
+    'rewrite/coded_constants.cpp', 'rewrite/coded_weights.cpp', 'rewrite/quantized.cpp', 'rewrite/signs.cpp', 'rewrite/tables.cpp',
     'rewrite/endings.cpp', 'rewrite/pack.cpp', 'rewrite/partition.cpp', 'rewrite/pattern.cpp',
     'rewrite/patterns.cpp', 'rewrite/projections.cpp', 'rewrite/rewrite.cpp', 'rewrite/tokens.cpp',
     cpp_args: [exact_args, onnxruntime_args],

@@ -22,6 +22,7 @@ void read_constant(Ort::ConstValue constant, Value& value) {
   value.data = constant.GetTensorRawData();
   value.owner = reference_to(constant);
   value.is_borrowed = true;
+  if (value.type == Type::kOther) return;
   if (reinterpret_cast<uintptr_t>(value.data) % bytes_of(value.type) != 0)
     value.convert(value.type);
   if (value.type == Type::kHalf &&
@@ -44,7 +45,9 @@ Value read_value(Ort::ConstValueInfo info, bool is_main_graph) {
   value.has_default = info.IsOptionalGraphInput();
   value.is_shape_certain =
       is_main_graph && (info.IsRequiredGraphInput() || info.IsOptionalGraphInput());
-  if (value.type == Type::kOther || !info.IsConstantInitializer()) return value;
+  if (tensor.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4) value.nibbles = Type::kInt8;
+  if (tensor.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4) value.nibbles = Type::kUint8;
+  if (value.code_type() == Type::kOther || !info.IsConstantInitializer()) return value;
 
   Ort::ConstValue constant;
   const Ort::Status status = info.GetInitializer(constant);

@@ -101,6 +101,8 @@ lw_pool_desc read_pool(const Fields& fields) {
   LW_READ(desc, global);
   LW_READ(desc, ceil_mode);
   LW_READ(desc, count_padding);
+  LW_READ(desc, input);
+  LW_READ(desc, output);
   return desc;
 }
 

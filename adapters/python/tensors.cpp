@@ -187,12 +187,39 @@ void run_reduce(int64_t kind, int64_t axis, nb::handle x, nb::handle centre, nb:
   operands.call(lw_reduce, desc, output, context);
 }
 
+// Of the type that its encoding names.
+lw_tensor read_encoded(Operands& operands, const char* name, nb::handle x, lw_encoding encoding) {
+  Array(name, x).require_type(encoding.type);
+  return operands.read_any_type(name, x);
+}
+
 void run_resize(int64_t kind, int32_t placement, int32_t rounding, int64_t axis, nb::handle x,
-                nb::handle output, nb::handle context) {
+                nb::handle from, nb::handle to, nb::handle output, nb::handle context) {
   Operands operands;
-  lw_resize_desc desc{
-      sizeof desc, kind, axis, placement, rounding, 0, 0, 0, operands.read("x", x, false), {}};
+  const lw_tensor input = read_encoded(operands, "x", x, encoding_of(from));
+  lw_resize_desc desc{sizeof desc, kind, axis,  placement, rounding,          0,
+                      0,           0,    input, {},        encoding_of(from), encoding_of(to)};
   operands.call(lw_resize, desc, output, context);
+}
+
+void run_binary_bytes(int64_t kind, nb::handle a, nb::handle b, nb::handle activation,
+                      nb::handle encodings, nb::handle output, nb::handle context) {
+  Operands operands;
+  auto desc = make<lw_binary_bytes_desc>();
+  desc.kind = kind;
+  desc.activation = activation_of(activation);
+  desc.a = read_encoded(operands, "a", a, desc.a_encoding = encoding_of(encodings[0]));
+  desc.b = read_encoded(operands, "b", b, desc.b_encoding = encoding_of(encodings[1]));
+  desc.output_encoding = encoding_of(encodings[2]);
+  operands.call(lw_binary_bytes, desc, output, context, Operands::Output::kMayBeAnInput);
+}
+
+void run_lookup(nb::handle x, nb::handle entries, nb::handle output, nb::handle context) {
+  Operands operands;
+  const auto table = nb::cast<nb::bytes>(entries);
+  lw_lookup_desc desc{sizeof desc, operands.read_any_type("x", x), {}, table.c_str()};
+  if (table.size() != LW_TABLE_BYTES) throw nb::value_error("a table has 256 entries");
+  operands.call(lw_lookup, desc, output, context, Operands::Output::kMayBeAnInput);
 }
 
 void move_by_index(bool scatters, int64_t axis, nb::handle x, nb::handle indices, nb::handle output,
@@ -223,6 +250,8 @@ void bind_tensors(nb::module_& module) {
   define(module, "attention", run_attention);
   define(module, "evaluate", run_formula);
   define(module, "reduce", run_reduce);
+  define(module, "binary_bytes", run_binary_bytes);
+  define(module, "lookup", run_lookup);
   define(module, "resize", run_resize);
   define(module, "move_by_index", move_by_index);
 }

@@ -81,6 +81,10 @@ bool has_valid_encodings(const Layer& layer) {
     if (read_encoding("", encoding, encoding) != LW_OK) return false;
   }
   if (layer.residual.type != layer.output.type) return false;
+  if (is_byte(layer.input) && layer.is_pool()) {
+    return is_byte(layer.output) && layer.scale_offset == 0 && layer.bias_offset == 0 &&
+           layer.activation.kind <= LW_ACTIVATION_CLAMP;
+  }
   if (is_byte(layer.input)) return layer.has_integer_sums();
   return layer.input.type == LW_TYPE_F32 && layer.output.type == LW_TYPE_F32 &&
          (layer.rank == 0 || !layer.is_compressed() || layer.is_int16());
@@ -116,6 +120,8 @@ const char* find_invalid_field(const Layer& layer, Index size) {
   return nullptr;
 }
 
-uint32_t lowest_version_of(const Layer& layer) { return format_of(layer)->saved_version; }
+uint32_t lowest_version_of(const Layer& layer) {
+  return layer.is_pool() && is_byte(layer.input) ? 2 : format_of(layer)->saved_version;
+}
 
 }  // namespace lw

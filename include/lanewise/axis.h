@@ -3,8 +3,7 @@
 #ifndef LANEWISE_AXIS_H
 #define LANEWISE_AXIS_H
 
-#include <lanewise/context.h>
-#include <lanewise/tensor.h>
+#include <lanewise/quantize.h>
 
 LW_C_BEGIN
 
@@ -55,8 +54,10 @@ typedef struct lw_resize_desc {
   float scale;              /* Finite and positive. Default: m / n. */
   float cubic_coefficient;  /* Finite. Default: -0.75. */
   int64_t excludes_outside; /* Non-zero: a cubic weighs only its taps within the input. */
-  lw_tensor input;          /* F32 */
-  lw_output output;         /* Like the input, but with any size along the axis. */
+  lw_tensor input;          /* F32, U8 or S8. */
+  lw_output output;         /* Of any of those types, and of any size along the axis. */
+  /* Of a tensor that is U8 or S8. Keep an image in F32 between its axes, or it is rounded twice. */
+  lw_encoding input_encoding, output_encoding;
 } lw_resize_desc;
 
 LW_API lw_status lw_resize(const lw_context* context, const lw_resize_desc* desc);

@@ -34,6 +34,7 @@
 #include <lanewise/attention.h>
 #include <lanewise/axis.h>
 #include <lanewise/base.h>
+#include <lanewise/bytes.h>
 #include <lanewise/context.h>
 #include <lanewise/conv.h>
 #include <lanewise/cpu.h>

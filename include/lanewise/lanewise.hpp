@@ -247,6 +247,27 @@ inline void dequantize(lw_encoding encoding, int64_t count, const void* input, f
   check(lw_dequantize(context.get(), encoding, count, input, output));
 }
 
+inline lw_encoding choose_encoding(int64_t count, const float* input, const Context& context = {}) {
+  lw_encoding encoding{};
+  check(lw_choose_encoding(context.get(), count, input, &encoding));
+  return encoding;
+}
+
+inline void binary_bytes(const lw_binary_bytes_desc& desc, const Context& context = {}) {
+  check(lw_binary_bytes(context.get(), &desc));
+}
+
+inline void lookup(const lw_lookup_desc& desc, const Context& context = {}) {
+  check(lw_lookup(context.get(), &desc));
+}
+
+inline std::vector<uint8_t> activation_table(lw_activation activation, lw_encoding input,
+                                             lw_encoding output, const Context& context = {}) {
+  std::vector<uint8_t> table(LW_TABLE_BYTES);
+  check(lw_activation_table(context.get(), activation, input, output, table.data()));
+  return table;
+}
+
 inline void to_channels_last(const lw_layout_desc& desc, const Context& context = {}) {
   check(lw_to_channels_last(context.get(), &desc));
 }

@@ -46,6 +46,9 @@ typedef struct lw_run_desc {
   void* workspace;
   size_t workspace_size; /* Bytes. */
   uint64_t flags;        /* LW_RUN_* bits. */
+  /* Optional, for a layer with a u8 or s8 input: this input's encoding, in place of the layer's. It
+   * may be of either type. The layer's scales are multiplied by its scale over the layer's. */
+  const lw_encoding* input_encoding;
 } lw_run_desc;
 
 /* Reads the input and residual, and writes the output. */

@@ -13,6 +13,8 @@ enum {
   LW_POOL_AVERAGE = 1 /* 0 if the window holds only padding. */
 };
 
+enum { LW_MAX_BYTE_POOL_TAPS = 1 << 23 };
+
 typedef struct lw_pool_desc {
   size_t struct_size;
   int64_t channels;
@@ -28,6 +30,9 @@ typedef struct lw_pool_desc {
   void* memory; /* These three are as in lw_dense_desc. */
   size_t memory_size;
   const char* name;
+  /* Default: f32. Otherwise each is u8 or s8, and the pool takes no scale, bias or residual, no
+   * activation but a clamp, and up to LW_MAX_BYTE_POOL_TAPS. An average's sums are exact. */
+  lw_encoding input, output;
 } lw_pool_desc;
 
 /* Creates a layer, which the caller must destroy with lw_layer_destroy. */

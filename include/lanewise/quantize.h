@@ -34,12 +34,13 @@ enum {
   /* 16-bit fixed point, never a source: it is made from F32 or, in a dense layer, F16 or BF16. The
    * f32 input is converted likewise as it comes, and no sum can overflow. A convolution that would
    * gain nothing, such as a depthwise one, keeps F32, as lw_layer_query and its plan then say. */
-  LW_WEIGHTS_S16 = 8
+  LW_WEIGHTS_S16 = 8,
+  LW_WEIGHTS_NBITS8 = 9 /* As NBITS4, with a u8 for each weight and each zero point. */
 };
 
 /* How a layer of blocks multiplies, or attention. */
 enum {
-  LW_COMPUTE_DEFAULT = 0, /* INT8 for GGUF's formats, and F32 for NBITS4 and attention. */
+  LW_COMPUTE_DEFAULT = 0, /* INT8 for GGUF's formats, and F32 for NBITS and attention. */
   LW_COMPUTE_F32 = 1,     /* Decodes the weights, and leaves the input as it is. */
   LW_COMPUTE_INT8 = 2,    /* Quantises each 32 inputs of a row, as accuracy level 4 does. */
   LW_COMPUTE_INT16 = 3    /* For attention: both products as in a layer of S16. */
@@ -75,12 +76,12 @@ typedef struct lw_quantization {
   /* What the layer keeps. Default: the source's format, without loss. F32 can be converted to any
    * other, and 16-bit floats to S16. */
   int32_t weight_format;
-  int32_t block_size; /* Of NBITS4: 32, 64, 128 or 256. Default: 32. */
+  int32_t block_size; /* Of NBITS: 32, 64, 128 or 256. Default: 32. */
   int32_t compute;    /* LW_COMPUTE_* */
-  /* Of an S8 or U8 source: [output], optional. Of an NBITS4 source: [output, block]. */
+  /* Of an S8 or U8 source: [output], optional. Of an NBITS source: [output, block]. */
   const float* weight_scales;
   /* Optional. Of an S8 or U8 source: [output], in its type. Of an NBITS4 source: [output, block] in
-   * nibbles, each row padded to a whole byte; default 8. */
+   * nibbles, each row padded to a whole byte; default 8. Of NBITS8: in bytes; default 128. */
   const void* weight_zero_points;
   const int32_t* integer_bias; /* Optional, for a static layer: [output], added to the sums. */
   lw_encoding input, output;
@@ -95,6 +96,11 @@ LW_API lw_status lw_quantize(const lw_context* context, lw_encoding encoding, in
 /* output = scale * (input - zero_point), under the same rules. */
 LW_API lw_status lw_dequantize(const lw_context* context, lw_encoding encoding, int64_t count,
                                const void* input, float* output);
+
+/* The u8 encoding that spans 0 and all of `count` floats, as ONNX's DynamicQuantizeLinear chooses
+ * it. A NaN or an infinity among them is LW_INVALID_ARGUMENT. */
+LW_API lw_status lw_choose_encoding(const lw_context* context, int64_t count, const float* input,
+                                    lw_encoding* encoding);
 
 LW_C_END
 

@@ -103,6 +103,30 @@ struct InnerProductShapes {
   }
 };
 
+// Measured on AMD Zen 4. A product takes a register, and so does a vector of ones.
+struct BytePairShapes {
+  static constexpr int kHeight = kVectorIsPanel ? 6 : kLanes == 8 ? 5 : 2;
+  static constexpr Index kFewestRows = 4;
+  // Beyond this share of extra lines the inner product is faster, if it is deep enough.
+  static constexpr Index kMostExtraPercent = 60;
+  static constexpr Index kShallowDepth = 32;
+  static constexpr Index kSampledLines = 32;
+
+  static constexpr bool has_tile(int rows, int panels) {
+    return rows <= kHeight && (panels == 1 || (kVectorIsPanel && rows >= 4 && panels != 3));
+  }
+};
+
+// Winograd's products of 16-bit pairs.
+struct PairShapes {
+  static constexpr int kHeight = kMultipliesByLane ? 3 : kLanes == 4 ? 2 : 6;
+  static constexpr double kCost = kHasDots ? 1 : kMultipliesByLane ? 0.8 : 0.6;
+
+  static constexpr bool has_tile(int rows, int panels) {
+    return rows <= kHeight && (panels == 1 || (kVectorIsPanel && rows >= 4 && panels != 3));
+  }
+};
+
 struct MmlaShapes {
   static constexpr int kHeight = 6;
   static constexpr Index kFewestRows = 8;
@@ -112,8 +136,10 @@ struct MmlaShapes {
 
 constexpr Index kFewestInt8DotRows = 8;
 
-// Other tiers have room for too few sums to hide the latency of requantising them.
-constexpr bool kDepthwiseWritesBytes = kHasDots && kRegisters == 32;
+// Of a tile in a strip of so many vectors. Each pixel of a narrow one takes a general register.
+constexpr int depthwise_sums(int vectors) {
+  return vectors == 4 && kRegisters * sizeof(U32) / sizeof(DotSum) == 32 ? 16 : 8;
+}
 
 struct BlockwiseShapes {
   static constexpr int kHeight = kHasDots ? (kVectorIsPanel ? 5 : 4) : kLanes == 4 ? 2 : 4;

@@ -5,10 +5,12 @@
 #include "kernels/ops/conv/window_job.h"
 #include "kernels/ops/conv/winograd_job.h"
 #include "kernels/ops/gemm/gemm_job.h"
+#include "kernels/ops/quantized/byte_pool_job.h"
 #include "kernels/ops/quantized/int16_conv_job.h"
 #include "kernels/ops/quantized/int16_gemm_job.h"
 #include "kernels/ops/quantized/int8_conv_job.h"
 #include "kernels/ops/quantized/int8_depthwise_job.h"
+#include "kernels/ops/quantized/int8_winograd_job.h"
 #include "kernels/ops/quantized/quantized_gemm_job.h"
 
 namespace lw {
@@ -42,6 +44,7 @@ auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
   const Layer& layer = run.layer;
   const Index k = layer.input_channels;
   const bool is_product = layer.groups == 1 && is_pointwise(run);
+  if (layer.is_pool() && is_byte(layer.input)) return visit(BytePoolJob(machine, run));
   if (layer.is_winograd()) return visit(WinogradJob(machine, run));
   if (layer.is_int16()) {
     if (!is_product) return visit(Int16ConvJob(machine, run));
@@ -53,11 +56,12 @@ auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
     const Gemm gemm = gemm_of(run, BLayout::kCompressed, layer.panel_stride() / kFloatBytes);
     return visit(TiledGemmJob(machine, gemm));
   }
+  if (Int8WinogradJob::applies(machine, run)) return visit(Int8WinogradJob(machine, run));
   if (!is_pointwise(run) && Int8ConvJob::applies(machine, run))
     return visit(Int8ConvJob(machine, run));
   if (layer.is_compressed()) {
     const QuantizedGemm product = QuantizedLayerJob::product_of(run, is_pointwise(run));
-    return visit(QuantizedLayerJob(machine, product, layer));
+    return visit(QuantizedLayerJob(machine, product, run));
   }
   if (is_product && layer.algorithm == Algorithm::kPanels)
     return visit(TiledGemmJob(machine, gemm_of(run, BLayout::kPanels, k * kPanel)));

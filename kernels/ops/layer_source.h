@@ -28,6 +28,8 @@ struct LayerSource {
   const char* name = nullptr;
   bool has_zero_points = false;  // Other than 0, once 8-bit weights have become s8.
   bool may_stay_direct = false;  // The caller did not ask for Winograd by name.
+  // How many of the caller's groups the layer takes as one, with zeros between their weights.
+  Index merged_groups = 1;
 
   Parts parts() const { return {scale != nullptr, bias != nullptr, has_zero_points}; }
 };

@@ -41,7 +41,8 @@ void lay_out(Layer& layer, const Parts& parts) {
       layer.is_int16() || (layer.has_integer_sums() && layer.output.type != LW_TYPE_S32);
   layer.weights_offset = layer.is_pool() ? 0 : append(true, weight_bytes(layer));
   layer.scale_offset = append(parts.has_scale || scales, row);
-  layer.bias_offset = append(parts.has_bias || is_byte(layer.output), row);
+  layer.bias_offset =
+      append(parts.has_bias || (layer.has_integer_sums() && is_byte(layer.output)), row);
   layer.initial_sums_offset = append(layer.has_integer_sums(), 2 * row);
   layer.zero_points_offset = append(layer.has_integer_sums() && parts.has_zero_points, row);
   layer.name_offset = append(layer.name_bytes > 0, layer.name_bytes);

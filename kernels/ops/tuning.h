@@ -105,16 +105,25 @@ constexpr Index kMostBoxPixels = 1024;
 constexpr Index kMostSliceGroups = 32;
 // Every Winograd unit reads all its weights, so it needs enough tiles to hide that.
 constexpr Index kFewestWinogradTiles = 48;
-// A piece of an 8-bit depthwise row has its dwords and its sums in L1. Neighbouring pieces both
-// stage the window's overhang, so they must not be too short.
-constexpr Index kPieceDwords = 3072;
-constexpr Index kMaxPieceChannels = 256;
-constexpr Index kFewestPieceInputs = 14;
+// 8-bit Winograd, measured on AMD Zen 4. Transforming the weights costs as much as multiplying them
+// by so many tiles with VNNI. A channel's share of a tile's own transforms is as so many pairs of
+// terms.
+constexpr double kInt8WeightTransformCost = 7.5;
+constexpr double kInt8TransformCost = 8;
+constexpr Index kMostInt8WinogradTiles = 60;
+constexpr Index kInt8WinogradColumnsPerTile = 8;
+// An 8-bit depthwise strip's interleaved inputs take half of the smallest L1. A block's outputs and
+// inputs stay in L2 from strip to strip. Measured on AMD Zen 4.
+constexpr Index kStagedStripBytes = 16384;
+constexpr Index kDepthwiseBlockBytes = 131072;
+constexpr Index kFewestDepthwiseRows = 14;
+constexpr Index kMostDepthwiseRows = 32;
 
 // ---- Tensors and attention
 
 // Small enough for input and output to share L1 or L2, large enough to hide the call.
 constexpr Index kUnitFloats = 4096;
+constexpr Index kUnitBytes = 16384;
 constexpr Index kTransposeSide = 64;
 // Shorter rows do not repay a call of memcpy.
 constexpr Index kFewestMemcpyFloats = 256;
@@ -140,6 +149,7 @@ constexpr Index kScoredKeys = 2 * kKeyBlock;
 constexpr Index kMaxPartialFloats = Index{512} * 1024;
 constexpr Index kMaxStagedBytes = Index{2} << 20;
 constexpr Index kMaxUnpackedBytes = Index{1} << 20;
+constexpr Index kMostInt8DirectTaps = 2048;  // Each has its weights' sums.
 constexpr Index kMaxScoreFloats = Index{768} * 1024;
 constexpr Index kMaxWinogradBytes = Index{3} << 20;
 

@@ -27,6 +27,10 @@ void read_nbits4(const uint8_t* bytes, Index size, WeightBlock& block) {
   for (Index k = 0; k < size; ++k) block.codes[k] = nibble_at(bytes, k);
 }
 
+void read_nbits8(const uint8_t* bytes, Index size, WeightBlock& block) {
+  std::memcpy(block.codes, bytes, size);
+}
+
 // The quantisers round as GGUF's own do, so that both give the same blocks.
 float extreme_of(const float* weights, Index size) {
   float extreme = 0;
@@ -102,6 +106,11 @@ constexpr WeightFormat kFormats[] = {
     {.constant = "S16", .name = "int16", .element_type = "", .kept_as = LW_WEIGHTS_S16,
      .bytes = 2, .converts_halves = true,
      .type = WeightType::kS16, .saved_version = 2, .family = KernelFamily::kInt16, .pack = pack_int16},
+    {.constant = "NBITS8", .name = "nbits8", .element_type = "uint8", .kept_as = LW_WEIGHTS_NBITS8,
+     .block_size = 32, .max_block_size = 256, .bytes = 32, .has_scale_arrays = true,
+     .largest_weight = FLT_MAX,
+     .type = WeightType::kU8, .scale_bytes = 4, .saved_version = 2, .family = KernelFamily::kDecoding,
+     .pack = pack_blocks, .codec = {read_nbits8, quantize_8, write_u8}},
 };
 // clang-format on
 

@@ -50,6 +50,8 @@ struct WeightFormat {
 
   bool is_source() const { return *element_type != '\0'; }
   bool has_blocks() const { return block_size > 0; }
+  // Of a source with scale arrays: how many zero points share a byte.
+  Index zero_points_per_byte() const { return type == WeightType::kU4 ? 2 : 1; }
   Index element_bytes() const { return has_blocks() ? 1 : bytes; }
   Index block_bytes(Index size) const { return size / block_size * bytes; }
   bool takes_block_size(Index size) const {

@@ -5,6 +5,12 @@
 
 namespace lw {
 
+// With the caller's own groups.
+inline Layer as_described(Layer layer, const LayerSource& source) {
+  layer.groups *= source.merged_groups;
+  return layer;
+}
+
 class WeightIndex {
  public:
   WeightIndex(const Layer& layer, const LayerSource& source) : layer_(layer), source_(source) {}

@@ -4,7 +4,7 @@
 //            the CPU has no such instruction (kHasDots), dwords are split into 16-bit pairs.
 //   Codes    The same for unsigned codes of kCodeBits times s8, for up to kBlockDepth terms.
 //   Int16    A pair of 16-bit inputs times a pair of weights, added to one lane in kPairParts.
-//   Bytes    Rounding, narrowing, widening and interleaving.
+//   Bytes    Rounding, narrowing, widening and interleaving, and a ByteTable of 256 entries.
 #pragma once
 
 #include "kernels/simd/native_integers.h"
@@ -39,6 +39,39 @@ LW_INLINE void store_bytes(Vector x, uint8_t* to, Index count) {
   } else {
     copy_few(bytes + kFirst, count, to);
   }
+}
+
+// x86's packs and unpacks stay within 128 bits. This moves every kStep-th lane next to each other.
+template <int kStep>
+LW_INLINE U32 gather_every(U32 x) {
+  if constexpr (kLanes == 4) {
+    return x;
+  } else {
+    constexpr int kRun = kLanes / kStep;
+    int32_t sources[kLanes];
+    LW_UNROLL
+    for (int i = 0; i < kLanes; ++i) sources[i] = i % kRun * kStep + i / kRun;
+    return view<U32>(permute(view<F32>(x), make_permutation(sources)));
+  }
+}
+
+// As narrow_in_blocks and interleave_in_blocks, but with the bytes in order.
+LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
+  return gather_every<4>(narrow_in_blocks(x, offset));
+}
+
+LW_INLINE void interleave_bytes(U32 (&x)[4]) {
+  LW_UNROLL
+  for (U32& each : x) each = gather_every<kLanes / 4>(each);
+  interleave_in_blocks(x);
+}
+
+// The first `count` of kLanes bytes, one to a lane.
+LW_INLINE U32 load_bytes(const uint8_t* from, Index count) {
+  if (__builtin_expect(count == kLanes, 1)) return load_bytes(from);
+  uint8_t bytes[kVectorBytes];
+  write(load_first_bytes(from, count), bytes);
+  return load_bytes(bytes);
 }
 
 // Every lane ends with the sum of all, or the largest as a signed number.

@@ -10,6 +10,11 @@ LW_INLINE U32 pinned(U32 x) {
   return x;
 }
 
+LW_INLINE F32 pinned(F32 x) {
+  __asm__ volatile("" : "+w"(x.raw));
+  return x;
+}
+
 LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
 
 using BlockDwords = int8x16_t;
@@ -154,7 +159,7 @@ LW_INLINE int16x8_t narrow_to_halves(U32 low, U32 high, int16_t offset) {
                     vdupq_n_s16(offset));
 }
 
-LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
+LW_INLINE U32 narrow_in_blocks(const U32 (&x)[4], int16_t offset) {
   return view<U32>(vqmovun_high_s16(vqmovun_s16(narrow_to_halves(x[0], x[1], offset)),
                                     narrow_to_halves(x[2], x[3], offset)));
 }
@@ -167,7 +172,7 @@ LW_INLINE U32 load_uint16(const uint8_t* from) {
   return view<U32>(vmovl_u16(read<uint16x4_t>(from)));
 }
 
-LW_INLINE void interleave_bytes(U32 (&x)[4]) {
+LW_INLINE void interleave_in_blocks(U32 (&x)[4]) {
   const uint8x16x2_t upper = vzipq_u8(view<uint8x16_t>(x[0]), view<uint8x16_t>(x[1]));
   const uint8x16x2_t lower = vzipq_u8(view<uint8x16_t>(x[2]), view<uint8x16_t>(x[3]));
   LW_UNROLL
@@ -182,6 +187,25 @@ LW_INLINE void interleave_bytes(U32 (&x)[4]) {
 LW_INLINE U32 load_bytes(const uint8_t* from) {
   return view<U32>(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(read<uint32_t>(from))))));
 }
+
+// A lookup takes 64 entries, and gives 0 for the places beyond them.
+class ByteTable {
+ public:
+  LW_INLINE explicit ByteTable(const uint8_t* entries)
+      : first_(vld1q_u8_x4(entries)),
+        second_(vld1q_u8_x4(entries + 64)),
+        third_(vld1q_u8_x4(entries + 128)),
+        fourth_(vld1q_u8_x4(entries + 192)) {}
+
+  LW_INLINE U32 at(U32 bytes) const {
+    const auto places = view<uint8x16_t>(bytes);
+    const uint8x16_t low = vqtbl4q_u8(first_, places) | vqtbl4q_u8(second_, places ^ 64);
+    return view<U32>(low | vqtbl4q_u8(third_, places ^ 128) | vqtbl4q_u8(fourth_, places ^ 192));
+  }
+
+ private:
+  uint8x16x4_t first_, second_, third_, fourth_;
+};
 
 LW_INLINE F32 load_f16(const uint8_t* from) { return F32(vcvt_f32_f16(read<float16x4_t>(from))); }
 

@@ -15,6 +15,7 @@ LW_INLINE U32 add_halves(U16 x) {
 }
 
 LW_INLINE U32 pinned(U32 x) { return x; }
+LW_INLINE F32 pinned(F32 x) { return x; }
 LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
 
 using DotSum = U32;
@@ -66,7 +67,7 @@ LW_INLINE U32 round_saturating(F32 x) {
   return round_to_integer(clamp(x, splat(-512), splat(512)));
 }
 
-LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
+LW_INLINE U32 narrow_in_blocks(const U32 (&x)[4], int16_t offset) {
   U8 bytes;
   LW_UNROLL
   for (int j = 0; j < 4; ++j) {
@@ -80,7 +81,7 @@ LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
 
 LW_INLINE U32 load_bytes(const uint8_t* from) { return U32{from[0], from[1], from[2], from[3]}; }
 
-LW_INLINE void interleave_bytes(U32 (&x)[4]) {
+LW_INLINE void interleave_in_blocks(U32 (&x)[4]) {
   uint8_t rows[4][kVectorBytes];
   __builtin_memcpy(rows, x, sizeof rows);
   for (int i = 0; i < 4; ++i) {
@@ -101,6 +102,21 @@ LW_INLINE U32 narrow_to_int16(U32 low, U32 high) {
 LW_INLINE U32 load_uint16(const uint8_t* from) {
   return __builtin_convertvector(read<Halves>(from), U32);
 }
+
+class ByteTable {
+ public:
+  LW_INLINE explicit ByteTable(const uint8_t* entries) : entries_(entries) {}
+
+  LW_INLINE U32 at(U32 bytes) const {
+    auto result = view<U8>(bytes);
+    LW_UNROLL
+    for (int i = 0; i < kVectorBytes; ++i) result[i] = entries_[result[i]];
+    return view<U32>(result);
+  }
+
+ private:
+  const uint8_t* entries_;
+};
 
 LW_INLINE F32 load_f16(const uint8_t* from) { return decode_f16(load_uint16(from)); }
 

@@ -30,6 +30,11 @@ LW_INLINE U32 pinned(U32 x) {
   return x;
 }
 
+LW_INLINE F32 pinned(F32 x) {
+  __asm__ volatile("" : "+v"(x.raw));
+  return x;
+}
+
 // Each even byte moves to the odd place after it; the even places are unspecified. It is a shuffle,
 // since the shifters are busy.
 LW_INLINE U32 raise_even_bytes(U32 x) { return view<U32>(LW_MM(alignr_epi8)(raw(x), raw(x), 15)); }
@@ -98,6 +103,16 @@ LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
 #endif
 }
 
+// Each pair of u8 times a pair of s8, in 16 bits that saturate.
+LW_INLINE U32 multiply_byte_pairs(U32 inputs, U32 weights) {
+  return view<U32>(LW_MM(maddubs_epi16)(raw(inputs), raw(weights)));
+}
+
+LW_INLINE bool has_bits(U32 x) {
+  const auto bits = hn::BitCast(Ints(), view<F32>(x));
+  return !hn::AllTrue(Ints(), bits == hn::Zero(Ints()));
+}
+
 template <int kLane>
 LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
   const U32 inputs = splat_bits(read<uint32_t>(a + kLane * kDotDepth));
@@ -142,26 +157,13 @@ LW_INLINE U32 round_saturating(F32 x) {
   return round_to_integer(view<F32>(bits < cap ? bits : cap));
 }
 
-// Packs and unpacks stay within 128 bits. This moves every kStep-th lane next to each other.
-template <int kStep>
-LW_INLINE U32 gather_every(U32 x) {
-  if constexpr (kLanes == 4) {
-    return x;
-  } else {
-    constexpr int kRun = kLanes / kStep;
-    int32_t sources[kLanes];
-    LW_UNROLL
-    for (int i = 0; i < kLanes; ++i) sources[i] = i % kRun * kStep + i / kRun;
-    return view<U32>(permute(view<F32>(x), make_permutation(sources)));
-  }
-}
-
-// The lanes of four vectors, plus `offset`, as bytes in order. They saturate to 0 and 255.
-LW_INLINE U32 narrow_to_bytes(const U32 (&x)[4], int16_t offset) {
+// The lanes of four vectors, plus `offset`, as bytes that saturate to 0 and 255. Each block of 128
+// bits takes that block of each vector in turn.
+LW_INLINE U32 narrow_in_blocks(const U32 (&x)[4], int16_t offset) {
   const Raw shift = LW_MM(set1_epi16)(offset);
   const Raw low = LW_MM(adds_epi16)(LW_MM(packs_epi32)(raw(x[0]), raw(x[1])), shift);
   const Raw high = LW_MM(adds_epi16)(LW_MM(packs_epi32)(raw(x[2]), raw(x[3])), shift);
-  return gather_every<4>(view<U32>(LW_MM(packus_epi16)(low, high)));
+  return view<U32>(LW_MM(packus_epi16)(low, high));
 }
 
 // The lanes of two vectors, which fit 16 bits, in order.
@@ -188,11 +190,10 @@ LW_INLINE U32 load_uint16(const uint8_t* from) {
 #endif
 }
 
-// Byte j of each vector goes to dword j, and the dwords fill the vectors in order.
-LW_INLINE void interleave_bytes(U32 (&x)[4]) {
-  Raw rows[4];
-  LW_UNROLL
-  for (int i = 0; i < 4; ++i) rows[i] = raw(gather_every<kLanes / 4>(x[i]));
+// Byte j of each vector goes to dword j. The dwords of a block of 128 bits fill that block of each
+// vector in turn.
+LW_INLINE void interleave_in_blocks(U32 (&x)[4]) {
+  const Raw rows[] = {raw(x[0]), raw(x[1]), raw(x[2]), raw(x[3])};
   const Raw low[] = {LW_MM(unpacklo_epi8)(rows[0], rows[1]),
                      LW_MM(unpacklo_epi8)(rows[2], rows[3])};
   const Raw high[] = {LW_MM(unpackhi_epi8)(rows[0], rows[1]),
@@ -217,6 +218,72 @@ LW_INLINE F32 load_f16(const uint8_t* from) {
   return F32{_mm512_maskz_cvtph_ps(0xFFFF, read<__m256i>(from))};
 #endif
 }
+
+#if LW_AVX512
+// Word i holds entries i and i + 128, since only words can be looked up across a whole vector.
+class ByteTable {
+ public:
+  LW_INLINE explicit ByteTable(const uint8_t* entries) {
+    LW_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const auto low = view<U16>(_mm512_cvtepu8_epi16(read<__m256i>(entries + 32 * i)));
+      const auto high = view<U16>(_mm512_cvtepu8_epi16(read<__m256i>(entries + 128 + 32 * i)));
+      words_[i] = view<Raw>(low | high << 8);
+    }
+  }
+
+  LW_INLINE U32 at(U32 bytes) const {
+    constexpr __mmask64 kOdd = 0xAAAAAAAAAAAAAAAA;
+    const U16 even = words_at(view<U16>(bytes));
+    const U16 odd = words_at(view<U16>(bytes) >> 8);
+    const Raw low = _mm512_mask_blend_epi8(kOdd, view<Raw>(even), view<Raw>(odd << 8));
+    const Raw high = _mm512_mask_blend_epi8(kOdd, view<Raw>(even >> 8), view<Raw>(odd));
+    return view<U32>(_mm512_mask_blend_epi8(_mm512_movepi8_mask(raw(bytes)), low, high));
+  }
+
+ private:
+  LW_INLINE U16 words_at(U16 places) const {
+    const Raw x = view<Raw>(places);
+    return view<U16>(_mm512_mask_blend_epi16(_mm512_test_epi16_mask(x, _mm512_set1_epi16(64)),
+                                             _mm512_permutex2var_epi16(words_[0], x, words_[1]),
+                                             _mm512_permutex2var_epi16(words_[2], x, words_[3])));
+  }
+
+  Raw words_[4];
+};
+#else
+// pshufb takes a row of 16 entries, and gives 0 for a negative place. Counting down by rows, a
+// place therefore meets its own row and all before it in its half, so each is kept as a difference.
+class ByteTable {
+ public:
+  LW_INLINE explicit ByteTable(const uint8_t* entries) {
+    U32 before{};
+    for (int i = 0; i < 16; ++i) {
+      U32 row;
+      LW_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane)
+        row[lane] = read<uint32_t>(entries + 16 * i + lane % 4 * 4);
+      rows_[i] = i % 8 == 0 ? row : row ^ before;
+      before = row;
+    }
+  }
+
+  LW_INLINE U32 at(U32 bytes) const {
+    U8 places = view<U8>(bytes) & 0x7F;
+    U32 low{};
+    U32 high{};
+    LW_UNROLL
+    for (int i = 0; i < 8; ++i, places -= 16) {
+      low ^= view<U32>(LW_MM(shuffle_epi8)(raw(rows_[i]), view<Raw>(places)));
+      high ^= view<U32>(LW_MM(shuffle_epi8)(raw(rows_[i + 8]), view<Raw>(places)));
+    }
+    return view<U32>(LW_MM(blendv_epi8)(raw(low), raw(high), raw(bytes)));
+  }
+
+ private:
+  U32 rows_[16];
+};
+#endif
 
 #if LW_AVX512
 LW_INLINE __mmask64 first_bytes(Index count) { return _bzhi_u64(~0ULL, count); }

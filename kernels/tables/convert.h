@@ -13,11 +13,17 @@ struct Rounding {
   bool is_signed;
 };
 
+// The bits of the largest magnitudes below 0 and above it. NaN's are larger than infinity's.
+struct FloatRange {
+  uint32_t below, above;
+};
+
 // `flip` is xor-ed into each byte: 0x80 turns s8 into u8 and back.
 struct ConvertKernels {
   void (*quantize)(const float* input, Index count, float scale, const Rounding&, uint8_t* output);
   void (*dequantize)(const uint8_t* input, Index count, float scale, const Rounding&,
                      float* output);
+  FloatRange (*find_range)(const float* input, Index count);
   // Each row to s8 within [-127, 127]. Its scale is NaN if any of its inputs is not finite.
   void (*quantize_rows)(const float* input, Index input_stride, Index rows, Index columns,
                         uint8_t flip, uint8_t* output, Index output_stride, float* scales);
@@ -38,6 +44,11 @@ struct ConvertKernels {
   void (*requantize)(const SumRows&, const ByteOutput&);
   // sums[j] -= row_sum * zero_points[j], in whole panels.
   void (*correct)(int32_t* sums, Index columns, int32_t row_sum, const int32_t* zero_points);
+  // A layer's two rows of initial sums differ by 128 times each column's weights. From them come
+  // those for an input whose zero point is `step` below the first row's. Both take whole panels.
+  void (*move_zero_point)(const int32_t* as_unsigned, const int32_t* as_signed, Index columns,
+                          int32_t step, int32_t* sums);
+  void (*rescale)(const float* scale, Index columns, float factor, float* result);  // It saturates.
 };
 
 }  // namespace lw

@@ -10,25 +10,43 @@ namespace lw {
 struct RepackedKernels {
   MacroKernel kernel;
   Index fewest_rows;
-  // A repacked panel takes this many times the bytes, and one more line.
+  // A repacked panel takes this many times the bytes, one more for each term, and a line.
   Index growth;
   // Takes the packed depth, and pads it to the kernel's step.
   void (*repack)(const uint8_t* panel, Index columns, Index depth, uint8_t* target);
+  // If set, it says from a sample of the weights whether the kernel would be fast. It is always
+  // right.
+  bool (*suits)(const uint8_t* panel, Index depth) = nullptr;
 };
 
-// Depthwise convolution along a row of pixels. A line of B gives each channel a dword of weights,
-// which meets that channel's own dword of inputs.
-struct Int8DepthwiseRow {
-  SumRows sums;             // A row is a pixel, and a column a channel.
-  const ByteOutput* bytes;  // If set, it takes the sums' place.
-  // Pixel i's dwords for line t start at inputs + i * input_stride + offsets[t].
-  const uint8_t* inputs;
+// A block of a depthwise convolution: rows of output pixels, which lie `width` pixels apart. A line
+// of B gives each channel a column of four rows of the window.
+struct Int8Depthwise {
+  Index rows, pixels, channels;
+  Index width;
+  ByteOutput bytes;  // If its rows are null, `sums` takes each row's pixels in turn.
+  SumRows sums;
+
+  // For each output row, or each pair if there is a `shift`: the input rows of its bands. Null ones
+  // are padding.
+  const uint8_t* const* inputs;
   Index input_stride;
-  const Index* offsets;
-  Index lines;
+  Index first_channel;
+  // Those under the windows: some padding, the image's from `first` on, and then more padding.
+  struct {
+    Index count, before, inside, first;
+  } columns;
+  Index stride;
+  uint8_t flip, filler;  // The filler has been flipped.
+
+  Index window_rows, taps;  // A tap is a column of the window.
+  Index bands;
+  Index shift;           // How many rows further down a pair's second window starts.
+  const Index* offsets;  // By band and tap: band * columns.count, and the tap's column.
   const uint8_t* b;
   Index b_stride;
   const int32_t* initial;
+  uint8_t* scratch;  // Four vectors for each band's columns, and eight for each of its taps.
 };
 
 struct Int8Kernels {
@@ -36,13 +54,14 @@ struct Int8Kernels {
   RepackedKernels few_columns;  // Within one panel. It sums across lanes, which integers allow.
   bool takes_signed_inputs;     // Else A is u8. B is always s8.
   // Null where the CPU multiplies bytes. Elsewhere it turns rows of bytes, in place, into 16-bit
-  // even and odd terms, which start a_stride / 2 apart, a multiple of kLineBytes.
+  // even and odd terms, which start a_stride / 2 apart, a multiple of kLineBytes. `row_terms` may
+  // be null.
   void (*widen)(uint8_t* a, Index a_stride, Index rows, Index depth, int32_t* row_terms);
   // Each panel is a group, whose inputs start a_panel_stride further on. It reads segments. Its
   // `multiply` is null where one panel already makes a wide enough tile.
   MacroKernel grouped;
-  void (*depthwise)(const Int8DepthwiseRow&);
-  bool depthwise_writes_bytes;
+  void (*depthwise)(const Int8Depthwise&);
+  Index band_rows;  // How many rows of the window it multiplies at once.
   void (*sum_columns)(const uint8_t* panel, Index depth, int32_t* sums);
 };
 

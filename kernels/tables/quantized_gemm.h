@@ -19,13 +19,16 @@ struct PrefetchPlan {
   Index passes = 0;
 };
 
-// Each byte is clamp(round(sum * scale + bias) + offset, low, high) ^ flip. The arrays are by
-// column, and neither may be null.
-struct ByteOutput {
+// A rounded number x becomes the byte clamp(x + offset, low, high) ^ flip.
+struct ByteRange {
+  uint8_t offset, low, high, flip;
+};
+
+// Of round(sum * scale + bias). The arrays are by column, and neither may be null.
+struct ByteOutput : ByteRange {
   StridedRows<uint8_t> rows;
   const float* scale;
   const float* bias;
-  uint8_t offset, low, high, flip;
 };
 
 // Sums in scratch memory, in rows of whole panels: int32 or float.

@@ -14,10 +14,12 @@ struct RowKernels;
 struct MathKernels;
 struct AxisKernels;
 struct ConvertKernels;
+struct ByteKernels;
 struct DecodingKernels;
 struct Int8Kernels;
 struct BlockwiseKernels;
 struct RepackedKernels;
+struct Int8WinogradKernels;
 struct Int16Kernels;
 
 struct Kernels {
@@ -29,10 +31,14 @@ struct Kernels {
   const MathKernels* math;
   const AxisKernels* axis;
   const ConvertKernels* convert;
+  const ByteKernels* bytes;
   const DecodingKernels* decoding;
   const Int8Kernels* int8;
   const BlockwiseKernels* blockwise;
-  const RepackedKernels* repacked;  // In int8.h. It may be null.
+  // These three may be null. The first two are in int8.h.
+  const RepackedKernels* repacked;
+  const RepackedKernels* byte_pairs;  // It takes A as bytes, where the tier's others widen it.
+  const Int8WinogradKernels* int8_winograd;
   const Int16Kernels* int16;
 };
 

@@ -187,7 +187,8 @@ TEST(FormulaArguments, AreRefusedByNameAndLeaveTheOutputAlone) {
   expect_refusal(lw_scatter(nullptr, &index), "indices");
   const lw_reduce_desc sum{sizeof sum, LW_REDUCE_SUM, 0, floats, {}, output};
   expect_refusal(lw_reduce(nullptr, &sum), "output");
-  const lw_resize_desc wider{sizeof wider, LW_RESIZE_LINEAR, 1, 0, 0, 0, 0, 0, floats, output};
+  const lw_resize_desc wider{sizeof wider, LW_RESIZE_LINEAR, 1,  0, 0, 0, 0, 0,
+                             floats,       output,           {}, {}};
   expect_refusal(lw_resize(nullptr, &wider), "axis");
 }
 

@@ -79,8 +79,9 @@ TEST_P(QuantizedConvAtScale, SeveralBoxesAndSlices) {
         shape.precision.has_tensor_zero_points = true;
         const QuantizedProblem problem(shape, random);
         const std::string_view isa = GetParam().name;
-        const bool has_dots = isa.ends_with("vnni") || isa.ends_with("dot");
-        EXPECT_EQ(problem.plan(context).kernel == std::string_view("int8-direct"), has_dots);
+        if (isa.ends_with("vnni") || isa.ends_with("dot")) {
+          EXPECT_STREQ(problem.plan(context).kernel, "int8-direct");
+        }
         for (const int64_t threads : {1, 3})
           expect_gathered_bits(problem, with_threads(threads), Edge::kEnd);
       }

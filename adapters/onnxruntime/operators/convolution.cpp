@@ -1,5 +1,6 @@
 // Convolutions, plain and transposed.
 #include "adapters/onnxruntime/operators/layer.h"
+#include "adapters/onnxruntime/operators/quantize.h"
 #include "adapters/onnxruntime/operators/window.h"
 #include "adapters/onnxruntime/run/calls.h"
 
@@ -43,26 +44,46 @@ void set_channels(lw_conv_desc& desc, const Sizes& weights) {
 }
 
 // Its sums have no terms, so zeros go through its ending.
-void run_without_pixels(Run& run, const lw_conv_desc& desc, const Floats& bias) {
+void run_without_pixels(Run& run, const lw_conv_desc& desc, const Floats& bias,
+                        const lw_encoding& output) {
   const Tensor zeros = Tensor::zeros(Type::kFloat, output_sizes(desc, run.input(0).sizes));
   const Tensor biases = Tensor::dense(bias.data(), Type::kFloat, {std::ssize(bias)});
-  run.give(evaluated(run,
-                     {zeros, bias.empty() ? zeros : along_channels(biases, zeros),
-                      run.has(kResidual) ? run.input(kResidual) : zeros},
-                     {step(LW_STEP_ADD, 1, 2), {LW_STEP_ACTIVATE, {3}, 0, desc.activation}}));
+  const Tensor result =
+      evaluated(run,
+                {zeros, bias.empty() ? zeros : along_channels(biases, zeros),
+                 run.has(kResidual) ? run.input(kResidual) : zeros},
+                {step(LW_STEP_ADD, 1, 2), {LW_STEP_ACTIVATE, {3}, 0, desc.activation}});
+  run.give(output.type == LW_TYPE_S32 ? as_type(run, result, Type::kInt32)
+                                      : quantized(run, result, output));
+}
+
+// As ConvInteger, whose third and fourth inputs are zero points.
+Tensor read_integer_formats(Run& run, lw_conv_desc& desc) {
+  const Type type = run.input(1).type;
+  require(is_byte(run.input(0).type) && is_byte(type), "an input is not int8 or uint8");
+  Tensor zero_points = run.temporary(type, {desc.output_channels});
+  copy(run, run.has(3) ? run.input(3) : Tensor::zeros(type, {}), zero_points);
+  lw_quantization& format = desc.quantization;
+  format.source_format = type == Type::kInt8 ? LW_WEIGHTS_S8 : LW_WEIGHTS_U8;
+  format.weight_zero_points = zero_points.data;
+  format.input = {static_cast<int32_t>(run.input(0).type), zero_point_at(run, 2), 1};
+  format.output.type = LW_TYPE_S32;
+  return zero_points;
 }
 
 // The weights come with each run, and would not repay Winograd's transform.
-void run_unpacked(Run& run, lw_conv_desc desc) {
-  const Tensor input = run.floats(0);
-  const Tensor given = run.floats(1);
+void run_unpacked(Run& run, lw_conv_desc desc, bool is_integer) {
+  const Tensor input = is_integer ? run.input(0) : run.floats(0);
+  const Tensor given = is_integer ? run.input(1) : run.floats(1);
   require(given.rank() == desc.window.rank + 2 &&
               std::equal(given.sizes.begin() + 2, given.sizes.end(), desc.window.kernel),
           "its weights do not have its kernel's shape");
   set_channels(desc, given.sizes);
   if (input.count() == 0 || given.count() == 0)
-    return run.give(Tensor::zeros(Type::kFloat, output_sizes(desc, input.sizes)));
+    return run.give(
+        Tensor::zeros(is_integer ? Type::kInt32 : Type::kFloat, output_sizes(desc, input.sizes)));
   const Tensor weights = as_dense(run, given, row_major(given.rank()));
+  const Tensor zero_points = is_integer ? read_integer_formats(run, desc) : Tensor{};
   desc.weights = weights.data;
   desc.algorithm = LW_CONV_DIRECT;
   run.give(run_layer(run, Layer(desc), input));
@@ -70,15 +91,16 @@ void run_unpacked(Run& run, lw_conv_desc desc) {
 
 void own_convolution(Site& site) {
   const Node& node = site.node;
-  site.require_reals(1, kWeights);
   lw_conv_desc desc = describe_conv(node);
   desc.activation = node.activation();
-  if (site.flag("is_unpacked")) return site.run([desc](Run& run) { run_unpacked(run, desc); });
-  site.run([desc, layer = packed_layer(site), bias = node.floats("bias")](Run& run) {
+  const lw_encoding output = node.encoding(kOutput);
+  if (site.flag("is_unpacked"))
+    return site.run([=](Run& run) { run_unpacked(run, desc, output.type == LW_TYPE_S32); });
+  site.run([desc, output, layer = packed_layer(site), bias = node.floats("bias")](Run& run) {
     require(layer != nullptr, "it was not packed");
-    const Tensor input = run.floats(0);
+    const Tensor input = layer_input(run, *layer);
     if (input.count() == 0 && input.rank() > 1 && input.sizes[1] == desc.input_channels)
-      return run_without_pixels(run, desc, bias);
+      return run_without_pixels(run, desc, bias, output);
     run_with_residual(run, *layer, input, desc.activation.kind != LW_ACTIVATION_NONE);
   });
 }
@@ -132,8 +154,7 @@ Attributes read_convolution(Site& site) {
   return attributes;
 }
 
-Term convolved(Site& site) {
-  site.require_reals(2);
+Attributes checked_convolution(Site& site) {
   Node own;
   own.attributes = read_convolution(site);
   const lw_conv_desc desc = describe_conv(own);
@@ -144,17 +165,38 @@ Term convolved(Site& site) {
   refuse_negative_pads(desc.window);
   if (desc.groups > 1 && !site.graph.is_part) refuse_if_thin(site.value(0).declared());
   require_support(lw_conv_packed_size, desc);
+  return own.attributes;
+}
+
+Term convolved(Site& site) {
+  site.require_reals(2);
   const Term x = site.input(0);
   const Term weights = site.input(1);
   Term result = site.add(
-      kConv, site.value(1).is_constant ? std::vector{x, Term(), weights} : std::vector{x, weights},
-      own.attributes);
+      kConv, site.value(1).is_constant ? layer_inputs(x, {weights}) : std::vector{x, weights},
+      checked_convolution(site));
   if (!site.node.integers("output_shape").empty())
     result = site.add(kCrop, {result}, site.node.attributes);
   return site.has(2) ? by_channel(LW_STEP_ADD, {result, site.input(2)}) : result;
 }
 
 void convolution(Site& site) { site.give(convolved(site)); }
+
+void integer_convolution(Site& site) {
+  refuse_unless(is_byte(site.value(0).type) && is_byte(site.value(1).type),
+                "an input is not int8 or uint8");
+  Attributes attributes = checked_convolution(site);
+  const Sizes weights = site.value(1).declared();
+  const int64_t zero_points = site.has(3) ? site.value(3).count() : 1;
+  if (site.value(1).is_constant && (zero_points == 1 || zero_points == weights[0]))
+    return site.give(add_integer_layer(site, kConv, attributes));
+  refuse_unless(element_count(weights.from(1)) <= LW_MAX_INT8_DEPTH_WITH_WEIGHT_ZERO_POINTS,
+                "its sums have so many terms that they could overflow");
+  attributes["is_unpacked"] = int64_t{1};
+  site.give(site.add(kConv, {site.input(0), site.input(1), site.optional(2), site.optional(3)},
+                     attributes, Type::kInt32));
+  site.last_added().set_encoding(kOutput, {LW_TYPE_S32, 0, 0});
+}
 
 void fused_convolution(Site& site) {
   const Term sum = site.has(3) ? convolved(site) + site.input(3) : convolved(site);
@@ -174,6 +216,7 @@ void fused_convolution(Site& site) {
 
 constexpr Operator kOperators[] = {
     {"Conv", 22, Work::kHeavy, convolution},
+    {"ConvInteger", 10, Work::kHeavy, integer_convolution},
     {"ConvTranspose", 22, Work::kHeavy, convolution},
     {"com.microsoft.FusedConv", 1, Work::kHeavy, fused_convolution},
     {kConv, 1, Work::kHeavy, own_convolution},

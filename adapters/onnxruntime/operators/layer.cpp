@@ -1,5 +1,8 @@
 #include "adapters/onnxruntime/operators/layer.h"
 
+#include <cmath>
+
+#include "adapters/onnxruntime/operators/quantize.h"
 #include "adapters/onnxruntime/run/calls.h"
 
 namespace lanewise::onnx {
@@ -18,6 +21,7 @@ class LayerCall {
       reject("its input is " + to_text(input.sizes) + ", but it takes " +
              std::to_string(info.input_channels) + " channels");
     }
+    type = static_cast<Type>(info.output.type);
     order = with_innermost(rank, channel_axis);
     input_ = as_rows(run, input, order);
     desc_.batch = element_count(std::span(input.sizes).first(channel_axis));
@@ -30,7 +34,23 @@ class LayerCall {
     std::copy_n(layer.plan(desc_, run.context()).output_size, info.rank, sizes.end() - info.rank);
   }
 
-  Tensor temporary() const { return run_.temporary(Type::kFloat, sizes, order); }
+  Tensor temporary() const { return run_.temporary(type, sizes, order); }
+  Tensor place() const { return run_.place(sizes, order, type); }
+
+  // Takes the input's encoding from the operation's inputs, if it has it there. False if its scale
+  // is NaN.
+  bool read_encoding() {
+    if (!run_.has(kInputScale) && !run_.has(kInputZeroPoint)) return true;
+    encoding_ = layer_.info().input;
+    if (run_.has(kInputZeroPoint)) encoding_.zero_point = zero_point_at(run_, kInputZeroPoint);
+    if (const Tensor scale = run_.floats(kInputScale); scale.is_present()) {
+      require(scale.count() == 1, "its input's scale is not one number");
+      encoding_.scale = *scale.floats();
+    }
+    if (std::isnan(encoding_.scale)) return false;
+    desc_.input_encoding = &encoding_;
+    return true;
+  }
 
   Tensor into(const Tensor& output, const Tensor& residual = {}) const {
     if (output.count() == 0) return output;
@@ -61,6 +81,7 @@ class LayerCall {
 
   Sizes sizes;
   Order order;
+  Type type;
 
  private:
   int64_t stride_of(const Tensor& tensor) const { return tensor.row_stride(order).value_or(0); }
@@ -68,10 +89,53 @@ class LayerCall {
   Run& run_;
   const Layer& layer_;
   Tensor input_;
+  lw_encoding encoding_ = {};
   lw_run_desc desc_ = make<lw_run_desc>();
 };
 
 }  // namespace
+
+std::vector<Term> layer_inputs(const Term& x, const std::vector<Term>& weights) {
+  std::vector<Term> inputs{x};
+  inputs.resize(kWeights);
+  inputs.insert(inputs.end(), weights.begin(), weights.end());
+  return inputs;
+}
+
+Term add_integer_layer(Site& site, const char* type, Attributes attributes) {
+  const float one = 1;
+  const auto encoding =
+      constant_encoding(site.graph, site.value(0).type,
+                        site.graph.add_constant(Type::kFloat, {}, &one), site.node.input(2));
+  std::vector<Term> inputs = layer_inputs(site.input(0), {site.input(1), Term(), site.optional(3)});
+  if (!encoding) inputs[kInputZeroPoint] = site.input(2);
+  attributes["is_coded"] = int64_t{1};
+  const Term sums = site.add(type, inputs, std::move(attributes), Type::kInt32);
+  Node& layer = site.last_added();
+  layer.set_encoding(
+      kInput, encoding.value_or(lw_encoding{static_cast<int32_t>(site.value(0).type), 0, 1}));
+  layer.set_encoding(kOutput, {LW_TYPE_S32, 0, 0});
+  refuse_unless(sums_fit_int32(site.graph, layer),
+                "its sums have so many terms that they could overflow");
+  return sums;
+}
+
+bool sums_fit_int32(const Graph& graph, const Node& layer) {
+  const Value& codes = graph.values[layer.inputs[kWeights]];
+  const int64_t outputs =
+      layer.type == kDense ? layer.integer("N") : describe_conv(layer).output_channels;
+  bool is_symmetric = codes.type == Type::kInt8;
+  if (const ValueId id = layer.input(kZeroPoints); is_symmetric && id != kNone)
+    is_symmetric =
+        std::ranges::count(graph.values[id].elements<int8_t>(), 0) == graph.values[id].count();
+  return codes.count() / outputs <=
+         (is_symmetric ? LW_MAX_INT8_DEPTH : LW_MAX_INT8_DEPTH_WITH_WEIGHT_ZERO_POINTS);
+}
+
+Tensor layer_input(Run& run, const Layer& layer) {
+  const int32_t type = layer.info().input.type;
+  return type == LW_TYPE_F32 ? run.floats(0) : bytes_at(run, 0, type);
+}
 
 const Layer* packed_layer(const Site& site) {
   const int64_t index = site.node.integer("layer", kNone);
@@ -81,19 +145,27 @@ const Layer* packed_layer(const Site& site) {
 
 Tensor run_layer(Run& run, const Layer& layer, const Tensor& input, bool is_final) {
   const LayerCall call(run, layer, input);
-  return call.into(is_final ? run.place(call.sizes, call.order) : call.temporary());
+  return call.into(is_final ? call.place() : call.temporary());
 }
 
 void run_with_residual(Run& run, const Layer& layer, const Tensor& input, bool has_activation) {
-  if (!run.has(kResidual)) return run.give(run_layer(run, layer, input));
-  const LayerCall call(run, layer, input);
+  LayerCall call(run, layer, input);
+  if (!call.read_encoding()) {
+    const Sizes sizes =
+        run.has(kResidual) ? broadcast_sizes(call.sizes, run.input(kResidual).sizes) : call.sizes;
+    const Tensor output = run.temporary(call.type, sizes);
+    copy(run, Tensor::of(NAN), output);
+    return run.give(output);
+  }
+  if (!run.has(kResidual)) return run.give(call.into(call.place()));
+  require(call.type == Type::kFloat, "only a layer of floats takes a residual");
   const bool is_spare = run.can_overwrite(kResidual);
   const Tensor given = run.floats(kResidual);
   if (given.sizes == call.sizes ||
       (has_activation && broadcast_sizes(call.sizes, given.sizes) == call.sizes)) {
     const Tensor residual = as_rows(run, given.broadcast(call.sizes), call.order);
     // Adding in place keeps one tensor fewer in the cache.
-    return run.give(call.into(is_spare ? residual : run.place(call.sizes, call.order), residual));
+    return run.give(call.into(is_spare ? residual : call.place(), residual));
   }
   const Sizes sizes = broadcast_sizes(call.sizes, given.sizes);
   const Tensor output = run.place(

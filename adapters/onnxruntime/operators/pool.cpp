@@ -1,5 +1,6 @@
 // Pools. A layer without weights is quick to make, so each run makes one for its channels.
 #include "adapters/onnxruntime/operators/layer.h"
+#include "adapters/onnxruntime/operators/quantize.h"
 #include "adapters/onnxruntime/operators/window.h"
 #include "adapters/onnxruntime/run/calls.h"
 
@@ -108,13 +109,31 @@ Tensor pool_thin(Run& run, const lw_pool_desc& whole, Tensor image) {
   return image;
 }
 
+// A maximum of bytes needs no encoding, and so has a plain one.
+lw_pool_desc describe_pool(Site& site, int32_t kind) {
+  auto desc = make<lw_pool_desc>();
+  desc.kind = kind;
+  desc.channels = 1;
+  desc.input = site.node.encoding(kInput);
+  desc.output = site.node.encoding(kOutput);
+  const Type type = site.value(0).type;
+  if (kind == LW_POOL_MAX && is_byte(type))
+    desc.input = desc.output = {static_cast<int32_t>(type), 0, 1};
+  if (desc.input.type == LW_TYPE_F32) site.real(0);
+  return desc;
+}
+
+Tensor pool_input(Run& run, const lw_pool_desc& desc) {
+  return desc.input.type == LW_TYPE_F32 ? run.floats(0) : bytes_at(run, 0, desc.input.type);
+}
+
 struct Pool {
   lw_pool_desc given;
   bool counts_overhang;  // An average's divisor includes taps beyond the pads.
   std::string name;
 
   void operator()(Run& run) const {
-    const Tensor input = run.floats(0);
+    const Tensor input = pool_input(run, given);
     lw_pool_desc desc = given;
     lw_window& window = desc.window;
     require(input.rank() == window.rank + 2, "its input has the wrong number of axes");
@@ -136,20 +155,18 @@ struct Pool {
     }
     require(std::ranges::min(sizes) >= 0, "its input is smaller than its window");
     if (input.count() == 0 || element_count(sizes) == 0)
-      return run.give(Tensor::zeros(Type::kFloat, sizes));
-    run.give(desc.channels < kFewestChannels ? pool_thin(run, desc, input)
-                                             : run_layer(run, Layer(desc), input));
+      return run.give(quantized(run, Tensor::zeros(Type::kFloat, sizes), desc.output));
+    run.give(desc.channels < kFewestChannels && input.type == Type::kFloat
+                 ? pool_thin(run, desc, input)
+                 : run_layer(run, Layer(desc), input));
   }
 };
 
 template <int64_t kKind>
 void pool(Site& site) {
   const Node& node = site.node;
-  site.real(0);
   site.require_at_most(1);
-  auto desc = make<lw_pool_desc>();
-  desc.kind = kKind;
-  desc.channels = 1;
+  lw_pool_desc desc = describe_pool(site, kKind);
   desc.window = read_window(node, node.integers("kernel_shape"));
   desc.ceil_mode = site.flag("ceil_mode") && desc.window.padding == LW_PADDING_EXPLICIT ? 1 : 0;
   desc.count_padding = site.flag("count_include_pad") ? 1 : 0;
@@ -159,10 +176,28 @@ void pool(Site& site) {
   site.run(Pool{desc, node.version < 19, node.name});
 }
 
+// With channels in the lanes. The images have some pixels.
+Tensor pool_pixels(Run& run, lw_pool_desc desc, const Tensor& images) {
+  const Sizes outer = images.sizes.before(2);
+  desc.channels = outer[1];
+  desc.global = desc.window.rank = 1;
+  const Tensor pixels = as_reshaped(run, images, outer.then({element_count(images.sizes.from(2))}));
+  return as_reshaped(run, run_layer(run, Layer(desc), pixels, false),
+                     outer.then(Sizes(images.rank() - 2, 1)));
+}
+
 template <int64_t kKind>
 void global_pool(Site& site) {
-  site.real(0);
-  site.run([](Run& run) { run.give(pool_globally(run, kKind, run.floats(0))); });
+  site.run([given = describe_pool(site, kKind)](Run& run) {
+    const Tensor images = pool_input(run, given);
+    const int64_t pixels = images.rank() < 2 ? 0 : element_count(images.sizes.from(2));
+    if (images.type == Type::kFloat || images.count() == 0 || pixels == 0 ||
+        pixels > LW_MAX_BYTE_POOL_TAPS) {
+      const Tensor floats = pool_globally(run, kKind, dequantized(run, images, given.input));
+      return run.give(quantized(run, floats, given.output));
+    }
+    run.give(pool_pixels(run, given, images));
+  });
 }
 
 constexpr Operator kOperators[] = {
@@ -179,17 +214,16 @@ Tensor pool_globally(Run& run, int64_t kind, const Tensor& images) {
   require(rank >= 2, "its input has too few axes");
   const Sizes sizes = images.sizes.before(2).then(Sizes(rank - 2, 1));
   if (images.count() == 0) return Tensor::zeros(Type::kFloat, sizes);
-  const Tensor pixels =
-      as_reshaped(run, images, images.sizes.before(2).then({element_count(images.sizes.from(2))}));
-  if (images.sizes[1] < kFewestChannels || images.strides[1] != 1)
+  if (images.sizes[1] < kFewestChannels || images.strides[1] != 1) {
+    const Tensor pixels = as_reshaped(
+        run, images, images.sizes.before(2).then({element_count(images.sizes.from(2))}));
     return as_reshaped(
         run, reduced(run, kind == LW_POOL_MAX ? LW_REDUCE_MAXIMUM : LW_REDUCE_MEAN, pixels, {2}),
         sizes);
+  }
   auto desc = make<lw_pool_desc>();
   desc.kind = kind;
-  desc.channels = images.sizes[1];
-  desc.global = desc.window.rank = 1;
-  return as_reshaped(run, run_layer(run, Layer(desc), pixels, false), sizes);
+  return pool_pixels(run, desc, images);
 }
 
 std::span<const Operator> pool_operators() { return kOperators; }

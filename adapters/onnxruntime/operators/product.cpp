@@ -1,5 +1,5 @@
 // The product of two tensors, neither of which is packed.
-#include "adapters/onnxruntime/operators/site.h"
+#include "adapters/onnxruntime/operators/quantize.h"
 #include "adapters/onnxruntime/run/calls.h"
 
 namespace lanewise::onnx {
@@ -20,14 +20,24 @@ Tensor as_matrices(Run& run, const Tensor& tensor) {
   return as_dense(run, tensor, row_major(tensor.rank()));
 }
 
-// All three have the same batch axes, of which a call takes the last two.
-void multiply(Run& run, const Tensor& a, const Tensor& b, const Tensor& c) {
+// All three have the same batch axes, of which a call takes the last two. `desc` has the encodings.
+void multiply(Run& run, lw_matmul_desc desc, const Tensor& a, const Tensor& b, const Tensor& c) {
   if (c.count() == 0) return;
   if (c.rank() > 4) {
-    for (int64_t i = 0; i < c.sizes[0]; ++i) multiply(run, a.at(0, i), b.at(0, i), c.at(0, i));
+    for (int64_t i = 0; i < c.sizes[0]; ++i)
+      multiply(run, desc, a.at(0, i), b.at(0, i), c.at(0, i));
     return;
   }
-  auto desc = make<lw_matmul_desc>();
+  // So many bytes could overflow one call's sums.
+  if (const int64_t k = a.sizes.back();
+      is_byte(a.type) && k > LW_MAX_INT8_DEPTH_WITH_WEIGHT_ZERO_POINTS) {
+    const int64_t last = a.rank() - 1;
+    const Tensor rest = run.temporary(c.type, c.sizes);
+    multiply(run, desc, a.sliced(last, 0, k / 2), b.sliced(last - 1, 0, k / 2), c);
+    multiply(run, desc, a.sliced(last, k / 2, k - k / 2), b.sliced(last - 1, k / 2, k - k / 2),
+             rest);
+    return evaluate(run, {c, rest}, {step(LW_STEP_ADD, 0, 1)}, c);
+  }
   desc.m = rows_of(c);
   desc.n = c.sizes.back();
   desc.k = a.sizes.back();
@@ -49,12 +59,25 @@ void multiply(Run& run, const Tensor& a, const Tensor& b, const Tensor& c) {
       [&] { return plan(desc, run.context()); });
 }
 
+// As MatMulInteger's, the third and fourth inputs are the zero points of int32 sums.
+Tensor operand(Run& run, size_t input, bool gives_integers, lw_encoding& encoding) {
+  if (gives_integers)
+    encoding = {static_cast<int32_t>(run.input(input).type), zero_point_at(run, input + 2), 1};
+  return encoding.type == LW_TYPE_F32 && !gives_integers ? run.floats(input)
+                                                         : bytes_at(run, input, encoding.type);
+}
+
 void product(Site& site) {
-  site.require_reals(2);
-  site.run([transposes_a = site.flag("transA"), transposes_b = site.flag("transB"),
+  auto given = make<lw_matmul_desc>();
+  given.a_encoding = site.node.encoding(kInput);
+  given.b_encoding = site.node.encoding(kOther);
+  given.c_encoding = site.node.encoding(kOutput);
+  site.run([given, transposes_a = site.flag("transA"), transposes_b = site.flag("transB"),
             is_gemm = site.flag("is_gemm")](Run& run) {
-    Tensor a = run.floats(0);
-    Tensor b = run.floats(1);
+    lw_matmul_desc desc = given;
+    const auto type = static_cast<Type>(desc.c_encoding.type);
+    Tensor a = operand(run, 0, type == Type::kInt32, desc.a_encoding);
+    Tensor b = operand(run, 1, type == Type::kInt32, desc.b_encoding);
     require(a.rank() > 0 && b.rank() > 0, "an operand has too few axes");
     if (is_gemm) a = a.with_rank(2);
     require(!is_gemm || (a.rank() == 2 && b.rank() == 2), "an operand is not a matrix");
@@ -73,8 +96,8 @@ void product(Site& site) {
     if (is_b_vector) sizes.erase(sizes.size() - 1);
     const bool has_gaps = run.variable().seat != kNone;
     const Tensor output =
-        has_gaps ? run.temporary(Type::kFloat, sizes) : run.place(sizes, row_major(sizes.size()));
-    multiply(run, a.broadcast(batch.then({rows_of(a), depth})),
+        has_gaps ? run.temporary(type, sizes) : run.place(sizes, row_major(sizes.size()), type);
+    multiply(run, desc, a.broadcast(batch.then({rows_of(a), depth})),
              b.broadcast(batch.then({depth, b.sizes.back()})), as_reshaped(run, output, matrices));
     run.give(output);
   });

@@ -1,7 +1,7 @@
 // Resize, one axis after another.
 #include <cmath>
 
-#include "adapters/onnxruntime/operators/site.h"
+#include "adapters/onnxruntime/operators/quantize.h"
 #include "adapters/onnxruntime/run/calls.h"
 
 namespace lanewise::onnx {
@@ -68,13 +68,15 @@ void Resize::measure(Run& run, Sizes& sizes, Floats& scales) const {
 }
 
 void Resize::operator()(Run& run) const {
-  Tensor image = run.floats(0);
+  lw_encoding encoding = desc.input_encoding;
+  Tensor image = encoding.type == LW_TYPE_F32 ? run.floats(0) : bytes_at(run, 0, encoding.type);
   Sizes sizes = image.sizes;
   Floats scales(sizes.size(), 1);
   measure(run, sizes, scales);
-  if (sizes == image.sizes) return run.give(image);
+  if (sizes == image.sizes)
+    return run.give(quantized(run, dequantized(run, image, encoding), desc.output_encoding));
   const Order order = image.is_row_major() ? row_major(image.rank()) : image.order();
-  const Tensor output = run.place(sizes, order);
+  const Tensor output = run.place(sizes, order, static_cast<Type>(desc.output_encoding.type));
   if (output.count() == 0) return run.give(output);
   image = as_rows(run, image, order);
 
@@ -88,11 +90,16 @@ void Resize::operator()(Run& run) const {
     }
   }
   for (const int64_t axis : passes) {
-    const Tensor result =
-        axis == passes.back()
-            ? output
-            : run.temporary(Type::kFloat, image.sizes.with(axis, sizes[axis]), order);
     lw_resize_desc call = desc;
+    call.input_encoding = encoding;
+    // Bytes would be rounded again between the axes, unless they are only moved.
+    if (axis != passes.back())
+      call.output_encoding = desc.kind == LW_RESIZE_NEAREST ? encoding : lw_encoding{};
+    encoding = call.output_encoding;
+    const Tensor result = axis == passes.back()
+                              ? output
+                              : run.temporary(static_cast<Type>(encoding.type),
+                                              image.sizes.with(axis, sizes[axis]), order);
     call.scale = scales[axis];
     if (is_early) call.rounding = scales[axis] < 1 ? LW_ROUND_UP : LW_ROUND_DOWN;
     in_pieces<2>({result, image}, axis, [&](const auto& pieces, int64_t along) {
@@ -107,7 +114,6 @@ void Resize::operator()(Run& run) const {
 }
 
 void resize(Site& site) {
-  site.real(0);
   const Node& node = site.node;
   refuse_unless(node.integer("antialias") == 0, "it antialiases");
   Resize kernel;
@@ -118,6 +124,11 @@ void resize(Site& site) {
       choice(site, "keep_aspect_ratio_policy", "stretch", {"stretch", "not_larger", "not_smaller"});
   lw_resize_desc& desc = kernel.desc;
   desc.kind = choice(site, "mode", "nearest", {"nearest", "linear", "cubic"});
+  desc.input_encoding = node.encoding(kInput);
+  desc.output_encoding = node.encoding(kOutput);
+  if (const Type type = site.value(0).type; is_byte(type) && desc.kind == LW_RESIZE_NEAREST)
+    desc.input_encoding = desc.output_encoding = {static_cast<int32_t>(type), 0, 1};
+  if (desc.input_encoding.type == LW_TYPE_F32) site.real(0);
   desc.placement = choice(
       site, "coordinate_transformation_mode", kernel.is_early ? "asymmetric" : "half_pixel",
       {"half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"});

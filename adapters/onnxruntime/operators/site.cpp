@@ -9,8 +9,9 @@ const std::map<std::string_view, Operator>& all_operators() {
     for (const std::span<const Operator> table :
          {attention_operators(), microsoft_attention_operators(), convolution_operators(),
           dense_operators(), elementwise_operators(), indexing_operators(), joining_operators(),
-          norm_operators(), pool_operators(), product_operators(), reduction_operators(),
-          resize_operators(), rotary_operators(), shape_operators()}) {
+          norm_operators(), pool_operators(), product_operators(), qlinear_operators(),
+          quantize_operators(), reduction_operators(), resize_operators(), rotary_operators(),
+          shape_operators()}) {
       for (const Operator& row : table) all.emplace(row.type, row);
     }
     return all;

@@ -20,6 +20,10 @@ constexpr const char* kMoments = "lanewise.Moments";
 constexpr const char* kAttention = "lanewise.Attention";
 constexpr const char* kPackedAttention = "lanewise.PackedAttention";
 constexpr const char* kToken = "lanewise.Token";
+constexpr const char* kQuantize = "lanewise.Quantize";
+constexpr const char* kDequantize = "lanewise.Dequantize";
+constexpr const char* kLookup = "lanewise.Lookup";
+constexpr const char* kByteBinary = "lanewise.ByteBinary";
 
 // Says why a node is left to the engine.
 struct Refusal : std::invalid_argument {
@@ -132,6 +136,8 @@ std::span<const Operator> joining_operators();
 std::span<const Operator> norm_operators();
 std::span<const Operator> pool_operators();
 std::span<const Operator> product_operators();
+std::span<const Operator> qlinear_operators();
+std::span<const Operator> quantize_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> rotary_operators();

@@ -112,6 +112,34 @@ bool absorb_reshape(const Graph& graph, Node& dense, const Node& reshape) {
   return true;
 }
 
+bool is_dynamic_scale(const Graph& graph, ValueId id) {
+  const NodeId producer = graph.values[id].producer;
+  return producer != kNone && graph.nodes[producer].type == "DynamicQuantizeLinear" &&
+         graph.nodes[producer].output(1) == id;
+}
+
+// The factor is the scale of a DynamicQuantizeLinear, perhaps times the weights' own.
+bool absorb_dynamic_scale(const Graph& graph, Node& layer, ValueId factor, const Channels& channels,
+                          bool is_bare) {
+  if (layer.encoding(kInput).scale != 1 || layer.inputs[kInputScale] != kNone ||
+      !layer.floats("bias").empty())
+    return false;
+  layer.inputs[kInputScale] = factor;
+  if (is_dynamic_scale(graph, factor)) return true;
+  const NodeId producer = graph.values[factor].producer;
+  if (producer == kNone || is_bare) return false;
+  const Node& product = graph.nodes[producer];
+  if (product.type != kStep || product.integer("kind") != LW_STEP_MULTIPLY ||
+      product.integer("by_channel") != 0)
+    return false;
+  const size_t first = is_dynamic_scale(graph, product.inputs[0]) ? 0 : 1;
+  const Value& constant = graph.values[product.inputs[1 - first]];
+  const Floats scale = for_each_channel(constant, channels, false);
+  layer.inputs[kInputScale] = product.inputs[first];
+  return is_dynamic_scale(graph, product.inputs[first]) && !scale.empty() &&
+         (layer.type == kConv || constant.rank() <= 1) && append(layer, channels.count, scale, {});
+}
+
 bool absorb_arithmetic(const Graph& graph, Node& layer, const Node& next, bool is_bare) {
   const int64_t kind = next.integer("kind");
   const bool is_by_channel = next.integer("by_channel") != 0;
@@ -136,10 +164,11 @@ bool absorb_arithmetic(const Graph& graph, Node& layer, const Node& next, bool i
     return kind == LW_STEP_ADD ? append(layer, channels.count, {}, constant)
                                : append(layer, channels.count, constant, {});
   }
+  if (kind == LW_STEP_MULTIPLY)
+    return !is_by_channel && absorb_dynamic_scale(graph, layer, id, channels, is_bare);
   layer.inputs[kResidual] = id;
   const Value& output = graph.values[layer.outputs[0]];
-  return kind == LW_STEP_ADD && !is_by_channel &&
-         (look_alike(output, other) || !output.shape || !other.shape);
+  return !is_by_channel && (look_alike(output, other) || !output.shape || !other.shape);
 }
 
 // A norm takes a scale and then a bias, and copes with any shapes.
@@ -160,8 +189,18 @@ bool absorb_into_norm(const Graph& graph, Node& norm, const Node& next) {
 // `next` is the only reader of the host's output. On failure, the host is left half changed.
 bool absorb(const Graph& graph, Node& host, const Node& next, const std::set<ValueId>& bare) {
   if (host.type == kNorm) return absorb_into_norm(graph, host, next);
-  if (host.input(kWeights) == kNone || host.activation().kind != LW_ACTIVATION_NONE) return false;
+  if (host.input(kWeights) == kNone) return false;
   const bool is_bare = bare.contains(host.inputs[kWeights]);
+  if (const int32_t type = host.encoding(kOutput).type; type != LW_TYPE_F32) {
+    host.set_encoding(kOutput, {});
+    return type == LW_TYPE_S32 && next.type == kStep && next.integer("kind") == LW_STEP_TO_FLOAT;
+  }
+  if (next.type == kQuantize) {
+    host.set_encoding(kOutput, next.encoding(kOutput));
+    return !is_bare && host.encoding(kInput).type != LW_TYPE_F32 &&
+           host.inputs[kResidual] == kNone && host.inputs[kInputScale] == kNone;
+  }
+  if (host.activation().kind != LW_ACTIVATION_NONE) return false;
   if (next.type == kStep && next.integer("kind") == LW_STEP_ACTIVATE) {
     host.set_activation(next.activation());
     return !is_bare && may_activate(graph, host);

@@ -1,6 +1,7 @@
 // Packs the layers' weights, all in one block of memory.
 #include "adapters/onnxruntime/memory.h"
 #include "adapters/onnxruntime/operators/layer.h"
+#include "adapters/onnxruntime/rewrite/coded_weights.h"
 #include "adapters/onnxruntime/rewrite/rewrite.h"
 #include "adapters/onnxruntime/run/calls.h"
 
@@ -17,13 +18,14 @@ class Source {
         reads_(reads),
         scale_(node.floats("scale")),
         bias_(node.floats("bias")) {
+    if (node.integer("is_coded") != 0) coded_.emplace(graph, node, reads);
     if (node.type == kDense) {
-      desc = completed(dense());
+      desc = completed(coded_ ? describe_dense(node) : dense());
       return;
     }
     lw_conv_desc conv = describe_conv(node);
     conv.algorithm = algorithm;
-    conv.weights = elements(kWeights, Type::kFloat);
+    if (!coded_) conv.weights = elements(kWeights, Type::kFloat);
     desc = completed(conv);
   }
 
@@ -32,7 +34,7 @@ class Source {
  private:
   const Value& value(size_t input) const { return graph_.values[node_.inputs[input]]; }
 
-  // In that type. Joined 4-bit layers each add their own, since it lies by output channel.
+  // In that type. Joined layers of blocks each add their own, since it lies by output channel.
   const void* elements(size_t first, Type type) {
     constexpr size_t kEach = kZeroPoints + 1 - kWeights;
     if (!reads_ || (value(first).type == type && first + kEach >= node_.inputs.size()))
@@ -51,7 +53,8 @@ class Source {
   }
 
   template <class Desc>
-  Desc completed(Desc own) const {
+  Desc completed(Desc own) {
+    if (coded_) coded_->describe(own);
     own.name = layer_name(node_.name);
     own.scale = scale_.empty() ? nullptr : scale_.data();
     own.bias = bias_.empty() ? nullptr : bias_.data();
@@ -81,7 +84,7 @@ class Source {
   lw_dense_desc dense() {
     lw_dense_desc own = describe_dense(node_);
     lw_quantization& format = own.quantization;
-    if (format.source_format == LW_WEIGHTS_NBITS4) {
+    if (format.block_size != 0) {
       own.weights = elements(kWeights, Type::kUint8);
       format.weight_scales = static_cast<const float*>(elements(kScales, Type::kFloat));
       if (node_.input(kZeroPoints) != kNone)
@@ -101,6 +104,7 @@ class Source {
   const bool reads_;
   const Floats scale_, bias_;
   std::vector<Memory> copies_;
+  std::optional<CodedWeights> coded_;
 };
 
 std::vector<ValueId> weights_of(const Node& node) {
@@ -155,7 +159,7 @@ class Borrower {
   void let_go(ValueId id) {
     constexpr int64_t kWorthReturning = int64_t{4} << 20;
     Value& value = graph_.values[id];
-    freed_ += value.count() * bytes_of(value.type);
+    freed_ += value.count() * bytes_of(value.code_type());
     if (value.consumers.empty()) {
       value.is_constant = false;
       value.owner = nullptr;

@@ -12,19 +12,10 @@ struct Unit {
   Work work = Work::kNone;
 };
 
-// The engine turns such nodes into 8-bit kernels, but only if they stay with it.
-bool follows_quantized(const Graph& graph, const Node& node) {
-  return std::ranges::any_of(node.inputs, [&](ValueId input) {
-    if (input == kNone || graph.values[input].producer == kNone) return false;
-    const std::string& type = graph.nodes[graph.values[input].producer].type;
-    return type.ends_with("uantizeLinear") || type.find("QLinear") != std::string::npos;
-  });
-}
-
 // Empty if it can be taken.
 std::string refusal_of(Graph& graph, const Node& node) {
   if (!node.obstacle.empty()) return node.obstacle;
-  if (follows_quantized(graph, node)) return "the engine fuses it into an 8-bit kernel";
+  if (is_folded(graph, node)) return "";
   try {
     std::vector<Node> spelling;
     spell_out(graph, node, spelling);
@@ -41,11 +32,61 @@ bool is_product(const Node& node) {
          });
 }
 
+bool is_quantize(const Node& node) {
+  return node.type == "QuantizeLinear" || node.type == "com.microsoft.QuantizeLinear";
+}
+
+std::string left_with(const Node& other, const std::string& reason) {
+  return "its quantised group stays with " + other.name + ", which is left since " + reason;
+}
+
+// A node that reads dequantised inputs, with their conversions and its own, and any clamp before
+// that. Empty if it reads none.
+std::vector<NodeId> quantized_group(const Graph& graph, NodeId id) {
+  std::vector<NodeId> group;
+  const Node& node = graph.nodes[id];
+  for (const ValueId input : node.reads()) {
+    const NodeId producer = graph.values[input].producer;
+    if (producer != kNone && is_dequantize(graph.nodes[producer]) &&
+        graph.only_consumer(input) == id)
+      group.push_back(producer);
+  }
+  if (group.empty()) return group;
+  group.push_back(id);
+  const auto reader_of = [&](ValueId value) {
+    return value == kNone ? kNone : graph.only_consumer(value);
+  };
+  for (const ValueId output : node.outputs) {
+    const NodeId next = reader_of(output);
+    const bool clamps =
+        next != kNone && (graph.nodes[next].type == "Relu" || graph.nodes[next].type == "Clip");
+    const NodeId last = clamps ? reader_of(graph.nodes[next].output(0)) : next;
+    if (last != kNone && is_quantize(graph.nodes[last])) group.insert(group.end(), {next, last});
+  }
+  return group;
+}
+
+// The engine turns such a group into one integer kernel, but only if it has all of it.
+void leave_whole_groups(const Graph& graph, std::vector<std::string>& refusals) {
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const std::vector<NodeId> group = quantized_group(graph, id);
+    const auto left =
+        std::ranges::find_if(group, [&](NodeId each) { return !refusals[each].empty(); });
+    if (left == group.end()) continue;
+    const std::string reason = left_with(graph.nodes[*left], refusals[*left]);
+    for (const NodeId member : group) {
+      if (refusals[member].empty()) refusals[member] = reason;
+    }
+  }
+}
+
 // In order. Leaves out those with a node that is refused.
 std::vector<Unit> find_units(Graph& graph, std::vector<std::string>& refusals) {
   std::vector<Unit> units(graph.nodes.size());
-  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id)
     refusals[id] = refusal_of(graph, graph.nodes[id]);
+  leave_whole_groups(graph, refusals);
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     units[id] = {{id},
                  refusals[id].empty() ? find_operator(graph.nodes[id].type)->work : Work::kNone};
   }
@@ -119,16 +160,29 @@ std::vector<int> earliest_turns(const Graph& graph, const std::vector<Unit>& uni
   return turns;
 }
 
+// The one node that reads a DequantizeLinear, which should run wherever that does.
+NodeId dequantized_for(const Graph& graph, const Node& node) {
+  return is_dequantize(node) && node.output(0) != kNone ? graph.only_consumer(node.outputs[0])
+                                                        : kNone;
+}
+
 }  // namespace
 
 Claims partition(Graph& graph) {
+  fold_coded_constants(graph);
   Claims claims{{}, std::vector<std::string>(graph.nodes.size())};
   std::vector<Unit> units = find_units(graph, claims.refusals);
   leave_what_the_engine_fuses(graph, units, claims.refusals);
   const std::vector<int> turns = earliest_turns(graph, units);
   std::map<int, Unit> parts;
   for (const Unit& unit : units) {
-    Unit& part = parts[turns[unit.nodes.back()]];
+    const NodeId last = unit.nodes.back();
+    const NodeId reader = dequantized_for(graph, graph.nodes[last]);
+    if (reader != kNone && !claims.refusals[reader].empty()) {
+      claims.refusals[last] = left_with(graph.nodes[reader], claims.refusals[reader]);
+      continue;
+    }
+    Unit& part = parts[turns[reader == kNone ? last : reader]];
     part.nodes.insert(part.nodes.end(), unit.nodes.begin(), unit.nodes.end());
     part.work = std::max(part.work, unit.work);
   }

@@ -6,14 +6,14 @@ namespace {
 
 // Only these convert their input.
 bool is_projection(const Node& node) {
-  return node.type == kDense && node.input(kResidual) == kNone &&
+  return node.type == kDense && node.input(kResidual) == kNone && node.integer("is_coded") == 0 &&
          (node.integer("is_int16") != 0 || node.integer("block_size") != 0);
 }
 
 bool can_join(const Node& a, const Node& b) {
   const auto agrees = [&](const char* name) { return a.integer(name) == b.integer(name); };
-  constexpr std::array kNames = {"K",          "is_gemm",    "weight_rank",
-                                 "least_rank", "block_size", "accuracy_level"};
+  constexpr std::array kNames = {"K",          "is_gemm",        "weight_rank", "least_rank",
+                                 "block_size", "accuracy_level", "bits"};
   return std::ranges::all_of(kNames, agrees) && a.integers("rows") == b.integers("rows") &&
          (a.input(kZeroPoints) == kNone) == (b.input(kZeroPoints) == kNone);
 }
@@ -68,8 +68,9 @@ void join_projections(Graph& graph) {
     }
     if (wholes.try_emplace(input, result.size()).second) {
       Node& whole = result.emplace_back(
-          Node{"", kDense, 1, {input, kNone}, {graph.add_value(Type::kFloat)}, node.attributes});
+          Node{"", kDense, 1, {input}, {graph.add_value(Type::kFloat)}, node.attributes});
       for (const char* own : {"N", "transB", "scale", "bias"}) whole.attributes.erase(own);
+      whole.inputs.resize(kWeights, kNone);
       whole.set_activation({});
     }
     std::ranges::move(join(graph, result[wholes[input]], node), std::back_inserter(result));

@@ -26,7 +26,7 @@ void use_int16(Graph& graph) {
   for (Node& node : graph.nodes) {
     const bool is_large = std::min(node.integer("K"), node.integer("N")) >= kFewestChannels;
     if (is_layer(node) && node.input(kWeights) != kNone && node.integer("block_size") == 0 &&
-        (node.type == kConv || is_large))
+        node.integer("is_coded") == 0 && (node.type == kConv || is_large))
       node.attributes["is_int16"] = int64_t{1};
   }
 }
@@ -49,8 +49,15 @@ void spell_out(Graph& graph, const Node& node, std::vector<Node>& nodes) {
 }
 
 void rewrite(Graph& part) {
+  fold_coded_constants(part);
+  std::erase_if(part.nodes, [&](const Node& node) { return is_folded(part, node); });
+  part.link();
   spell_out_all(part);
+  join_quantized_groups(part);
   fuse_endings(part);
+  drop_unread(part);
+  prefer_type(part,
+              std::string_view(Context().isa()).starts_with("neon") ? Type::kInt8 : Type::kUint8);
   select_tokens_early(part);
   if (part.is_int16) use_int16(part);
   join_projections(part);

@@ -30,7 +30,27 @@ std::vector<Match> find_patterns(Graph& graph);
 // Appends `node`, spelt out until only steps and nodes with kernels are left. Throws a Refusal.
 void spell_out(Graph& graph, const Node& node, std::vector<Node>& nodes);
 
-// Folds scales, biases, residuals and activations into the layers and norms before them.
+bool is_dequantize(const Node& node);
+// The output of a constant's DequantizeLinear becomes a constant with a Coding, if one node reads
+// it.
+void fold_coded_constants(Graph& graph);
+inline bool is_folded(const Graph& graph, const Node& node) {
+  return node.output(0) != kNone && graph.values[node.outputs[0]].coding;
+}
+// Gives such a constant its floats, if it lacks them.
+void decode(Graph& graph, ValueId id);
+
+// Each element of its outputs is one of its first input's, so it may as well work on bytes.
+bool only_moves(const Node& node);
+// Has nodes read and write bytes, where they stand between conversions.
+void join_quantized_groups(Graph& graph);
+// Drops the steps, conversions and the like that joining has left without a reader.
+void drop_unread(Graph& graph);
+// Changes the part's own 8-bit tensors to this type.
+void prefer_type(Graph& graph, Type wanted);
+
+// Folds scales, biases, residuals, activations and quantising into the layers and norms before
+// them.
 void fuse_endings(Graph& graph);
 
 // Where only one token of a transformer's output is used, its last layers compute just that one.

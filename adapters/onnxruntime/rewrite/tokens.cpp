@@ -25,8 +25,8 @@ int64_t width_of(const Graph& graph, const Node& node) {
   const Sizes rows = node.integers("rows");
   const bool keeps_axes =
       rows.empty() ? node.integer("is_gemm") == 0 : rows.size() == 2 && std::ranges::min(rows) > 0;
-  return node.type == kDense && keeps_axes && node.integer("weight_rank", 2) == 2 &&
-                 node.integer("least_rank") <= 3
+  return node.type == kDense && node.encoding(kInput).type == LW_TYPE_F32 && keeps_axes &&
+                 node.integer("weight_rank", 2) == 2 && node.integer("least_rank") <= 3
              ? node.integer("N")
              : 0;
 }

@@ -21,7 +21,7 @@ from ._core import (
     matmul,
 )
 from ._diagnostics import Profile, ProfileEntry, check_finite, profile
-from ._elementwise import activate, dequantize, quantize
+from ._elementwise import activate, activation_table, dequantize, lookup, quantize
 from ._formula import evaluate
 from ._layers import (
     AveragePool,
@@ -55,6 +55,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "activate",
+    "activation_table",
     "attention",
     "available_isas",
     "binary",
@@ -65,6 +66,7 @@ __all__ = [
     "gather",
     "layer_norm",
     "load",
+    "lookup",
     "matmul",
     "profile",
     "quantize",

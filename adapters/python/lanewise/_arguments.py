@@ -75,6 +75,13 @@ def encoding_fields(name: str, encoding: Encoding | None) -> tuple[int, int, flo
     return _TYPES.index(str(encoding.dtype)), encoding.zero_point, scale
 
 
+def byte_fields(name: str, encoding: Encoding) -> tuple[int, int, float]:
+    fields = encoding_fields(name, encoding)
+    if fields[0] not in (1, 2):
+        raise ValueError(f"{name} is {encoding}; its dtype must be uint8 or int8")
+    return fields
+
+
 def encoding_from(fields: tuple[int, int, float]) -> Encoding:
     return Encoding(_TYPES[fields[0]], fields[2] or 1.0, fields[1])
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _arguments as arguments
 from . import _core
-from ._arguments import Tensor
+from ._arguments import Encoding, Tensor
 from ._core import Context
 
 Array = NDArray[Any]
@@ -69,13 +69,16 @@ def resize(
     *,
     placement: str = "half_pixel",
     rounding: str = "half_down",
+    input_encoding: Encoding | None = None,
+    output_encoding: Encoding | None = None,
     out: Tensor | None = None,
     context: Context | None = None,
 ) -> Array:
     """Resamples a float32 array to `shape`, by the "nearest" element, "linear" or "cubic".
 
     `placement` is as ONNX's coordinate_transformation_mode. `rounding` picks the nearest element:
-    "half_down", "half_up", "down" or "up".
+    "half_down", "half_up", "down" or "up". With an `input_encoding` x is uint8 or int8, and so is
+    the result, whose encoding is the same by default.
     """
     how = (
         arguments.choose("mode", mode, _MODES),
@@ -86,15 +89,22 @@ def resize(
     sizes = tuple(arguments.whole("shape", size, 0) for size in shape)
     if len(sizes) != array.ndim or not sizes:
         raise ValueError(f"shape is {sizes}, but x has shape {array.shape}")
-    result = arguments.output(out, sizes, np.float32)
+    output_encoding = output_encoding or input_encoding
+    source = arguments.encoding_fields("input_encoding", input_encoding)
+    target = arguments.encoding_fields("output_encoding", output_encoding)
+    result = arguments.output(out, sizes, output_encoding.dtype if output_encoding else np.float32)
     axes = [axis for axis in reversed(range(array.ndim)) if sizes[axis] != array.shape[axis]]
     if not axes:
-        _core.resize(0, 0, 0, 0, array, result, context)
-    for axis in axes:
+        _core.resize(0, 0, 0, 0, array, source, target, result, context)
+    # Bytes would be rounded again between the axes, unless they are only moved.
+    between = source if mode == "nearest" else (0, 0, 0.0)
+    for axis in axes[:-1]:
         step = _with_size(array.shape, axis, sizes[axis])
-        resized = result if axis == axes[-1] else np.empty(step, np.float32)
-        _core.resize(*how, axis, array, resized, context)
-        array = resized
+        resized = np.empty(step, arguments.encoding_from(between).dtype)
+        _core.resize(*how, axis, array, source, between, resized, context)
+        array, source = resized, between
+    for axis in axes[-1:]:
+        _core.resize(*how, axis, array, source, target, result, context)
     return result
 
 

@@ -130,10 +130,23 @@ def resize(
     rounding: int,
     axis: int,
     x: _Tensor,
+    input_encoding: _Triple,
+    output_encoding: _Triple,
     out: _Tensor,
     context: Context | None,
     /,
 ) -> None: ...
+def binary_bytes(
+    operation: int,
+    a: _Tensor,
+    b: _Tensor,
+    how: _Triple,
+    encodings: list[tuple[int, int, float]],
+    out: _Tensor,
+    context: Context | None,
+    /,
+) -> None: ...
+def lookup(x: _Tensor, table: bytes, out: _Tensor, context: Context | None, /) -> None: ...
 def move_by_index(
     scatters: bool,
     axis: int,

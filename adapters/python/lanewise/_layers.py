@@ -47,21 +47,21 @@ class Dense(Layer):
     Args:
         weight: [outputs, inputs] in float32, which is converted to `weight_format`; or already in
             that format: float16; bfloat16 or its bits as uint16; int8 or uint8; GGUF's bytes,
-            [outputs, bytes], for bf16 too; or MatMulNBits's, [outputs, blocks, block_size / 2].
+            [outputs, bytes], for bf16 too; or MatMulNBits's, [outputs, blocks, a block's bytes].
         bias: [outputs]. With `input_encoding` it may be int32, and is then added to the sums.
         activation: "relu", "relu6", "leaky_relu", "hardsigmoid", "hardswish", "sigmoid", "tanh",
             "silu", "gelu" or "gelu_tanh"; or ("leaky_relu", slope), ("hardsigmoid", slope, offset)
             or ("clamp", low, high).
-        weight_format: "f32", "int16", "f16", "bf16", "int8", "q8_0", "q4_0" or "nbits4". "int16" is
-            16-bit fixed point, made from any floats. Unless `input_encoding` is given, "int8"
-            quantises each row of x as it comes.
-        compute: "f32" or "int8", for blocks. The default is "int8", but "f32" for "nbits4".
-        block_size: 32, 64, 128 or 256, for "nbits4".
+        weight_format: "f32", "int16", "f16", "bf16", "int8", "q8_0", "q4_0", "nbits4" or "nbits8".
+            "int16" is 16-bit fixed point, made from any floats. Unless `input_encoding` is given,
+            "int8" quantises each row of x as it comes.
+        compute: "f32" or "int8", for blocks. The default is "int8", but "f32" for MatMulNBits's.
+        block_size: 32, 64, 128 or 256, for "nbits4" and "nbits8".
         input_channels: For weights given as blocks, if the last block is not full.
         name: Shown in logs, profiles and errors.
         scale: [outputs].
         weight_scales: [outputs] for 8-bit weights, and [outputs, blocks] for MatMulNBits's.
-        weight_zero_points: [outputs] for 8-bit weights, and MatMulNBits's packed nibbles.
+        weight_zero_points: [outputs] for 8-bit weights, and MatMulNBits's nibbles or bytes.
         input_encoding: For static "int8", the Encoding of x.
         output_encoding: With `input_encoding`, the result's Encoding. The default is float32.
         residual_encoding: The Encoding of an 8-bit residual. The default is the output's.
@@ -204,7 +204,11 @@ class ConvTranspose(_Convolution):
 class _Pool(Layer):
     _KIND: ClassVar[int]
 
-    def _create(self, channels: int, fields: Fields) -> None:
+    def _create(
+        self, channels: int, fields: Fields, source: Encoding | None, target: Encoding | None
+    ) -> None:
+        fields["input"] = arguments.encoding_fields("input_encoding", source)
+        fields["output"] = arguments.encoding_fields("output_encoding", target or source)
         fields |= {"channels": arguments.whole("channels", channels, 1), "kind": self._KIND}
         super().__init__(_core.create_pool(fields))
 
@@ -227,6 +231,8 @@ class MaxPool(_Pool):
         kernel: An integer for a square in two dimensions, or one for each axis.
         stride: The default is the kernel's size.
         ceil_mode: Round the output's size up.
+        input_encoding: For a uint8 or int8 x. The activation must then be a clamp, or none.
+        output_encoding: uint8 or int8 too. The default is the input's.
 
     The other arguments are as for Conv.
     """
@@ -244,9 +250,16 @@ class MaxPool(_Pool):
         ceil_mode: bool = False,
         activation: Activation = None,
         name: str | None = None,
+        input_encoding: Encoding | None = None,
+        output_encoding: Encoding | None = None,
     ) -> None:
         window = _pool_window(kernel, stride, pads, dilation, ceil_mode)
-        self._create(channels, window | arguments.common_fields(activation, name))
+        self._create(
+            channels,
+            window | arguments.common_fields(activation, name),
+            input_encoding,
+            output_encoding,
+        )
 
 
 class AveragePool(_Pool):
@@ -266,10 +279,17 @@ class AveragePool(_Pool):
         count_padding: bool = False,
         activation: Activation = None,
         name: str | None = None,
+        input_encoding: Encoding | None = None,
+        output_encoding: Encoding | None = None,
     ) -> None:
         window = _pool_window(kernel, stride, pads, dilation, ceil_mode)
         window["count_padding"] = int(bool(count_padding))
-        self._create(channels, window | arguments.common_fields(activation, name))
+        self._create(
+            channels,
+            window | arguments.common_fields(activation, name),
+            input_encoding,
+            output_encoding,
+        )
 
 
 class _GlobalPool(_Pool):
@@ -280,9 +300,16 @@ class _GlobalPool(_Pool):
         rank: int = 2,
         activation: Activation = None,
         name: str | None = None,
+        input_encoding: Encoding | None = None,
+        output_encoding: Encoding | None = None,
     ) -> None:
         fields: Fields = {"rank": arguments.whole("rank", rank, 1, 3), "global": 1}
-        self._create(channels, fields | arguments.common_fields(activation, name))
+        self._create(
+            channels,
+            fields | arguments.common_fields(activation, name),
+            input_encoding,
+            output_encoding,
+        )
 
 
 class GlobalMaxPool(_GlobalPool):

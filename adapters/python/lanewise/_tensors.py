@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from . import _arguments as arguments
 from . import _core
-from ._arguments import Activation, Tensor
+from ._arguments import Activation, Encoding, Tensor
 from ._core import Context
 
 Array = NDArray[Any]
@@ -42,14 +42,28 @@ def binary(
     b: Tensor,
     *,
     activation: Activation = None,
+    encodings: tuple[Encoding, Encoding, Encoding] | None = None,
     out: Tensor | None = None,
     context: Context | None = None,
 ) -> Array:
-    """activation(a `operation` b), broadcast: "add", "subtract", "multiply" or "divide"."""
+    """activation(a `operation` b), broadcast: "add", "subtract", "multiply" or "divide".
+
+    With `encodings`, which are those of a, b and the result, all three are uint8 or int8. There is
+    then no "divide", and no activation but a clamp.
+    """
     code = arguments.choose("operation", operation, _OPERATIONS)
     left, right = _operand(a), _operand(b)
-    result = arguments.output(out, np.broadcast_shapes(left.shape, right.shape), np.float32)
-    _core.binary(code, left, right, arguments.activation_fields(activation), result, context)
+    shape = np.broadcast_shapes(left.shape, right.shape)
+    how = arguments.activation_fields(activation)
+    if encodings is not None:
+        if len(encodings) != 3:
+            raise ValueError(f"encodings has {len(encodings)} entries; it must have 3")
+        fields = [arguments.byte_fields("an entry of encodings", each) for each in encodings]
+        result = arguments.output(out, shape, encodings[2].dtype)
+        _core.binary_bytes(code, left, right, how, fields, result, context)
+        return result
+    result = arguments.output(out, shape, np.float32)
+    _core.binary(code, left, right, how, result, context)
     return result
 
 

@@ -93,7 +93,12 @@ def strided_fields(weight: NDArray[Any], is_transposed: bool = False) -> Fields:
 
 
 def channel_fields(
-    weight: NDArray[Any], bias: Tensor | None, options: Options, outputs: int, blocks: int = 0
+    weight: NDArray[Any],
+    bias: Tensor | None,
+    options: Options,
+    outputs: int,
+    blocks: int = 0,
+    codes_per_byte: int = 1,
 ) -> Fields:
     """`blocks` is the number in each row of a source whose scales come apart."""
     if unknown := options.keys() - Options.__annotations__.keys():
@@ -108,7 +113,7 @@ def channel_fields(
     bias_types = ["float32", "int32"] if options.get("input_encoding") else ["float32"]
     biases = arguments.vector("bias", bias, (outputs,), *bias_types)
     scales = (outputs, blocks) if blocks else (outputs,)
-    zero_points = (outputs, (blocks + 1) // 2) if blocks else (outputs,)
+    zero_points = (outputs, -(-blocks // codes_per_byte)) if blocks else (outputs,)
     return {
         "output_channels": outputs,
         "integer_bias" if biases is not None and biases.dtype == np.int32 else "bias": biases,
@@ -168,4 +173,7 @@ def dense_fields(
         raise ValueError(f"weight has shape {weight.shape}; it must be (outputs, inputs)")
     inputs = most if input_channels is None else input_channels
     fields["input_channels"] = arguments.whole("input_channels", inputs, fewest, most)
-    return fields | channel_fields(weight, bias, options, len(weight), scaled_blocks)
+    codes_per_byte = row.block_size // row.bytes
+    return fields | channel_fields(
+        weight, bias, options, len(weight), scaled_blocks, codes_per_byte
+    )

@@ -118,9 +118,9 @@ struct BlockwiseTile : BlockwiseShapes {
       }
       tile.look_ahead();
       sum_codes(totals, tile, input);
-      if (kBits < 8 && __builtin_expect(header.has_zero_points(), 0)) {
+      if (__builtin_expect(header.has_zero_points(), 0)) {
         LW_FOR_TILE(i, j) {
-          totals[i][j] += (header.zero_points(tile, to_header, j) - kUsualZeroPoint) *
+          totals[i][j] += (header.zero_points(tile, to_header, j) - (1U << (kBits - 1))) *
                           negated_sum_at(tile.a[i] + input);
         }
       }

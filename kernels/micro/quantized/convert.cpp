@@ -6,6 +6,7 @@ namespace lw {
 extern constinit const ConvertKernels LW_TIER_SYMBOL(convert) = {
     .quantize = quantize,
     .dequantize = dequantize,
+    .find_range = find_range,
     .quantize_rows = quantize_rows,
     .quantize_blocks = quantize_blocks,
     .copy_bytes = copy_bytes,
@@ -14,6 +15,8 @@ extern constinit const ConvertKernels LW_TIER_SYMBOL(convert) = {
     .finish_integers = finish_integers,
     .requantize = requantize,
     .correct = correct,
+    .move_zero_point = move_zero_point,
+    .rescale = rescale,
 };
 
 }  // namespace lw

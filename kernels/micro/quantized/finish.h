@@ -76,4 +76,19 @@ void correct(int32_t* sums, Index columns, int32_t row_sum, const int32_t* zero_
   }
 }
 
+void move_zero_point(const int32_t* as_unsigned, const int32_t* as_signed, Index columns,
+                     int32_t step, int32_t* sums) {
+  for (Index j = 0; j < columns; j += kLanes) {
+    const U32 start = read<U32>(as_unsigned + j);
+    const auto weights = view<U32>(view<I32>(read<U32>(as_signed + j) - start) >> 7);
+    write(start + weights * static_cast<uint32_t>(step), sums + j);
+  }
+}
+
+void rescale(const float* scale, Index columns, float factor, float* result) {
+  const F32 largest = splat(__FLT_MAX__);
+  for (Index j = 0; j < columns; j += kLanes)
+    store(clamp(load(scale + j) * splat(factor), zero() - largest, largest), result + j);
+}
+
 LW_TIER_END

@@ -1,4 +1,5 @@
 // Exact 8-bit products that read the packed weights where they lie.
+#include "kernels/micro/quantized/int8_broadcast.h"
 #include "kernels/micro/quantized/int8_depthwise.h"
 #include "kernels/micro/quantized/int8_dot.h"
 #include "kernels/micro/quantized/int8_terms.h"
@@ -34,18 +35,16 @@ struct DotTerms : Int8Terms<Tile, kLineBytes> {
   U32 next;
 };
 
-template <class Format, bool kWritesFloats, class Tile>
+template <class Format, class Tile>
 LW_INLINE void run_dot_tile(Tile& tile) {
   U32 sums[Tile::kRows][Tile::kVectors];
   tile.start(sums);
   add_dot_sums<Format>(tile, sums);
-  tile.template finish<kWritesFloats>(sums);
+  tile.template finish<false>(sums);
 }
 
 struct Int8Tile : Int8Shapes {
   static constexpr Index kTermsPerFetch = 4 * kDotDepth;
-  // An epilogue can cut short only a tile's last vector, and a narrower tier's panel has several.
-  static constexpr bool kWritesFloats = kHasDots && kVectorIsPanel;
 
   template <class Tile, class TileSums>
   static LW_INLINE void add(Tile& tile, TileSums& sums) {
@@ -59,7 +58,7 @@ struct Int8Tile : Int8Shapes {
 
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
-    run_dot_tile<Int8Tile, kWritesFloats>(tile);
+    run_dot_tile<Int8Tile>(tile);
   }
 };
 
@@ -91,9 +90,18 @@ struct Int8GroupedTile : Int8GroupedShapes {
 
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
-    run_dot_tile<Int8GroupedTile, false>(tile);
+    run_dot_tile<Int8GroupedTile>(tile);
   }
 };
+
+template <class Broadcasting = Int8BroadcastTile, class Other = Int8Tile>
+constexpr MacroKernel gemm_kernel() {
+  if constexpr (kHasDots && !kMultipliesByLane) {
+    return macro_kernel_of<Broadcasting>(kDotDepth, true, Broadcasting::kWritesFloats);
+  } else {
+    return macro_kernel_of<Other>(kDotDepth, true);
+  }
+}
 
 template <class Format = Int8GroupedTile>
 constexpr MacroKernel grouped_if_needed() {
@@ -119,7 +127,7 @@ void widen(uint8_t* a, Index a_stride, Index rows, Index depth, int32_t* row_ter
       write(pairs.odd, a + (a_stride >> 1) + k);
       add_pair_products(term, pairs.even, pairs.odd);
     }
-    row_terms[i] = static_cast<int32_t>(spread_sum(end_dots(term))[0]);
+    if (row_terms != nullptr) row_terms[i] = static_cast<int32_t>(spread_sum(end_dots(term))[0]);
   }
 }
 
@@ -159,13 +167,13 @@ LW_TIER_END
 namespace lw {
 
 extern constinit const Int8Kernels LW_TIER_SYMBOL(int8) = {
-    .gemm = macro_kernel_of<Int8Tile>(kDotDepth, true, Int8Tile::kWritesFloats),
+    .gemm = gemm_kernel(),
     .few_columns = {{multiply_few_columns, 4, kLineBytes}, kFewestInt8DotRows, 1, separate_columns},
     .takes_signed_inputs = kDotsSignedInputs,
     .widen = widen_if_needed(),
     .grouped = grouped_if_needed(),
     .depthwise = depthwise,
-    .depthwise_writes_bytes = kDepthwiseWritesBytes,
+    .band_rows = kBandRows,
     .sum_columns = sum_columns,
 };
 

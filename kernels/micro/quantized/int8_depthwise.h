@@ -1,4 +1,15 @@
-// Depthwise 8-bit convolution: a few vectors of channels at a time, along all the pixels of a row.
+// Depthwise 8-bit convolution, a strip of channels at a time.
+//
+// The input rows under the window are interleaved in bands, so that one multiply takes a column of
+// a band: four taps with a dot instruction, and two without. Where the bands have a row to spare,
+// they also serve the next row of outputs, whose weights then lie further down.
+//
+//     input rows   0  1  2  3        a 3x3 window, as one band
+//     output 0     w0 w1 w2 0
+//     output 1     0  w0 w1 w2
+//
+// A wide strip is a vector of bytes, which makes four of sums. Its channels are in the order in
+// which x86 unpacks and packs them, so nothing ever crosses 128 bits. A narrow strip is one vector.
 #pragma once
 
 #include "kernels/micro/quantized/requantize.h"
@@ -6,108 +17,245 @@
 
 LW_TIER_BEGIN
 
-// kLines is the number of lines, if that is known. Their weights then stay in registers.
-template <int kRows, int kVectors, int kLines>
-class Int8DepthwiseTile {
+constexpr int kBandRows = kHasDots ? 4 : 2;
+
+template <class Sum>
+LW_INLINE void add_band(Sum& sum, U32 inputs, U32 weights) {
+  if constexpr (kHasDots) {
+    add_dots(sum, dot_inputs(inputs), dot_weights(weights));
+  } else {
+    add_pair_products(sum, inputs, weights);
+  }
+}
+
+template <int kVectors>
+class DepthwiseStrip {
  public:
-  // From `column` on, as far as whole tiles go. Returns where that is.
-  static Index run(const Int8DepthwiseRow& given, Index column) {
-    // Copies, since a store of bytes might change anything that is left in memory.
-    const Int8DepthwiseRow work = given;
-    const SumRows& sums = work.sums;
-    const bool writes_bytes = kDepthwiseWritesBytes && work.bytes != nullptr;
-    ByteOutput bytes = writes_bytes ? *work.bytes : ByteOutput{};
-    bytes.rows.table = nullptr;
-    for (; column + (kVectors - 1) * kLanes < sums.columns; column += kVectors * kLanes) {
-      const Int8DepthwiseTile tile(work, column);
-      for (Index next = 0; next < sums.rows; next += kRows) {
-        // The last tile steps back, and repeats some pixels.
-        const Index pixel = kRows == 1 ? next : opaque(smaller(next, sums.rows - kRows));
-        U32 totals[kRows][kVectors];
-        tile.sum(pixel, totals);
-        if (writes_bytes) {
-          requantize_tile(totals, bytes, pixel, column, sums.columns - column);
-          continue;
-        }
-        uint32_t* start = static_cast<uint32_t*>(sums.start) + pixel * sums.stride + column;
-        LW_FOR_TILE(i, j) write(totals[i][j], start + i * sums.stride + j * kLanes);
+  // From `channel` on, while that leaves a whole strip or, if narrow, any. Returns where that is.
+  static Index run(const Int8Depthwise& given, Index channel) {
+    // A copy, since a store of bytes might change anything that is left in memory.
+    const Int8Depthwise work = given;
+    for (; channel + (kIsWide ? kWidth - kLanes : 0) < work.channels; channel += kWidth) {
+      DepthwiseStrip strip(work, channel);
+      strip.spread_weights();
+      const uint8_t* const* inputs = work.inputs;
+      const Index together = work.shift == 0 ? 1 : 2;
+      for (Index row = 0; row < work.rows; row += together) {
+        for (Index band = 0; band < work.bands; ++band, inputs += kBandRows)
+          strip.stage(inputs, strip.staged_ + band * work.columns.count * kBytes);
+        together == 2 && row + 1 < work.rows ? strip.template run_rows<2>(row)
+                                             : strip.template run_rows<1>(row);
       }
     }
-    return column;
+    return channel;
   }
 
  private:
-  static constexpr bool kHoldsWeights = kLines > 0;
+  static constexpr bool kIsWide = kVectors == 4;
+  static constexpr Index kWidth = kVectors * kLanes;
+  static constexpr Index kBytes = kVectors * kVectorBytes;
 
-  LW_INLINE Int8DepthwiseTile(const Int8DepthwiseRow& work, Index column)
-      : inputs_(work.inputs + column * kDotDepth),
-        input_stride_(work.input_stride),
-        offsets_(work.offsets),
-        lines_(work.lines),
-        b_(work.b + (column >> 4) * work.b_stride + (column & (kPanel - 1)) * kDotDepth),
-        b_stride_(work.b_stride) {
-    LW_UNROLL
-    for (int i = 0; kHoldsWeights && i < kLines * kVectors; ++i)
-      held_[i] = load_weights(i / kVectors, i % kVectors);
-    LW_UNROLL
-    for (int line = 0; line < kLines; ++line) held_offsets_[line] = offsets_[line];
-    LW_UNROLL
-    for (int j = 0; j < kVectors; ++j) initial_[j] = read<U32>(work.initial + column + j * kLanes);
-  }
-
-  LW_INLINE DotOperand load_weights(Index line, int j) const {
-    return dot_weights(read<U32>(b_ + j / kPanelVectors * b_stride_ + line * kLineBytes +
-                                 j % kPanelVectors * kVectorBytes));
-  }
-
-  LW_INLINE void add_line(DotSum (&sums)[kRows][kVectors], const uint8_t* pixel, Index line) const {
-    const uint8_t* inputs[kRows];
-    space_out(inputs, pixel + (kHoldsWeights ? held_offsets_ : offsets_)[line], input_stride_);
+  LW_INLINE DepthwiseStrip(const Int8Depthwise& work, Index channel)
+      : work_(work),
+        channel_(channel),
+        count_(smaller(kWidth, work.channels - channel)),
+        weights_(work.scratch),
+        staged_(work.scratch + 2 * work.bands * work.taps * kBytes) {
     LW_UNROLL
     for (int j = 0; j < kVectors; ++j) {
-      const DotOperand weights = kHoldsWeights ? held_[line * kVectors + j] : load_weights(line, j);
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i)
-        add_dots(sums[i][j], dot_inputs(read<U32>(inputs[i] + j * kVectorBytes)), weights);
+      initial_[j] = view<U32>(in_order(reinterpret_cast<const float*>(work.initial) + channel, j));
+      if (work.bytes.rows.start == nullptr) continue;
+      store(in_order(work.bytes.scale + channel, j), scale_ + j * kLanes);
+      store(in_order(work.bytes.bias + channel, j), bias_ + j * kLanes);
     }
   }
 
-  LW_INLINE void sum(Index pixel, U32 (&totals)[kRows][kVectors]) const {
-    const uint8_t* start = inputs_ + pixel * input_stride_;
+  // Vector j of an array by channel, whose panels lie `stride` apart.
+  static LW_INLINE F32 in_order(const float* start, int j, Index stride = kPanel) {
+    return kIsWide ? load_float4s(start + 4 * j, stride) : load(start);
+  }
+
+  // A pair's first and second terms, from two bytes of each dword, starting at byte kFirst.
+  template <int kFirst>
+  static LW_INLINE U32 signed_pair(U32 dwords) {
+    const U32 x = dwords >> 8 * kFirst;
+    return view<U32>(view<I16>((x << 8 & 0xFFFF) | x << 16) >> 8);
+  }
+
+  // Takes four rows of a tap's weights, from the window's row `4 * line`, for one output row.
+  LW_INLINE void put_weights(U32 dwords, Index line, uint8_t* target) const {
+    const Index band_bytes = work_.taps * 2 * kBytes;
+    if constexpr (kHasDots) {
+      write(dwords, target + line * band_bytes);
+    } else {
+      write(signed_pair<0>(dwords), target + 2 * line * band_bytes);
+      if (2 * line + 1 < work_.bands)
+        write(signed_pair<2>(dwords), target + (2 * line + 1) * band_bytes);
+    }
+  }
+
+  LW_INLINE void spread_weights() const {
+    const uint8_t* b =
+        work_.b + (channel_ >> 4) * work_.b_stride + (channel_ & (kPanel - 1)) * kDotDepth;
+    const auto bits = static_cast<uint32_t>(work_.shift) * 8;
+    for (Index tap = 0; tap < work_.taps; ++tap) {
+      U32 above[kVectors] = {};
+      for (Index line = 0; line * kDotDepth < work_.window_rows; ++line) {
+        const auto* from =
+            reinterpret_cast<const float*>(b + (line * work_.taps + tap) * kLineBytes);
+        LW_UNROLL
+        for (int j = 0; j < kVectors; ++j) {
+          const auto dwords = view<U32>(in_order(from, j, work_.b_stride >> 2));
+          uint8_t* target = weights_ + tap * 2 * kBytes + j * kVectorBytes;
+          put_weights(dwords, line, target);
+          if (bits == 0) continue;
+          put_weights(dwords << bits | above[j], line, target + kBytes);
+          above[j] = dwords >> (32 - bits);
+        }
+      }
+    }
+  }
+
+  LW_INLINE U32 fetch(const uint8_t* from, Index count) const {
+    if constexpr (kIsWide) {
+      return load_first_bytes(from, count);
+    } else {
+      return load_bytes(from, count);
+    }
+  }
+
+  template <bool kIsPlain>
+  LW_INLINE void interleave(const uint8_t* const* rows, Index first, Index end,
+                            uint8_t* target) const {
+    // A row in the padding stays on one pixel of it.
+    uint8_t padding[kVectorBytes];
+    write(splat_bytes(work_.filler ^ work_.flip), padding);
+    const uint8_t* from[kBandRows];
+    Index steps[kBandRows];
+    LW_UNROLL
+    for (int i = 0; i < kBandRows; ++i) {
+      steps[i] = rows[i] == nullptr ? 0 : work_.input_stride;
+      from[i] = rows[i] == nullptr ? padding
+                                   : rows[i] + first * steps[i] + work_.first_channel + channel_;
+    }
+    const U32 flips = splat_bits(work_.flip * (kHasDots ? 0x01010101U : 0x00010001U));
+    for (Index left = end - first; left > 0; --left, target += kBytes) {
+      U32 x[kDotDepth] = {};
+      LW_UNROLL
+      for (int i = 0; i < kBandRows; ++i) {
+        x[i * kDotDepth / kBandRows] = fetch(from[i], kIsPlain ? kWidth : count_);
+        from[i] += steps[i];
+      }
+      if constexpr (kIsWide) {
+        interleave_in_blocks(x);
+      } else {
+        x[0] |= x[1] << 8 | x[2] << 16 | x[3] << 24;
+      }
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j)
+        write(kIsPlain ? x[j] : x[j] ^ flips, target + j * kVectorBytes);
+    }
+  }
+
+  LW_INLINE void fill(Index count, uint8_t* target) const {
+    const U32 fillers = splat_bits(work_.filler * (kHasDots ? 0x01010101U : 0x00010001U));
+    for (Index i = 0; i < count; ++i, target = opaque(target + kBytes)) {
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) write(fillers, target + j * kVectorBytes);
+    }
+  }
+
+  LW_INLINE void stage(const uint8_t* const* rows, uint8_t* target) const {
+    const auto& [count, before, inside, first] = work_.columns;
+    fill(before, target);
+    target += before * kBytes;
+    count_ == kWidth&& work_.flip == 0 ? interleave<true>(rows, first, first + inside, target)
+                                       : interleave<false>(rows, first, first + inside, target);
+    fill(count - before - inside, target + inside * kBytes);
+  }
+
+  template <int kRows>
+  LW_INLINE void run_rows(Index row) const {
+    constexpr int kPixels = depthwise_sums(kVectors) / kVectors / kRows;
+    Index pixel = 0;
+    for (; pixel + kPixels <= work_.pixels; pixel += kPixels) tile<kRows, kPixels>(row, pixel);
+    if constexpr (kPixels > 2) {
+      for (; pixel + 2 <= work_.pixels; pixel += 2) tile<kRows, 2>(row, pixel);
+    }
+    if (kPixels > 1 && pixel < work_.pixels) tile<kRows, 1>(row, pixel);
+  }
+
+  // Its sums are by output row and then pixel.
+  template <int kOutputRows, int kPixels>
+  LW_INLINE void tile(Index row, Index pixel) const {
+    constexpr int kRows = kOutputRows * kPixels;
     DotSum sums[kRows][kVectors];
     LW_FOR_TILE(i, j) sums[i][j] = start_dots(initial_[j]);
-    LW_UNROLL
-    for (int line = 0; line < kLines; ++line) add_line(sums, start, line);
-    for (Index line = 0; kLines == 0 && line < lines_; ++line) add_line(sums, start, line);
+    const Index step = work_.stride * kBytes;
+    const uint8_t* start = staged_ + pixel * step;
+    const uint8_t* weights = weights_;
+    const Index* offset = work_.offsets;
+    const Index* const end = offset + work_.bands * work_.taps;
+    do {
+      const uint8_t* inputs[kPixels];
+      space_out(inputs, start + *offset * kBytes, step);
+      LW_UNROLL
+      for (int j = 0; j < kVectors; ++j) {
+        U32 held[kOutputRows];
+        LW_UNROLL
+        for (int r = 0; r < kOutputRows; ++r)
+          held[r] = pinned(read<U32>(weights + r * kBytes + j * kVectorBytes));
+        LW_UNROLL
+        for (int p = 0; p < kPixels; ++p) {
+          const U32 x = pinned(read<U32>(inputs[p] + j * kVectorBytes));
+          LW_UNROLL
+          for (int r = 0; r < kOutputRows; ++r) add_band(sums[r * kPixels + p][j], x, held[r]);
+        }
+      }
+      weights = opaque(weights + 2 * kBytes);
+    } while (++offset != end);
+    U32 totals[kRows][kVectors];
     LW_FOR_TILE(i, j) totals[i][j] = end_dots(sums[i][j]);
+    finish<kPixels>(totals, row, pixel);
   }
 
-  const uint8_t* inputs_;
-  Index input_stride_;
-  const Index* offsets_;
-  Index lines_;
-  const uint8_t* b_;
-  Index b_stride_;
+  template <int kPixels, int kRows>
+  LW_INLINE void finish(U32 (&totals)[kRows][kVectors], Index row, Index pixel) const {
+    const ByteOutput& bytes = work_.bytes;
+    if (bytes.rows.start == nullptr) {
+      float* start = static_cast<float*>(work_.sums.start) + channel_;
+      LW_FOR_TILE(i, j) {
+        float* target =
+            start + ((row + i / kPixels) * work_.pixels + pixel + i % kPixels) * work_.sums.stride;
+        kIsWide ? store_float4s(view<F32>(totals[i][j]), target + 4 * j, kPanel)
+                : write(totals[i][j], target);
+      }
+      return;
+    }
+    round_scaled(totals, scale_, bias_);
+    BytePacks<kRows, kVectors, kIsWide> packs(totals, bytes);
+    uint8_t* targets[kRows];
+    targets[0] = bytes.rows.start + (row * work_.width + pixel) * bytes.rows.stride + channel_;
+    LW_UNROLL
+    for (int i = 1; i < kRows; ++i) {
+      targets[i] = opaque(i % kPixels == 0 ? targets[i - kPixels] + work_.width * bytes.rows.stride
+                                           : targets[i - 1] + bytes.rows.stride);
+    }
+    packs.store(targets, count_);
+  }
+
+  const Int8Depthwise& work_;
+  Index channel_;
+  Index count_;
+  uint8_t* weights_;  // By band, tap and output row.
+  uint8_t* staged_;   // By band and input column.
   U32 initial_[kVectors];
-  Index held_offsets_[kLines + 1];
-  DotOperand held_[kLines * kVectors + 1];
+  alignas(kVectorBytes) float scale_[kWidth];
+  alignas(kVectorBytes) float bias_[kWidth];
 };
 
-template <int kRows, int kVectors>
-LW_INLINE Index cover_channels(const Int8DepthwiseRow& work, Index column) {
-  // With its weights held, one sum at a time keeps up, unless it is to be requantised.
-  constexpr int kHeldRows = kDepthwiseWritesBytes ? kRows : 1;
-  if (work.sums.rows < kRows) return Int8DepthwiseTile<1, kVectors, 0>::run(work, column);
-  return work.lines == 3 ? Int8DepthwiseTile<kHeldRows, kVectors, 3>::run(work, column)
-                         : Int8DepthwiseTile<kRows, kVectors, 0>::run(work, column);
-}
-
-void depthwise(const Int8DepthwiseRow& work) {
-  if constexpr (kDepthwiseWritesBytes) {
-    cover_channels<7, 1>(work, cover_channels<3, 4>(work, 0));
-  } else {
-    cover_channels<4, 1>(work, 0);
-  }
+void depthwise(const Int8Depthwise& work) {
+  DepthwiseStrip<1>::run(work, DepthwiseStrip<4>::run(work, 0));
 }
 
 LW_TIER_END

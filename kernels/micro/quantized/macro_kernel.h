@@ -1,7 +1,8 @@
 // The macro-kernel that covers a block with tiles, for any type of weights.
 //
 // A format gives kHeight, the rows of its main tile; has_tile(rows, panels); kTermsPerFetch, the
-// depth of one turn of its loop, in which it looks ahead once; and run(tile), which sums one tile.
+// depth of one turn of its loop, in which it looks ahead once; and run(tile), which sums one tile,
+// or else a kMicroKernel of its own.
 #pragma once
 
 #include "kernels/micro/quantized/requantize.h"
@@ -101,6 +102,15 @@ void micro_kernel(const QuantizedBlock& args, Index row, Index end, Index panel,
   } while (kRows >= Format::kHeight && row != end);
 }
 
+template <class Format, int kRows, int kPanels>
+constexpr auto micro_kernel_of() {
+  if constexpr (requires { Format::template kMicroKernel<kRows, kPanels>; }) {
+    return Format::template kMicroKernel<kRows, kPanels>;
+  } else {
+    return micro_kernel<Format, kRows, kPanels>;
+  }
+}
+
 template <class Format>
 struct QuantizedShapes {
   using Function = void (*)(const QuantizedBlock&, Index, Index, Index, Lookahead);
@@ -108,7 +118,7 @@ struct QuantizedShapes {
   static constexpr bool has(int rows, int panels) { return Format::has_tile(rows, panels); }
 
   template <int kRows, int kPanels>
-  static constexpr Function kFunction = micro_kernel<Format, kRows, kPanels>;
+  static constexpr Function kFunction = micro_kernel_of<Format, kRows, kPanels>();
 };
 
 template <class Format>

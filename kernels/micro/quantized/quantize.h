@@ -1,44 +1,13 @@
 // Between floats and bytes.
 #pragma once
 
-#include "kernels/simd/integers.h"
-#include "kernels/tables/convert.h"
+#include "kernels/micro/quantized/write_bytes.h"
 
 LW_TIER_BEGIN
 
-// Writes `count` bytes, where `source.at(i, lanes)` gives the values from i on, rounded and in
-// range.
-template <class Source>
-LW_INLINE void write_bytes(const Source& source, Index count, int16_t offset, uint8_t flip,
-                           uint8_t* output) {
-  const U32 flips = splat_bytes(flip);
-  U32 values[4];
-  Index i = 0;
-  for (; i + kVectorBytes <= count; i += kVectorBytes) {
-    LW_UNROLL
-    for (int j = 0; j < 4; ++j) values[j] = source.at(i + j * kLanes, kLanes);
-    write(narrow_to_bytes(values, offset) ^ flips, output + i);
-  }
-  if (i == count) return;
-  LW_UNROLL
-  for (int j = 0; j < 4; ++j) {
-    const Index start = i + j * kLanes;
-    values[j] = start < count ? source.at(start, smaller(kLanes, count - start)) : U32{};
-  }
-  store_bytes(narrow_to_bytes(values, offset) ^ flips, output + i, count - i);
-}
-
-// s8 is written as u8 with its top bit flipped.
-LW_INLINE uint8_t flip_of(const Rounding& rounding) { return rounding.is_signed ? 0x80 : 0; }
-LW_INLINE int16_t offset_of(const Rounding& rounding) {
-  return static_cast<int16_t>(rounding.zero_point + flip_of(rounding));
-}
-
 struct Quotients {
   LW_INLINE U32 at(Index i, Index lanes) const {
-    const F32 x = load_first(input + i, lanes) / scale;
-    // Only NaN fails both comparisons.
-    return round_to_integer(if_less(low, x, at_most(x, high), if_less(x, splat(256), low, zero())));
+    return round_within(load_first(input + i, lanes) / scale, low, high);
   }
 
   const float* input;
@@ -57,11 +26,37 @@ void dequantize(const uint8_t* input, Index count, float scale, const Rounding& 
   const uint32_t offset = offset_of(rounding);
   for (Index i = 0; i < count; i += kLanes) {
     const Index lanes = smaller(kLanes, count - i);
-    uint8_t last[kVectorBytes];
-    if (lanes < kLanes) write(load_first_bytes(input + i, lanes), last);
-    const U32 values = (load_bytes(lanes < kLanes ? last : input + i) ^ flip) - offset;
+    const U32 values = (load_bytes(input + i, lanes) ^ flip) - offset;
     store_first(to_float(values) * splat(scale), output + i, lanes);
   }
+}
+
+// As signed integers, positive floats keep their order; as unsigned, negative ones grow with size.
+FloatRange find_range(const float* input, Index count) {
+  constexpr int kChains = 4;
+  U32 highest[kChains] = {};
+  U32 lowest[kChains] = {};
+  for (Index i = 0; i < count; i += kChains * kLanes) {
+    const bool is_whole = __builtin_expect(i + kChains * kLanes <= count, 1);
+    LW_UNROLL
+    for (int j = 0; j < kChains; ++j) {
+      const Index start = i + j * kLanes;
+      if (!is_whole && start >= count) break;
+      const auto bits =
+          view<U32>(is_whole ? load(input + start)
+                             : load_first(input + start, smaller(kLanes, count - start)));
+      highest[j] = larger(highest[j], bits);
+      lowest[j] = lowest[j] > bits ? lowest[j] : bits;
+    }
+  }
+  U32 high{};
+  U32 low{};
+  LW_UNROLL
+  for (int j = 0; j < kChains; ++j) {
+    high = larger(high, highest[j]);
+    low = larger(low, lowest[j] ^ 0x80000000);
+  }
+  return {spread_largest(low)[0], spread_largest(high)[0]};
 }
 
 // Values scaled so that the largest becomes 127.

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/ops/conv/winograd_job.h"
+#include "kernels/ops/conv/winograd_tiles.h"
 #include "kernels/ops/weight_index.h"
 
 namespace lw {
@@ -88,6 +88,13 @@ Algorithm direct_algorithm(const Layer& layer) {
   if (few_columns_suit_dots(outputs, layer.depth()) && fills_lanes && layer.taps() <= kMaxBlockTaps)
     return Algorithm::kDots;
   return Algorithm::kPanels;
+}
+
+Index int8_groups_to_merge(const Layer& layer) {
+  Index count = std::min(kPanel / layer.group_outputs(), kLineBytes / layer.group_inputs());
+  while (count > 1 && (layer.groups % count != 0 || count * layer.depth() > LW_MAX_INT8_DEPTH))
+    --count;
+  return std::max<Index>(count, 1);
 }
 
 bool winograd_applies(const Layer& layer) {

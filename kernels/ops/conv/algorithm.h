@@ -12,6 +12,10 @@ bool int16_pays(const Layer& layer);
 // These keep to f32, or to 16-bit fixed point, as the layer's algorithm does so far.
 Algorithm direct_algorithm(const Layer& layer);
 
+// A narrow 8-bit group fills its panel with zeros, where its neighbours' weights could lie. Taking
+// so many as one group costs no more bytes or products, and fills the lanes with outputs.
+Index int8_groups_to_merge(const Layer& layer);
+
 bool winograd_applies(const Layer& layer);
 
 // `output_size` is that of the caller's hint, or zeros.

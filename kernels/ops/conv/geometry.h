@@ -25,6 +25,8 @@ struct LayerRun {
   const void* residual = nullptr;
   Epilogue epilogue = {};  // It has the residual too, if that is f32.
   bool has_cold_weights = false;
+  lw_encoding input_encoding = layer.input;
+  bool is_recoded = false;  // The run has given its own input_encoding.
 
   const float* input_floats() const { return static_cast<const float*>(input); }
   float* output_floats() const { return static_cast<float*>(output); }

@@ -139,7 +139,7 @@ Index RegionJob::list_segments(const Region& region, const Box& terms, Segment* 
       for (Index x = taps[2].first; x < taps[2].end(); ++x) {
         const Index pixel = input_row * run_.axes[2].input + x * steps_[2].input_per_tap;
         const Index tap = kernel_row * terms_[2] + kernel_index(2, x);
-        const Segment next{pixel * run_.input_stride + channels.first,
+        const Segment next{pixel * pixel_stride_ + channels.first,
                            tap * terms_[kAxes] + channels.first, channels.count};
         Segment* last = merges && count > 0 ? &segments[count - 1] : nullptr;
         if (last != nullptr && last->a_offset + last->depth == next.a_offset &&

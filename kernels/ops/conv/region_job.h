@@ -51,7 +51,8 @@ class RegionJob : public Job {
   const LayerRun& run_;
   const Layer& layer_;
   std::array<Steps, kAxes> steps_;
-  Shape terms_ = {};  // The extent of K.
+  Shape terms_ = {};                        // The extent of K.
+  Index pixel_stride_ = run_.input_stride;  // Of the image that the segments run through.
   Shape box_ = {};
   Buffer<Index> input_pixels_;
   Buffer<Index> output_pixels_;

@@ -21,9 +21,8 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
       kernels_(machine.kernels),
       outputs_(layer_.winograd_outputs()),
       points_(layer_.winograd_points()),
-      tile_rows_(winograd_tiles(run.axes[1].output, run.axes[1].dilation, outputs_)),
-      tile_columns_(winograd_tiles(run.axes[2].output, run.axes[2].dilation, outputs_)),
-      tiles_(run.batch * tile_rows_ * tile_columns_),
+      places_(run, outputs_),
+      tiles_(places_.count()),
       padded_inputs_(round_up(layer_.input_channels, kPanel)),
       blocks_(layer_.int16_blocks()),
       input_stride_(layer_.is_int16() ? blocks_.row_stride(blocks_.count()) : padded_inputs_) {
@@ -75,7 +74,7 @@ void WinogradJob::run(Index unit, std::byte* scratch) const {
   std::fill_n(zeros_.in(scratch), std::max(padded_inputs_, block_columns_), 0.0F);
   Corner* corners = corners_.in(scratch);
   for (Index i = 0; i < tiles.count; ++i) {
-    corners[i] = corner_of(tiles.first + i);
+    corners[i] = places_.corner_of(tiles.first + i);
     transform_input(corners[i], inputs_.in(scratch) + i * input_stride_, scratch);
   }
   for (Index column = all_columns.first; column < all_columns.end(); column += block_columns_) {
@@ -87,31 +86,13 @@ void WinogradJob::run(Index unit, std::byte* scratch) const {
   }
 }
 
-WinogradJob::Corner WinogradJob::corner_of(Index tile) const {
-  const auto position = [&](Index index, const Axis& axis) {
-    return index / axis.dilation * axis.dilation * outputs_ + index % axis.dilation;
-  };
-  const Index row = tile / tile_columns_;
-  return {row / tile_rows_, position(row % tile_rows_, run_.axes[1]),
-          position(tile % tile_columns_, run_.axes[2])};
-}
-
 void WinogradJob::transform_input(Corner corner, float* points, std::byte* scratch) const {
-  const Axis& down = run_.axes[1];
-  const Axis& across = run_.axes[2];
   const float* pixels[kMostWinogradPoints];
-  const float** next = pixels;
-  for (Index i = 0; i < outputs_ + 2; ++i) {
-    const Index y = corner.y - down.pad_begin + i * down.dilation;
-    const bool has_row = y >= 0 && y < down.input;
-    const Index row = has_row ? (corner.image * down.input + y) * across.input : 0;
-    for (Index j = 0; j < outputs_ + 2; ++j) {
-      const Index x = corner.x - across.pad_begin + j * across.dilation;
-      *next++ = has_row && x >= 0 && x < across.input
-                    ? run_.input_floats() + (row + x) * run_.input_stride
-                    : zeros_.in(scratch);
-    }
-  }
+  places_.for_each_input(corner, [&](Index place, Index pixel) {
+    pixels[place] = pixel == WinogradTiles::kOutside
+                        ? zeros_.in(scratch)
+                        : run_.input_floats() + pixel * run_.input_stride;
+  });
   const Index channels = layer_.input_channels;
   if (!layer_.is_int16()) return transforms_.input(pixels, channels, points, input_point_stride_);
   const Index stride = staggered(padded_inputs_);
@@ -155,25 +136,17 @@ void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const
 
 void WinogradJob::transform_output(Corner corner, const float* points, Range columns,
                                    std::byte* scratch) const {
-  const Axis& down = run_.axes[1];
-  const Axis& across = run_.axes[2];
   const Epilogue epilogue = shifted(run_.epilogue, 0, columns.first);
   float* pixels[kMaxOutputs];
   const float* residuals[kMaxOutputs];
-  for (Index i = 0, next = 0; i < outputs_; ++i) {
-    const Index y = corner.y + i * down.dilation;
-    for (Index j = 0; j < outputs_; ++j, ++next) {
-      const Index x = corner.x + j * across.dilation;
-      pixels[next] = discarded_.in(scratch);
-      residuals[next] = zeros_.in(scratch);
-      if (y >= down.output || x >= across.output) continue;
-      const Index pixel = (corner.image * down.output + y) * across.output + x;
-      pixels[next] = run_.output_floats() + pixel * run_.output_stride + columns.first;
-      if (epilogue.residual != nullptr) {
-        residuals[next] = epilogue.residual + pixel * epilogue.residual_stride;
-      }
-    }
-  }
+  places_.for_each_output(corner, [&](Index place, Index pixel) {
+    pixels[place] = discarded_.in(scratch);
+    residuals[place] = zeros_.in(scratch);
+    if (pixel == WinogradTiles::kOutside) return;
+    pixels[place] = run_.output_floats() + pixel * run_.output_stride + columns.first;
+    if (epilogue.residual != nullptr)
+      residuals[place] = epilogue.residual + pixel * epilogue.residual_stride;
+  });
   transforms_.output(points, product_point_stride_, columns.count, pixels, residuals, epilogue);
 }
 

@@ -1,22 +1,13 @@
 // Winograd convolution, fused: a unit transforms a few dozen tiles, multiplies each of their points
 // by that point's weights, and transforms the products back, all without leaving the cache. In
 // 16-bit fixed point, only the products are in integers.
-//
-// A dilated convolution is an ordinary one on each phase of its dilation, so there a tile's pixels
-// lie a dilation apart.
 #pragma once
 
-#include "kernels/ops/conv/geometry.h"
+#include "kernels/ops/conv/winograd_tiles.h"
 #include "kernels/ops/job.h"
 #include "kernels/tables/winograd.h"
 
 namespace lw {
-
-// Tiles along an axis: each stretch of `dilation * outputs` pixels holds one for each phase.
-constexpr Index winograd_tiles(Index size, Index dilation, Index outputs) {
-  const Index stretch = dilation * outputs;
-  return size / stretch * dilation + std::min(size % stretch, dilation);
-}
 
 class WinogradJob final : public Job {
  public:
@@ -24,12 +15,8 @@ class WinogradJob final : public Job {
   void run(Index unit, std::byte* scratch) const override;
 
  private:
-  // A tile's first output.
-  struct Corner {
-    Index image, y, x;
-  };
+  using Corner = WinogradTiles::Corner;
 
-  Corner corner_of(Index tile) const;
   void transform_input(Corner corner, float* points, std::byte* scratch) const;
   void multiply(Index tiles, Range columns, std::byte* scratch) const;
   void transform_output(Corner corner, const float* points, Range columns,
@@ -41,7 +28,8 @@ class WinogradJob final : public Job {
   const Kernels& kernels_;
   Index outputs_;  // Along one side of a tile.
   Index points_;
-  Index tile_rows_, tile_columns_, tiles_;
+  WinogradTiles places_;
+  Index tiles_;
   Index unit_tiles_ = 0;
   Index unit_columns_ = 0;
   Index column_units_ = 0;

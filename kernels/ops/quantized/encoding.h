@@ -13,6 +13,10 @@ constexpr bool is_byte(const lw_encoding& encoding) {
   return encoding.type == LW_TYPE_U8 || encoding.type == LW_TYPE_S8;
 }
 
+constexpr bool is_same(const lw_encoding& a, const lw_encoding& b) {
+  return a.type == b.type && a.zero_point == b.zero_point && a.scale == b.scale;
+}
+
 constexpr Index element_bytes(const lw_encoding& encoding) { return is_byte(encoding) ? 1 : 4; }
 
 // For sizes below 2^22. The baseline has no instruction for it.
@@ -26,6 +30,20 @@ constexpr Rounding rounding_of(const lw_encoding& encoding) {
   const bool is_signed = encoding.type == LW_TYPE_S8;
   const int32_t low = (is_signed ? -128 : 0) - encoding.zero_point;
   return {static_cast<float>(low), static_cast<float>(low + 255), encoding.zero_point, is_signed};
+}
+
+// With the epilogue's clamp, if it has one, in its bounds.
+inline Rounding clamped_rounding(const lw_encoding& encoding, const Epilogue& epilogue) {
+  const Rounding whole = rounding_of(encoding);
+  if (!epilogue.clamps) return whole;
+  const auto bound = [&](float x) { return std::clamp(x / encoding.scale, whole.low, whole.high); };
+  return {bound(epilogue.parameters[0]), bound(epilogue.parameters[1]), whole.zero_point,
+          whole.is_signed};
+}
+
+// A ratio of scales, kept so small that no sum of bytes times it can overflow.
+constexpr float to_steps(double ratio) {
+  return static_cast<float>(std::clamp(ratio, -0x1p90, 0x1p90));
 }
 
 // A tier reads 8-bit inputs as u8 or as s8, whichever they are. This is their zero point as it sees

@@ -26,7 +26,7 @@ const float* shrink_huge_rows(Index rows, Index count, ScaleAt scale_at, float* 
 }  // namespace
 
 InputStage::InputStage(const Kernels& kernels, const Inputs& inputs, Algorithm algorithm, Index k,
-                       Index depth_step)
+                       Index depth_step, bool keeps_bytes)
     : convert_(*kernels.convert),
       int8_(*kernels.int8),
       inputs_(inputs),
@@ -35,14 +35,15 @@ InputStage::InputStage(const Kernels& kernels, const Inputs& inputs, Algorithm a
       depth_(round_up(k, depth_step)),
       stride_(offset_of(depth_)),
       flip_(flip_to(int8_.takes_signed_inputs, inputs.encoding)),
+      widens_(algorithm == Algorithm::kInt8 && int8_.widen != nullptr && !keeps_bytes),
       is_in_place_(algorithm == Algorithm::kDecoded) {
   if (algorithm != Algorithm::kInt8) return;
   is_in_place_ = is_byte(inputs.encoding) && !inputs.is_transposed && inputs.windows == nullptr &&
-                 flip_ == 0 && depth_ == k && int8_.widen == nullptr;
+                 flip_ == 0 && depth_ == k && !widens_;
   // An odd number of lines keeps a tile's rows in different cache sets.
-  stride_ = (divide_up(depth_, kLineBytes) | 1) * kLineBytes * (int8_.widen == nullptr ? 1 : 2);
+  stride_ = (divide_up(depth_, kLineBytes) | 1) * kLineBytes * (widens_ ? 2 : 1);
   // Short rows share their lines.
-  if (int8_.widen == nullptr && depth_ < kLineBytes) stride_ = round_up(depth_, 8);
+  if (!widens_ && depth_ < kLineBytes) stride_ = round_up(depth_, 8);
   for (int axis = 0; inputs.windows != nullptr && axis < kAxes; ++axis)
     steps_[axis] = steps_of(inputs.windows->axes[axis], inputs.windows->layer.is_transposed);
 }
@@ -107,7 +108,7 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
                               [&](int32_t sum, uint8_t x) { return sum + (x ^ flip); });
     staged.sums = sums;
   }
-  if (algorithm_ == Algorithm::kInt8 && int8_.widen != nullptr) {
+  if (widens_) {
     int8_.widen(target, stride_, rows.count, depth_, terms);
     staged.terms = terms;
   }

@@ -34,7 +34,7 @@ struct StagedRows {
 class InputStage {
  public:
   InputStage(const Kernels& kernels, const Inputs& inputs, Algorithm algorithm, Index k,
-             Index depth_step);
+             Index depth_step, bool keeps_bytes);
 
   Index row_bytes() const { return stride_; }
   Index scratch_bytes(Index rows) const;
@@ -58,6 +58,7 @@ class InputStage {
   Index depth_;  // With its padding.
   Index stride_;
   uint8_t flip_;
+  bool widens_;
   bool is_in_place_;
   std::array<Steps, kAxes> steps_ = {};
 };

@@ -1,10 +1,13 @@
-// Direct 8-bit convolution that reads the image in place, for tiers that multiply bytes.
+// Direct 8-bit convolution that multiplies only the taps that meet the image. A tier that
+// multiplies bytes reads the image in place. Otherwise, as for a transposed convolution on any
+// tier, a unit first copies the pixels under its box.
 //
 // A layer's initial sums undo the input's zero point for the whole window, as if the padding held
 // that zero point. A region that leaves taps out therefore adds their share back.
 #pragma once
 
 #include "kernels/ops/conv/region_job.h"
+#include "kernels/ops/quantized/layer_columns.h"
 #include "kernels/ops/quantized/output_stage.h"
 
 namespace lw {
@@ -21,11 +24,15 @@ class Int8ConvJob final : public RegionJob {
   struct Slice {
     Range groups;
     Range columns;
+    const uint8_t* weights = nullptr;
   };
 
   Slice slice(Index index) const;
-  const uint8_t* weights_of(Index group, Index column) const;
-  const uint8_t* flip_input(std::span<const Region> regions, std::byte* scratch) const;
+  bool is_padded() const { return inputs_ > layer_.group_inputs(); }
+  const uint8_t* packed_weights(const Slice& slice) const;
+  const uint8_t* pad_taps(const Slice& slice, std::byte* scratch) const;
+  const uint8_t* stage_input(std::span<const Region> regions, std::byte* scratch) const;
+  void correct(const QuantizedBlock& args, const int32_t* zero_points) const;
   void sum_taps(const Slice& slice, std::byte* scratch) const;
   void add_back_skipped_taps(Range groups, QuantizedBlock& args, std::byte* scratch) const;
   void run_slices(Range slices, std::span<Region> regions, std::byte* scratch) const override;
@@ -34,8 +41,10 @@ class Int8ConvJob final : public RegionJob {
 
   const Kernels& kernels_;
   OutputStage output_stage_;
-  uint8_t flip_;
+  LayerColumns columns_;
+  bool is_in_place_;
   int32_t zero_point_;  // The input's, as the tier reads it.
+  Index inputs_;        // Of a group, in whole dwords.
   Index panel_stride_;
   const MacroKernel* macro_kernel_;
   Index slice_groups_ = 1;
@@ -47,10 +56,12 @@ class Int8ConvJob final : public RegionJob {
   Index band_rows_ = 0;
   bool prefetches_ = false;
   Buffer<Segment> segments_;
-  Buffer<uint8_t> flipped_;
+  Buffer<uint8_t> staged_;
+  Buffer<uint8_t> padded_;  // Weights whose taps would not start dwords.
   Buffer<int32_t> tap_sums_;
   Buffer<int32_t> initial_sums_;
   Buffer<int32_t> sums_;
+  Buffer<std::byte> arrays_;
   Buffer<float> spare_;
 };
 

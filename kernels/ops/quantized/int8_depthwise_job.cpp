@@ -1,9 +1,5 @@
 #include "kernels/ops/quantized/int8_depthwise_job.h"
 
-#include <cstring>
-
-#include "kernels/ops/quantized/quantized_gemm_job.h"
-
 namespace lw {
 
 bool Int8DepthwiseJob::applies(const Layer& layer) {
@@ -13,113 +9,137 @@ bool Int8DepthwiseJob::applies(const Layer& layer) {
 }
 
 Int8DepthwiseJob::Int8DepthwiseJob(const Machine& machine, const LayerRun& run)
-    : kernels_(machine.kernels),
+    : kernels_(*machine.kernels.int8),
       run_(run),
-      output_stage_(*kernels_.convert, outputs_of(run)),
-      bands_(run.layer.window_bands()),
+      output_stage_(*machine.kernels.convert, outputs_of(run)),
+      columns_(machine.kernels, run),
+      window_rows_(run.axes[0].kernel * run.axes[1].kernel),
+      bands_(divide_up(window_rows_, kernels_.band_rows)),
       rows_(run.batch * run.axes[0].output * run.axes[1].output) {
-  const Axis& x = run.axes[2];
+  const auto& [z, y, x] = run.axes;
   const Index channels = run.layer.output_channels;
   kernel_ = "int8-depthwise";
+  if (z.kernel == 1 && y.stride % y.dilation == 0 &&
+      window_rows_ + y.stride / y.dilation <= bands_ * kernels_.band_rows)
+    shift_ = y.stride / y.dilation;
   const auto outputs = static_cast<double>(run.output_pixels() * channels);
   threads_ = worthwhile_threads(
       machine, cycles_for(machine, outputs * static_cast<double>(run.layer.taps()), outputs));
-  unit_rows_ = std::max<Index>(1, rows_ / wanted_units());
+  // Each block sets its weights out afresh, which a few rows would not repay.
+  unit_rows_ = round_up(std::max(divide_up(rows_, wanted_units()),
+                                 std::min(divide_up(rows_, threads_), kFewestDepthwiseRows)),
+                        2);
+  unit_rows_ = std::max<Index>(unit_rows_, 2);
   units_ = divide_up(rows_, unit_rows_);
 
-  piece_channels_ = std::min(channels, even_piece(channels, kMaxPieceChannels, kLineBytes));
-  piece_pixels_ =
-      even_piece(x.output, std::max(kPieceDwords / piece_channels_, kFewestPieceInputs) / x.stride);
-  const Index inputs = (piece_pixels_ - 1) * x.stride + x.reach();
-  input_rows_ = reserve<const uint8_t*>(bands_ * kDotDepth);
-  dwords_ = reserve<uint8_t>((bands_ * inputs * piece_channels_ + kLineBytes) * kDotDepth);
+  const Index column_bytes = 4 * kFloatBytes * machine.kernels.gemm->lanes;
+  const Index columns = std::max(kStagedStripBytes / column_bytes / bands_, 2 * x.reach());
+  block_pixels_ = even_piece(x.output, (columns - x.reach()) / x.stride + 1, 1);
+  block_pixels_ += block_pixels_ > 1 ? block_pixels_ & 1 : 0;
+  block_channels_ = std::min(channels, even_piece(channels, kMaxBlockColumns, kLineBytes));
+  const Index sum_columns = round_up(block_channels_, kPanel);
+  const Index most_sums = kDepthwiseBlockBytes / kFloatBytes / sum_columns;  // In pixels.
+  const Index most_pixels = most_sums * (output_stage_.requantizes() ? kFloatBytes : 1);
+  block_pixels_ = std::min(block_pixels_, most_sums / 2);
+  block_rows_ = even_piece(y.output, std::min(most_pixels / block_pixels_, kMostDepthwiseRows), 2);
+
+  const Index staged = (block_pixels_ - 1) * x.stride + x.reach();
+  inputs_ = reserve<const uint8_t*>(kMostDepthwiseRows * bands_ * kernels_.band_rows);
+  strip_ = reserve<uint8_t>(bands_ * (staged + 2 * x.kernel) * column_bytes);
   offsets_ = reserve<Index>(bands_ * x.kernel);
-  sums_ = reserve<int32_t>(piece_pixels_ * round_up(piece_channels_, kPanel));
-  spare_ = reserve<float>(piece_channels_);
+  arrays_ = reserve<std::byte>(columns_.scratch_bytes(block_channels_));
+  // Even if the kernel writes the outputs: a residual stops that, and a plan cannot see one.
+  sums_ =
+      reserve<int32_t>(std::min(most_sums, round_up(y.output, 2) * block_pixels_) * sum_columns);
+  spare_ = reserve<float>(block_channels_);
 }
 
-const uint8_t* Int8DepthwiseJob::input_row(Index output_row, Index window_row) const {
+void Int8DepthwiseJob::list_inputs(Range rows, const uint8_t** inputs) const {
   const auto& [z, y, x] = run_.axes;
-  if (window_row >= z.kernel * y.kernel) return nullptr;
-  const Index plane = output_row / y.output;
-  const Index input_y =
-      output_row % y.output * y.stride - y.pad_begin + window_row % y.kernel * y.dilation;
-  const Index input_z =
-      plane % z.output * z.stride - z.pad_begin + window_row / y.kernel * z.dilation;
-  if (input_y < 0 || input_y >= y.input || input_z < 0 || input_z >= z.input) return nullptr;
-  const Index row = (plane / z.output * z.input + input_z) * y.input + input_y;
-  return static_cast<const uint8_t*>(run_.input) + row * x.input * run_.input_stride;
-}
-
-// In order, since `interleave` writes past its end.
-void Int8DepthwiseJob::stage(const uint8_t* const* rows, Range inputs, Range channels,
-                             uint8_t* target) const {
-  const lw_encoding& encoding = run_.layer.input;
-  const uint8_t flip = flip_to(kernels_.int8->takes_signed_inputs, encoding);
-  const auto filler = static_cast<uint8_t>(encoding.zero_point ^ flip);
-  const Index pixel_bytes = channels.count * kDotDepth;
-  const Index first = std::clamp<Index>(0, inputs.first, inputs.end());
-  const Index end = std::clamp(run_.axes[2].input, first, inputs.end());
-
-  std::memset(target, filler, (first - inputs.first) * pixel_bytes);
-  if (first < end) {
-    const uint8_t* from[kDotDepth];
-    for (Index t = 0; t < kDotDepth; ++t)
-      from[t] = offset_or_null(rows[t], first * run_.input_stride + channels.first);
-    const Index runs = run_.input_stride == channels.count ? 1 : end - first;
-    const Index run_bytes = runs == 1 ? (end - first) * channels.count : channels.count;
-    kernels_.convert->interleave(from, runs, run_.input_stride, run_bytes, flip, filler,
-                                 target + (first - inputs.first) * pixel_bytes);
+  const Index plane = rows.first / y.output;
+  const Index image = plane / z.output;
+  const Index first_z = plane % z.output * z.stride - z.pad_begin;
+  const Index count = bands_ * kernels_.band_rows;
+  for (Index row = 0; row < rows.count; row += shift_ == 0 ? 1 : 2, inputs += count) {
+    const Index first_y = (rows.first - plane * y.output + row) * y.stride - y.pad_begin;
+    std::fill_n(inputs, count, nullptr);
+    for (Index i = 0; i < z.kernel; ++i) {
+      const Index input_z = first_z + i * z.dilation;
+      for (Index j = 0; j < y.kernel + shift_; ++j) {
+        const Index input_y = first_y + j * y.dilation;
+        if (input_y < 0 || input_y >= y.input || input_z < 0 || input_z >= z.input) continue;
+        const Index line = (image * z.input + input_z) * y.input + input_y;
+        inputs[i * y.kernel + j] =
+            static_cast<const uint8_t*>(run_.input) + line * x.input * run_.input_stride;
+      }
+    }
   }
-  std::memset(target + (end - inputs.first) * pixel_bytes, filler,
-              (inputs.end() - end) * pixel_bytes);
 }
 
-void Int8DepthwiseJob::run_piece(Index row, Range pixels, Range channels,
+void Int8DepthwiseJob::run_block(Range rows, Range pixels, Range channels,
                                  std::byte* scratch) const {
-  const Layer& layer = run_.layer;
   const Axis& x = run_.axes[2];
-  const Range inputs{pixels.first * x.stride - x.pad_begin,
-                     (pixels.count - 1) * x.stride + x.reach()};
-  const Index pixel_bytes = channels.count * kDotDepth;
+  const Index first = pixels.first * x.stride - x.pad_begin;
+  const Index count = (pixels.count - 1) * x.stride + x.reach();
+  const Index before = std::clamp<Index>(-first, 0, count);
+  const Index inside = std::clamp<Index>(x.input - first - before, 0, count - before);
   Index* offsets = offsets_.in(scratch);
   for (Index band = 0; band < bands_; ++band) {
-    const Index start = band * inputs.count * pixel_bytes;
-    stage(input_rows_.in(scratch) + band * kDotDepth, inputs, channels,
-          dwords_.in(scratch) + start);
-    for (Index tap = 0; tap < x.kernel; ++tap) *offsets++ = start + tap * x.dilation * pixel_bytes;
+    for (Index tap = 0; tap < x.kernel; ++tap) *offsets++ = band * count + tap * x.dilation;
   }
 
-  const Index panel_stride = layer.panel_stride();
+  const Index panel_stride = run_.layer.panel_stride();
   const Columns arrays =
-      columns_of(layer, *kernels_.int8, channels.first, channels.first / kPanel * panel_stride);
-  const OutputPlace place{
-      row * x.output + pixels.first, nullptr, channels.first, arrays.scale, arrays.bias, nullptr};
-  const bool is_fused = kernels_.int8->depthwise_writes_bytes && output_stage_.requantizes();
-  const ByteOutput bytes = is_fused ? output_stage_.bytes_at(place) : ByteOutput{};
-  const SumRows sums{pixels.count, channels.count, sums_.in(scratch),
-                     round_up(channels.count, kPanel)};
-  kernels_.int8->depthwise({.sums = sums,
-                            .bytes = is_fused ? &bytes : nullptr,
-                            .inputs = dwords_.in(scratch),
-                            .input_stride = x.stride * pixel_bytes,
-                            .offsets = offsets_.in(scratch),
-                            .lines = bands_ * x.kernel,
-                            .b = arrays.weights,
-                            .b_stride = panel_stride,
-                            .initial = arrays.initial_sums});
-  if (!is_fused) output_stage_.write_integers(sums, place, spare_.in(scratch));
+      columns_.find(channels, channels.first / kPanel * panel_stride, arrays_.in(scratch));
+  OutputPlace place{rows.first * x.output + pixels.first,
+                    nullptr,
+                    channels.first,
+                    arrays.scale,
+                    arrays.bias,
+                    nullptr};
+  const bool is_fused = output_stage_.requantizes();
+  SumRows sums{pixels.count, channels.count, sums_.in(scratch), round_up(channels.count, kPanel)};
+  const uint8_t flip = flip_to(kernels_.takes_signed_inputs, run_.input_encoding);
+  kernels_.depthwise({.rows = rows.count,
+                      .pixels = pixels.count,
+                      .channels = channels.count,
+                      .width = x.output,
+                      .bytes = is_fused ? output_stage_.bytes_at(place) : ByteOutput{},
+                      .sums = sums,
+                      .inputs = inputs_.in(scratch),
+                      .input_stride = run_.input_stride,
+                      .first_channel = channels.first,
+                      .columns = {count, before, inside, inside == 0 ? 0 : first + before},
+                      .stride = x.stride,
+                      .flip = flip,
+                      .filler = static_cast<uint8_t>(run_.input_encoding.zero_point ^ flip),
+                      .window_rows = window_rows_,
+                      .taps = x.kernel,
+                      .bands = bands_,
+                      .shift = shift_,
+                      .offsets = offsets_.in(scratch),
+                      .b = arrays.weights,
+                      .b_stride = panel_stride,
+                      .initial = arrays.initial_sums,
+                      .scratch = strip_.in(scratch)});
+  for (Index i = 0; !is_fused && i < rows.count; ++i, place.row += x.output) {
+    sums.start = sums_.in(scratch) + i * pixels.count * sums.stride;
+    output_stage_.write_integers(sums, place, spare_.in(scratch));
+  }
 }
 
 void Int8DepthwiseJob::run(Index unit, std::byte* scratch) const {
+  const Index height = run_.axes[1].output;
   const Index width = run_.axes[2].output;
   const Index channels = run_.layer.output_channels;
-  const Range rows = piece(unit, unit_rows_, rows_);
-  for (Index row = rows.first; row < rows.end(); ++row) {
-    for (Index i = 0; i < bands_ * kDotDepth; ++i) input_rows_.in(scratch)[i] = input_row(row, i);
-    for (Index i = 0; i * piece_pixels_ < width; ++i) {
-      for (Index j = 0; j * piece_channels_ < channels; ++j) {
-        run_piece(row, piece(i, piece_pixels_, width), piece(j, piece_channels_, channels),
+  const Range own = piece(unit, unit_rows_, rows_);
+  for (Range rows{own.first, 0}; rows.end() < own.end();) {
+    rows.first = rows.end();
+    rows.count = std::min({block_rows_, own.end() - rows.first, height - rows.first % height});
+    list_inputs(rows, inputs_.in(scratch));
+    for (Index i = 0; i * block_pixels_ < width; ++i) {
+      for (Index j = 0; j * block_channels_ < channels; ++j) {
+        run_block(rows, piece(i, block_pixels_, width), piece(j, block_channels_, channels),
                   scratch);
       }
     }

@@ -1,10 +1,9 @@
-// Depthwise convolution of bytes.
-//
-// A unit is some rows of outputs. For a piece of each, it interleaves the input rows under the
-// window four at a time, so that one dot product takes a column of four taps.
+// Depthwise convolution of bytes. A unit is some rows of outputs, which it cuts into blocks whose
+// inputs stay in the cache while the kernel's strips of channels pass over them.
 #pragma once
 
 #include "kernels/ops/job.h"
+#include "kernels/ops/quantized/layer_columns.h"
 #include "kernels/ops/quantized/output_stage.h"
 
 namespace lw {
@@ -18,22 +17,26 @@ class Int8DepthwiseJob final : public Job {
   void run(Index unit, std::byte* scratch) const override;
 
  private:
-  // Null if that row of the window lies in the padding, or beyond its last row.
-  const uint8_t* input_row(Index output_row, Index window_row) const;
-  void stage(const uint8_t* const* rows, Range inputs, Range channels, uint8_t* target) const;
-  void run_piece(Index row, Range pixels, Range channels, std::byte* scratch) const;
+  // `rows` lie in one plane of one image.
+  void list_inputs(Range rows, const uint8_t** inputs) const;
+  void run_block(Range rows, Range pixels, Range channels, std::byte* scratch) const;
 
-  const Kernels& kernels_;
+  const Int8Kernels& kernels_;
   const LayerRun& run_;
   OutputStage output_stage_;
-  Index bands_;  // Of four rows of the window.
-  Index rows_;   // Over the whole batch.
+  LayerColumns columns_;
+  Index window_rows_;
+  Index bands_;
+  Index shift_ = 0;
+  Index rows_;  // Over the whole batch.
   Index unit_rows_;
-  Index piece_channels_;
-  Index piece_pixels_;
-  Buffer<const uint8_t*> input_rows_;
-  Buffer<uint8_t> dwords_;
+  Index block_rows_;
+  Index block_pixels_;
+  Index block_channels_;
+  Buffer<const uint8_t*> inputs_;
+  Buffer<uint8_t> strip_;
   Buffer<Index> offsets_;
+  Buffer<std::byte> arrays_;
   Buffer<int32_t> sums_;
   Buffer<float> spare_;
 };

@@ -8,7 +8,7 @@ namespace lw {
 
 Int8MatmulJob::Int8MatmulJob(const Machine& machine, const QuantizedGemm& product,
                              const Int8Operand& b)
-    : QuantizedGemmJob(machine, product, false), b_(b), flip_(flip_to(true, b.encoding)) {
+    : QuantizedGemmJob(machine, product), b_(b), flip_(flip_to(true, b.encoding)) {
   if (product.is_empty()) return;
   panels_ = reserve<uint8_t>(block_columns_ / kPanel * panel_stride_);
   dwords_ = reserve<uint8_t>((block_columns_ + kLineBytes) * kDotDepth);

@@ -23,10 +23,7 @@ OutputStage::OutputStage(const ConvertKernels& kernels, const Outputs& outputs)
   const Rounding whole = rounding_ = rounding_of(outputs.encoding);
   if (!outputs.is_folded) return;
   unit_ = outputs.encoding.scale;
-  if (outputs.epilogue.clamps) {
-    rounding_.low = std::clamp(outputs.epilogue.parameters[0] / unit_, whole.low, whole.high);
-    rounding_.high = std::clamp(outputs.epilogue.parameters[1] / unit_, whole.low, whole.high);
-  }
+  rounding_ = clamped_rounding(outputs.encoding, outputs.epilogue);
   const auto to_byte = [&](float x) { return static_cast<uint8_t>(round_to_even(x) - whole.low); };
   bytes_.offset = to_byte(0);
   bytes_.low = to_byte(rounding_.low);

@@ -24,8 +24,11 @@ void read_block(const Layer& layer, const LayerSource& source, const WeightForma
                     size, block);
   if (!format.has_scale_arrays) return;
   std::memcpy(block.scale, &source.weight_scales[place], sizeof(float));
-  if (source.weight_zero_points != nullptr)
-    block.zero_point = nibble_at(source.weight_zero_points, output * round_up(blocks, 2) + index);
+  if (source.weight_zero_points == nullptr) return;
+  block.zero_point =
+      format.zero_points_per_byte() == 1
+          ? source.weight_zero_points[place]
+          : nibble_at(source.weight_zero_points, output * round_up(blocks, 2) + index);
 }
 
 }  // namespace

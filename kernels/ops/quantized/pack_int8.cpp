@@ -20,16 +20,19 @@ PackedColumn pack_column(const Layer& layer, const LayerSource& source, Index ou
   int8_t* target = weights + panel * layer.panel_stride() + output % run % kPanel * kDotDepth;
   const Index width = layer.axes[2].kernel;
   const Index inputs = layer.group_inputs();
+  const Layer described = as_described(layer, source);
+  const Index first_input =
+      output / described.group_outputs() % source.merged_groups * described.group_inputs();
 
   PackedColumn column;
   const auto put = [&](Index tap, Index input, int8_t weight) {
     const Index k = is_depthwise ? (tap / width / kDotDepth * width + tap % width) * kDotDepth +
                                        tap / width % kDotDepth
-                                 : tap * inputs + input;
+                                 : tap * inputs + first_input + input;
     target[(k & -kDotDepth) * kPanel + (k & (kDotDepth - 1))] = weight;
     column.sum += weight;
   };
-  const WeightIndex index(layer, source);
+  const WeightIndex index(described, source);
   if (source.format != LW_WEIGHTS_F32) {
     const auto* bytes = static_cast<const uint8_t*>(source.weights);
     const int flip = source.format == LW_WEIGHTS_U8 ? 0x80 : 0;

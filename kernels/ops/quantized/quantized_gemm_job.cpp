@@ -10,6 +10,11 @@ constinit const int32_t kZeros[kMaxBlockColumns] = {};
 const RepackedKernels* choose_repacked(const Kernels& kernels, const QuantizedGemm& product) {
   if (product.algorithm != Algorithm::kInt8) return nullptr;
   const bool is_narrow = few_columns_suit_byte_dots(product.n, product.k);
+  const RepackedKernels* pairs = kernels.byte_pairs;
+  if (!is_narrow && pairs != nullptr && product.m >= pairs->fewest_rows &&
+      product.packed_weights != nullptr && !product.is_empty() &&
+      pairs->suits(product.packed_weights, product.k))
+    return pairs;
   const RepackedKernels* repacked = is_narrow ? &kernels.int8->few_columns : kernels.repacked;
   return repacked != nullptr && product.m >= repacked->fewest_rows ? repacked : nullptr;
 }
@@ -27,29 +32,21 @@ const char* name_of(const Kernels& kernels, const QuantizedGemm& product,
                     const RepackedKernels* repacked) {
   if (product.algorithm == Algorithm::kDecoded) return "decode-in-tile";
   if (product.algorithm == Algorithm::kBlockwise) return "int8-blocks";
-  return repacked == nullptr ? "int8" : repacked == kernels.repacked ? "int8-bulk" : "int8-dot";
+  if (repacked == nullptr) return "int8";
+  if (repacked == kernels.byte_pairs) return "int8-pairs";
+  return repacked == kernels.repacked ? "int8-bulk" : "int8-dot";
 }
 
 }  // namespace
 
-Columns columns_of(const Layer& layer, const Int8Kernels& kernels, Index channel, Index offset) {
-  const Index form = kernels.takes_signed_inputs ? layer.padded_channels() : 0;
-  return {layer.at<uint8_t>(layer.weights_offset) + offset,
-          offset_or_null(layer.at<int32_t>(layer.initial_sums_offset), form + channel),
-          offset_or_null(layer.at<int32_t>(layer.zero_points_offset), channel),
-          offset_or_null(layer.at<float>(layer.scale_offset), channel),
-          offset_or_null(layer.at<float>(layer.bias_offset), channel)};
-}
-
-QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& product,
-                                   bool is_packed)
+QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& product)
     : kernels_(machine.kernels),
       product_(product),
       panel_stride_(panel_bytes(product.layout, product.k)),
       repacked_(choose_repacked(kernels_, product)),
       macro_kernel_(repacked_ != nullptr ? repacked_->kernel : choose_kernel(kernels_, product)),
-      input_stage_(kernels_, product.inputs, product.algorithm, product.k,
-                   macro_kernel_.depth_step),
+      input_stage_(kernels_, product.inputs, product.algorithm, product.k, macro_kernel_.depth_step,
+                   repacked_ != nullptr && repacked_ == kernels_.byte_pairs),
       output_stage_(*kernels_.convert, product.outputs),
       grid_(product) {
   kernel_ = name_of(kernels_, product, repacked_);
@@ -58,7 +55,7 @@ QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& 
   const double cost = product.has_cold_weights && product.m == 1 ? 1 : kInt8Cost;
   if (machine.threads > 1)
     threads_ = worthwhile_threads(machine, cycles_for(machine, product) * cost);
-  choose_blocks(machine, is_packed);
+  choose_blocks(machine);
 
   const Index row_bytes = std::max<Index>(input_stage_.row_bytes(), 1);
   const Index rows = std::min(std::clamp<Index>(block_budget(machine.caches.l2) / row_bytes,
@@ -76,7 +73,7 @@ QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& 
   spare_ = reserve<float>(block_columns_);
   if (repacked_ != nullptr) {
     const Index depth = round_up(std::min(block_depth_, product.k), macro_kernel_.depth_step);
-    repacked_stride_ = depth * kPanel * repacked_->growth + kLineBytes;
+    repacked_stride_ = round_up(depth * (kPanel * repacked_->growth + 1), kLineBytes) + kLineBytes;
     repacked_b_ = reserve<uint8_t>(block_columns_ / kPanel * repacked_stride_);
   }
 }
@@ -99,7 +96,8 @@ Index QuantizedGemmJob::most_band_rows() const {
   return std::max(kBandSums / block_columns_, band_step());
 }
 
-void QuantizedGemmJob::choose_blocks(const Machine& machine, bool is_packed) {
+void QuantizedGemmJob::choose_blocks(const Machine& machine) {
+  const bool is_packed = product_.packed_weights != nullptr;
   const Index n = product_.n;
   const Index growth = repacked_ == nullptr ? 1 : repacked_->growth;
   // One row of tiles reads B only once, so needs no blocks.
@@ -251,16 +249,17 @@ QuantizedGemm QuantizedLayerJob::product_of(const LayerRun& run, bool is_pointwi
   return {{run.output_pixels(), outputs, layer.depth(), {BatchAxis{}, groups}},
           layer.algorithm,
           layer.layout,
-          {run.input, run.input_stride, layer.input, false, is_pointwise ? nullptr : &run,
+          {run.input, run.input_stride, run.input_encoding, false, is_pointwise ? nullptr : &run,
            layer.zero_points_offset != 0},
           outputs_of(run),
-          run.has_cold_weights};
+          run.has_cold_weights,
+          layer.at<uint8_t>(layer.weights_offset)};
 }
 
 Columns QuantizedLayerJob::find_columns(const Offsets& offsets, Range columns,
-                                        std::byte* /*scratch*/) const {
-  return columns_of(layer_, *kernels_.int8, offsets.c + columns.first,
-                    offsets.b + columns.first / kPanel * panel_stride_);
+                                        std::byte* scratch) const {
+  return columns_.find({offsets.c + columns.first, columns.count},
+                       offsets.b + columns.first / kPanel * panel_stride_, arrays_.in(scratch));
 }
 
 }  // namespace lw

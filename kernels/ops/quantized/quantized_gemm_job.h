@@ -7,6 +7,7 @@
 #include "kernels/ops/grid.h"
 #include "kernels/ops/job.h"
 #include "kernels/ops/quantized/input_stage.h"
+#include "kernels/ops/quantized/layer_columns.h"
 #include "kernels/ops/quantized/output_stage.h"
 #include "kernels/tables/decoding.h"
 
@@ -18,19 +19,8 @@ struct QuantizedGemm : ProductShape {
   Inputs inputs;
   Outputs outputs;
   bool has_cold_weights = false;
+  const uint8_t* packed_weights = nullptr;  // Unless B is packed in the call.
 };
-
-// B and what goes with it, from some column on. Each array but the weights may be null.
-struct Columns {
-  const uint8_t* weights;
-  const int32_t* initial_sums;
-  const int32_t* zero_points;
-  const float* scale;
-  const float* bias;
-};
-
-// The arrays of a layer from output `channel` on, and its weights from `offset` bytes on.
-Columns columns_of(const Layer& layer, const Int8Kernels& kernels, Index channel, Index offset);
 
 inline void advance(PrefetchPlan& plan, Index passes_done) {
   plan.address += passes_done * plan.bytes;
@@ -42,8 +32,7 @@ class QuantizedGemmJob : public Job {
   void run(Index unit, std::byte* scratch) const final;
 
  protected:
-  // `is_packed` says that B already lies in panels, which can be prefetched.
-  QuantizedGemmJob(const Machine& machine, const QuantizedGemm& product, bool is_packed);
+  QuantizedGemmJob(const Machine& machine, const QuantizedGemm& product);
   ~QuantizedGemmJob() = default;
 
   virtual Columns find_columns(const Offsets& offsets, Range columns, std::byte* scratch) const = 0;
@@ -67,7 +56,7 @@ class QuantizedGemmJob : public Job {
   bool decodes_blocks() const;
   Index band_step() const;
   Index most_band_rows() const;
-  void choose_blocks(const Machine& machine, bool is_packed);
+  void choose_blocks(const Machine& machine);
   PrefetchPlan plan_prefetch(const Pass& pass, const QuantizedBlock& args) const;
   void run_pass(const Pass& pass, std::byte* scratch) const;
   static OutputPlace place_of(const Pass& pass, Index row);
@@ -94,13 +83,16 @@ class QuantizedLayerJob final : public QuantizedGemmJob {
  public:
   static QuantizedGemm product_of(const LayerRun& run, bool is_pointwise);
 
-  QuantizedLayerJob(const Machine& machine, const QuantizedGemm& product, const Layer& layer)
-      : QuantizedGemmJob(machine, product, true), layer_(layer) {}
+  QuantizedLayerJob(const Machine& machine, const QuantizedGemm& product, const LayerRun& run)
+      : QuantizedGemmJob(machine, product),
+        columns_(machine.kernels, run),
+        arrays_(reserve<std::byte>(columns_.scratch_bytes(block_columns_))) {}
 
  private:
   Columns find_columns(const Offsets& offsets, Range columns, std::byte* scratch) const override;
 
-  const Layer& layer_;
+  LayerColumns columns_;
+  Buffer<std::byte> arrays_;
 };
 
 }  // namespace lw

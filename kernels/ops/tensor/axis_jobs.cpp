@@ -4,6 +4,7 @@
 
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/long_sums.h"
+#include "kernels/ops/quantized/int8_columns.h"
 #include "kernels/ops/tensor/elements.h"
 #include "kernels/ops/tensor/streaming_jobs.h"
 
@@ -104,6 +105,7 @@ int64_t ReduceJob::reduce_integers(const int64_t* terms) const {
 
 ResizeJob::ResizeJob(const Machine& machine, const StridedLoops& loops, const lw_resize_desc& desc)
     : desc_(desc),
+      bytes_(*machine.kernels.bytes),
       inputs_(desc.input.size[desc.axis]),
       outputs_(desc.output.size[desc.axis]),
       scale_(is_zero(desc.scale) ? real(outputs_) / real(inputs_) : desc.scale),
@@ -150,6 +152,7 @@ Taps ResizeJob::taps_of(Index output) const {
   if (desc_.kind == LW_RESIZE_NEAREST) {
     // As in ONNX Runtime, a tie that the scale's rounding has only just missed still counts.
     const float half = std::abs(fraction - 0.5F) <= 1e-6F ? 0.5F : fraction;
+    taps.weights[0] = 1;
     first += std::array{half > 0.5F, half >= 0.5F, false, fraction > 0}[desc_.rounding] ? 1 : 0;
   }
   if (desc_.kind == LW_RESIZE_CUBIC) {
@@ -180,9 +183,33 @@ void ResizeJob::run(Index unit, std::byte* /*scratch*/) const {
   const BatchAxis& down = loops_.rows();
   for (Index line = lines.first; line < lines.end(); ++line) {
     const Offsets start = advanced(loops_.plane_start(line / down.count), down, line % down.count);
+    const Index first = start.c + outputs.first * stride;
+    if (desc_.input.type != LW_TYPE_F32 || desc_.output.type != LW_TYPE_F32) {
+      blend_bytes(start.a, std::span(taps).first(outputs.count), first);
+      continue;
+    }
     blend_({floats_of(desc_.input) + start.a, taps.data(), outputs.count, loops_.columns().count,
-            static_cast<float*>(desc_.output.data) + start.c + outputs.first * stride, stride});
+            static_cast<float*>(desc_.output.data) + first, stride});
   }
+}
+
+void ResizeJob::blend_bytes(Index input, std::span<const Taps> taps, Index output) const {
+  const lw_encoding& from = desc_.input_encoding;
+  const lw_encoding& to = desc_.output_encoding;
+  const auto* inputs =
+      static_cast<const std::byte*>(desc_.input.data) + input * element_bytes(from);
+  auto* outputs = static_cast<std::byte*>(desc_.output.data) + output * element_bytes(to);
+  const Index stride = desc_.output.stride[desc_.axis];
+  const Index columns = loops_.columns().count;
+  if (desc_.kind == LW_RESIZE_NEAREST && is_same(from, to)) {
+    for (Index i = 0; i < std::ssize(taps); ++i)
+      std::memcpy(outputs + i * stride, inputs + taps[i].offsets[0], columns);
+    return;
+  }
+  const Rounding roundings[] = {rounding_of(from), rounding_of(to)};
+  bytes_.blend({inputs, taps.data(), Index{1} << desc_.kind, std::ssize(taps), columns, outputs,
+                stride, is_byte(from) ? &roundings[0] : nullptr,
+                is_byte(to) ? &roundings[1] : nullptr, to_factor(double{from.scale} / to.scale)});
 }
 
 IndexJob::IndexJob(const Machine& machine, const StridedLoops& loops, const lw_index_desc& desc,

@@ -4,8 +4,10 @@
 
 #include <lanewise/axis.h>
 
+#include <span>
+
 #include "kernels/ops/tensor/strided_job.h"
-#include "kernels/tables/axis.h"
+#include "kernels/tables/bytes.h"
 
 namespace lw {
 
@@ -34,8 +36,11 @@ class ResizeJob final : public Job {
  private:
   float place_of(Index output) const;
   Taps taps_of(Index output) const;
+  // The first input and output are so many elements on.
+  void blend_bytes(Index input, std::span<const Taps> taps, Index output) const;
 
   const lw_resize_desc& desc_;
+  const ByteKernels& bytes_;
   const Index inputs_, outputs_;
   const float scale_;
   StridedLoops loops_;

@@ -1,6 +1,8 @@
 // Jobs that pass over a tensor once and need no scratch memory.
 #pragma once
 
+#include <optional>
+
 #include "kernels/ops/job.h"
 #include "kernels/ops/quantized/encoding.h"
 #include "kernels/tables/activation.h"
@@ -24,6 +26,22 @@ class ActivateJob final : public Job {
   Index count_;
   const float* input_;
   float* output_;
+};
+
+// Finds the least and the largest of some floats.
+class RangeJob final : public Job {
+ public:
+  RangeJob(const Machine& machine, Index count, const float* input);
+  void run(Index unit, std::byte* scratch) const override;
+  // Once it has run: the u8 encoding that spans them and 0, if they are finite.
+  std::optional<lw_encoding> encoding() const;
+
+ private:
+  const ConvertKernels& kernels_;
+  Index count_;
+  Index unit_count_;
+  const float* input_;
+  mutable std::array<FloatRange, kMostStreamingThreads> ranges_;  // By unit.
 };
 
 // Quantises if the input is f32, and otherwise dequantises.

@@ -59,6 +59,13 @@ void CopyJob::run_rectangle(const Offsets& start, Index rows, Range columns) con
     return copy_rows_({floats, down.a, across.a == 0},
                       {rows, columns.count, reinterpret_cast<float*>(to), down.c});
   }
+  // As from an image's planes to its pixels.
+  if (across.a != 1 && columns.count < rows) {
+    for (Index j = 0; j < columns.count; ++j)
+      move_row(from + j * across.a * bytes_, down.a, to + j * across.c * bytes_, down.c, rows,
+               bytes_);
+    return;
+  }
   for (Index row = 0; row < rows; ++row) {
     move_row(from + row * down.a * bytes_, across.a, to + row * down.c * bytes_, across.c,
              columns.count, bytes_);
