@@ -14,7 +14,7 @@ import lanewise.onnxruntime
 import numpy as np
 import onnxruntime
 from onnx_cliffs import CLIFFS
-from onnx_models import NAMES, Feed, make_feed, model_path
+from onnx_models import DYNAMIC_INT8, NAMES, STATIC_INT8, Feed, make_feed, model_path
 
 LEAST_ROUNDS = 9
 TOKENS: dict[str, tuple[int, ...]] = {
@@ -74,7 +74,8 @@ def compare(path: Path, threads: int, tokens: int, options: argparse.Namespace) 
     feed = feed_of(path, sessions[0], tokens)
     runs: list[Run] = [functools.partial(session.run, None) for session in sessions]
     if options.openvino:
-        precision = {"INFERENCE_PRECISION_HINT": "f32"} if options.precision == "f32" else {}
+        is_exact = options.precision == "f32" and path.stem not in STATIC_INT8 + DYNAMIC_INT8
+        precision = {"INFERENCE_PRECISION_HINT": "f32"} if is_exact else {}
         runs.append(open_openvino(path, feed, {"INFERENCE_NUM_THREADS": threads, **precision}))
     rounds: list[list[float]] = []
     end = time.monotonic() + options.seconds
@@ -109,7 +110,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4, help="for each comparison")
     parser.add_argument("--precision", choices=["f32", "int16"], default="f32", help="of ours")
     parser.add_argument(
-        "--openvino", action="store_true", help="also; in f32, or its default beside int16"
+        "--openvino", action="store_true", help="also; in f32, or its default beside integers"
     )
     parser.add_argument("--memory", action="store_true", help="peak memory, in place of time")
     options = parser.parse_args()

@@ -152,7 +152,8 @@ LW_INLINE void add_lane_pairs(U32& sum, Float4 a, U32 weights) {
 
 LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(vcvtnq_s32_f32(x.raw)); }
 
-LW_INLINE U32 round_saturating(F32 x) { return round_to_integer(x); }
+LW_INLINE F32 capped(F32 x) { return x; }
+LW_INLINE U32 round_capped(F32 x) { return round_to_integer(x); }
 
 LW_INLINE int16x8_t narrow_to_halves(U32 low, U32 high, int16_t offset) {
   return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(view<int32x4_t>(low)), view<int32x4_t>(high)),

@@ -63,7 +63,8 @@ LW_INLINE U32 round_to_integer(F32 x) {
   return view<U32>(x + rounder) - view<U32>(rounder);
 }
 
-LW_INLINE U32 round_saturating(F32 x) {
+LW_INLINE F32 capped(F32 x) { return x; }
+LW_INLINE U32 round_capped(F32 x) {
   return round_to_integer(clamp(x, splat(-512), splat(512)));
 }
 

@@ -149,13 +149,16 @@ LW_INLINE void add_lane_pairs(U32& sum, Float4 a, U32 weights) {
 // To the nearest, with ties to even. The result is unspecified beyond 2^22, and for NaN.
 LW_INLINE U32 round_to_integer(F32 x) { return view<U32>(LW_MM(cvtps_epi32)(x.raw)); }
 
-// The same, but anything beyond 512 either way stays beyond it. Too large a float would convert to
-// the most negative integer, so it is capped first: by its bits, since the float units are busy.
-LW_INLINE U32 round_saturating(F32 x) {
+// Too large a float would convert to the most negative integer, so it is capped first: by its bits,
+// since the float units are busy.
+LW_INLINE F32 capped(F32 x) {
   const auto bits = view<I32>(x);
   const auto cap = view<I32>(splat(512));
-  return round_to_integer(view<F32>(bits < cap ? bits : cap));
+  return view<F32>(bits < cap ? bits : cap);
 }
+
+// Of a float that is capped, or below 2^31. Anything beyond 512 either way stays beyond it.
+LW_INLINE U32 round_capped(F32 x) { return round_to_integer(x); }
 
 // The lanes of four vectors, plus `offset`, as bytes that saturate to 0 and 255. Each block of 128
 // bits takes that block of each vector in turn.

@@ -48,8 +48,8 @@ struct ByteBlend {
 struct ByteKernels {
   // An output may be its own input, here and in the next two.
   void (*lookup)(const uint8_t* table, StridedRows<const uint8_t> inputs, const ByteResults&);
-  ByteBinaryFn add;       // Only b may repeat.
-  ByteBinaryFn multiply;  // Likewise. It uses only a's scale.
+  ByteBinaryFn add;
+  ByteBinaryFn multiply;  // It uses only a's scale.
   // The outputs keep the input's encoding. Without taps they are its lowest value.
   void (*max_pool)(const BytePool&);
   void (*average_pool)(const BytePool&);

@@ -29,6 +29,8 @@ struct ByteOutput : ByteRange {
   StridedRows<uint8_t> rows;
   const float* scale;
   const float* bias;
+  // Every bias is 0, and no scale can take a sum beyond int32, which saves two steps of seven.
+  bool only_scales;
 };
 
 // Sums in scratch memory, in rows of whole panels: int32 or float.

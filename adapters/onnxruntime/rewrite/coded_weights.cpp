@@ -1,5 +1,7 @@
 #include "adapters/onnxruntime/rewrite/coded_weights.h"
 
+#include <cmath>
+
 #include "adapters/onnxruntime/operators/layer.h"
 #include "adapters/onnxruntime/operators/quantize.h"
 #include "adapters/onnxruntime/run/calls.h"
@@ -50,6 +52,25 @@ void CodedWeights::describe_bytes(int64_t outputs, lw_quantization& format) {
   format.output = layer_.encoding(kOutput);
 }
 
+template <class Desc>
+void CodedWeights::restore_integer_bias(Desc& desc) {
+  // A few roundings to f32, of which the bias has had two.
+  constexpr double kTolerance = 0x1p-21;
+  lw_quantization& format = desc.quantization;
+  const int64_t depth = graph_.values[layer_.inputs[kWeights]].count() / desc.output_channels;
+  const auto room = static_cast<double>(INT32_MAX - depth * 255 * 255);
+  if (desc.bias == nullptr || !is_byte(static_cast<Type>(format.output.type))) return;
+  for (int64_t j = 0; j < desc.output_channels; ++j) {
+    const double unit = double{format.input.scale} * (desc.scale == nullptr ? 1 : desc.scale[j]) *
+                        (format.weight_scales == nullptr ? 1 : format.weight_scales[j]);
+    const double bias = desc.bias[j] / unit;
+    if (!(std::abs(bias - std::round(bias)) <= kTolerance * std::abs(bias) && std::abs(bias) < room)) return;
+    integer_bias_.push_back(static_cast<int32_t>(std::round(bias)));
+  }
+  desc.bias = nullptr;
+  format.integer_bias = integer_bias_.data();
+}
+
 void CodedWeights::describe_blocks(lw_dense_desc& desc) {
   lw_quantization& format = desc.quantization;
   const Type type = graph_.values[layer_.inputs[kWeights]].code_type();
@@ -86,6 +107,7 @@ void CodedWeights::describe_blocks(lw_dense_desc& desc) {
 void CodedWeights::describe(lw_dense_desc& desc) {
   if (desc.quantization.block_size != 0) return describe_blocks(desc);
   describe_bytes(desc.output_channels, desc.quantization);
+  restore_integer_bias(desc);
   if (!reads_) return;
   const Tensor weights = by_output(kWeights);
   desc.weights = kept(weights);
@@ -95,6 +117,7 @@ void CodedWeights::describe(lw_dense_desc& desc) {
 
 void CodedWeights::describe(lw_conv_desc& desc) {
   describe_bytes(desc.output_channels, desc.quantization);
+  restore_integer_bias(desc);
   if (reads_) desc.weights = kept(constant_tensor(run_, graph_, layer_.inputs[kWeights]));
 }
 

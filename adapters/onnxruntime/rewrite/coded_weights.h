@@ -16,6 +16,9 @@ class CodedWeights {
  private:
   // For a layer that multiplies bytes.
   void describe_bytes(int64_t outputs, lw_quantization& format);
+  // Gives back the integers that a bias was decoded from, which spare each output an addition.
+  template <class Desc>
+  void restore_integer_bias(Desc& desc);
   // For one that decodes them.
   void describe_blocks(lw_dense_desc& desc);
   // A parameter, or a constant of the weights' shape, with the outputs' axis first.
@@ -27,6 +30,7 @@ class CodedWeights {
   const bool reads_;
   Run run_{Context()};
   std::vector<Tensor> arrays_;
+  std::vector<int32_t> integer_bias_;
 };
 
 }  // namespace lanewise::onnx

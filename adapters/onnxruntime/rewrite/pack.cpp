@@ -54,12 +54,12 @@ class Source {
 
   template <class Desc>
   Desc completed(Desc own) {
-    if (coded_) coded_->describe(own);
     own.name = layer_name(node_.name);
     own.scale = scale_.empty() ? nullptr : scale_.data();
     own.bias = bias_.empty() ? nullptr : bias_.data();
     own.activation = node_.activation();
     if (node_.integer("is_int16") != 0) own.quantization.weight_format = LW_WEIGHTS_S16;
+    if (coded_) coded_->describe(own);
     return own;
   }
 

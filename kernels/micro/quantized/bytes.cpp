@@ -30,42 +30,66 @@ struct Centred {
   F32 centre;
 };
 
-// Not fused, so that the operands may change places.
-template <bool kMultiplies, bool kRepeats>
-struct Combined {
-  LW_INLINE U32 at(Index j, Index lanes) const {
-    const F32 x = first.of(load_bytes(a + j, lanes));
-    const F32 y = kRepeats ? repeated : second.of(load_bytes(b + j, lanes));
-    const F32 result = kMultiplies ? x * y * a_scale : x * a_scale + y * b_scale;
-    return round_to_integer(clamp(result, low, high));
+// One operand's row, as floats.
+template <bool kIsPlain>
+struct Operand {
+  LW_INLINE Operand(const ByteOperand& given, bool is_centred)
+      : repeats(given.repeats),
+        flips(splat_bits(flip_of(given.rounding))),
+        centre(splat_bits(is_centred ? offset_of(given.rounding) : 0)),
+        scale(splat(given.scale)) {}
+
+  LW_INLINE F32 at(Index j, Index lanes) const {
+    if (kIsPlain) return to_float(load_bytes(row + j, lanes));
+    return to_float(((repeats ? splat_bits(*row) : load_bytes(row + j, lanes)) ^ flips) - centre);
   }
 
-  const uint8_t* a;
-  const uint8_t* b;
-  Centred first, second;
-  F32 a_scale, b_scale, low, high, repeated;
+  const uint8_t* row = nullptr;
+  bool repeats;
+  U32 flips, centre;
+  F32 scale;
 };
 
-template <bool kMultiplies, bool kRepeats>
-LW_INLINE void combine_rows(const ByteOperand a, const ByteOperand b, const ByteResults outputs) {
+template <bool kMultiplies, bool kIsPlain>
+struct Combined {
+  LW_INLINE U32 at(Index j, Index lanes) const {
+    const F32 x = a.at(j, lanes);
+    const F32 y = b.at(j, lanes);
+    const F32 result = kMultiplies ? x * y * a.scale : mul_add(x, a.scale, mul_add(y, b.scale, start));
+    return round_to_integer(kIsPlain ? result : clamp(result, low, high));
+  }
+
+  Operand<kIsPlain> a, b;
+  F32 start, low, high;
+};
+
+// Unless the operands are centred, their zero points are taken from the sum.
+template <bool kMultiplies, bool kIsPlain>
+void combine(const ByteOperand a, const ByteOperand b, bool is_centred, const ByteResults outputs) {
   const Rounding& rounding = outputs.rounding;
-  Combined<kMultiplies, kRepeats> source{
-      nullptr,        nullptr,        Centred(a.rounding), Centred(b.rounding),
-      splat(a.scale), splat(b.scale), splat(rounding.low), splat(rounding.high),
-      zero()};
+  const float excess = static_cast<float>(offset_of(a.rounding)) * a.scale +
+                       static_cast<float>(offset_of(b.rounding)) * b.scale;
+  Combined<kMultiplies, kIsPlain> source{{a, is_centred}, {b, is_centred}, splat(is_centred ? 0 : -excess),
+                                         splat(rounding.low), splat(rounding.high)};
   for (Index i = 0; i < outputs.rows; ++i) {
-    source.a = a.start + i * a.stride;
-    source.b = b.start + i * b.stride;
-    if (kRepeats) source.repeated = source.second.of(splat_bits(*source.b));
+    source.a.row = a.start + i * a.stride;
+    source.b.row = b.start + i * b.stride;
     write_bytes(source, outputs.columns, offset_of(rounding), flip_of(rounding),
                 outputs.at.start + i * outputs.at.stride);
   }
 }
 
-template <bool kMultiplies>
-void combine(const ByteOperand& a, const ByteOperand& b, const ByteResults& outputs) {
-  b.repeats ? combine_rows<kMultiplies, true>(a, b, outputs)
-            : combine_rows<kMultiplies, false>(a, b, outputs);
+void add(const ByteOperand& a, const ByteOperand& b, const ByteResults& outputs) {
+  // Below this, no sum is so large as to lose a hundredth of a step, or to need a clamp.
+  constexpr float kLargestScale = 256;
+  const bool is_centred = __builtin_fabsf(a.scale) + __builtin_fabsf(b.scale) > kLargestScale;
+  const bool is_plain = !is_centred && !a.repeats && !b.repeats && !a.rounding.is_signed &&
+                        !b.rounding.is_signed && outputs.rounding.high - outputs.rounding.low == 255;
+  is_plain ? combine<false, true>(a, b, false, outputs) : combine<false, false>(a, b, is_centred, outputs);
+}
+
+void multiply(const ByteOperand& a, const ByteOperand& b, const ByteResults& outputs) {
+  combine<true, false>(a, b, true, outputs);
 }
 
 template <bool kReadsBytes>
@@ -121,8 +145,8 @@ namespace lw {
 
 extern constinit const ByteKernels LW_TIER_SYMBOL(bytes) = {
     .lookup = lookup,
-    .add = combine<false>,
-    .multiply = combine<true>,
+    .add = add,
+    .multiply = multiply,
     .max_pool = pool_bytes<Largest>,
     .average_pool = pool_bytes<Mean>,
     .blend = blend,

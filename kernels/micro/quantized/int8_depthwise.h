@@ -232,7 +232,7 @@ class DepthwiseStrip {
       }
       return;
     }
-    round_scaled(totals, scale_, bias_);
+    round_scaled(totals, scale_, bias_, bytes.only_scales);
     BytePacks<kRows, kVectors, kIsWide> packs(totals, bytes);
     uint8_t* targets[kRows];
     targets[0] = bytes.rows.start + (row * work_.width + pixel) * bytes.rows.stride + channel_;

@@ -9,13 +9,16 @@ LW_TIER_BEGIN
 // Each step runs over all of the tile, since one sum's chain of steps is so long that a few of them
 // would fill the core's scheduler.
 template <int kRows, int kVectors>
-LW_INLINE void round_scaled(U32 (&sums)[kRows][kVectors], const float* scale, const float* bias) {
+LW_INLINE void round_scaled(U32 (&sums)[kRows][kVectors], const float* scale, const float* bias, bool only_scales) {
   F32 x[kRows][kVectors];
   LW_FOR_TILE(i, j) x[i][j] = pinned(to_float(sums[i][j]));
   // Not fused, so that tiers with and without FMA agree.
   LW_FOR_TILE(i, j) x[i][j] = pinned(x[i][j] * load(scale + j * kLanes));
-  LW_FOR_TILE(i, j) x[i][j] = pinned(x[i][j] + load(bias + j * kLanes));
-  LW_FOR_TILE(i, j) sums[i][j] = pinned(round_saturating(x[i][j]));
+  if (!only_scales) {
+    LW_FOR_TILE(i, j) x[i][j] = pinned(x[i][j] + load(bias + j * kLanes));
+    LW_FOR_TILE(i, j) x[i][j] = pinned(capped(x[i][j]));
+  }
+  LW_FOR_TILE(i, j) sums[i][j] = pinned(round_capped(x[i][j]));
 }
 
 // Four vectors make one of bytes, so a narrow tile takes them from several rows: a pack.
@@ -81,7 +84,7 @@ struct BytePacks {
 template <int kRows, int kVectors>
 LW_INLINE void requantize_tile(U32 (&sums)[kRows][kVectors], const ByteOutput& output, Index row,
                                Index column, Index columns) {
-  round_scaled(sums, output.scale + column, output.bias + column);
+  round_scaled(sums, output.scale + column, output.bias + column, output.only_scales);
   const BytePacks<kRows, kVectors> packs(sums, output);
   uint8_t* rows[kRows];
   find_rows(rows, output.rows, row, column);

@@ -111,7 +111,7 @@ void ByteBinaryJob::run_rectangle(const Offsets& start, Index rows, Range column
         const ByteOperand a{first, down.a, across.a == 0, a_.rounding, a_.scale};
         const ByteOperand b{second, down.b, across.b == 0, b_.rounding, b_.scale};
         const ByteResults outputs{count, across.count, {output, down.c}, outputs_.rounding};
-        a.repeats ? combine_(b, a, outputs) : combine_(a, b, outputs);
+        combine_(a, b, outputs);
       });
 }
 

@@ -14,7 +14,8 @@ Outputs outputs_of(const LayerRun& run) {
           run.residual,
           layer.residual,
           run.epilogue,
-          folds_output_scale(layer.output, layer.activation)};
+          folds_output_scale(layer.output, layer.activation),
+          run.is_recoded ? 0 : layer.output_channels};
 }
 
 OutputStage::OutputStage(const ConvertKernels& kernels, const Outputs& outputs)
@@ -29,6 +30,13 @@ OutputStage::OutputStage(const ConvertKernels& kernels, const Outputs& outputs)
   bytes_.low = to_byte(rounding_.low);
   bytes_.high = to_byte(rounding_.high);
   bytes_.flip = whole.is_signed ? 0x80 : 0;
+  if (outputs.scaled_columns == 0) return;
+  const auto largest = [&](const float* array) {
+    const FloatRange range = kernels.find_range(array, outputs.scaled_columns);
+    return std::max(range.below, range.above);
+  };
+  bytes_.only_scales = largest(outputs.epilogue.bias) == 0 &&
+                       largest(outputs.epilogue.scale) <= std::bit_cast<uint32_t>(0.5F);
 }
 
 Output OutputStage::floats_at(const OutputPlace& place) const {

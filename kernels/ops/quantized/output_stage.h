@@ -14,6 +14,7 @@ struct Outputs {
   lw_encoding residual_encoding;
   Epilogue epilogue;  // Each block brings its own scale and bias.
   bool is_folded;     // See folds_output_scale.
+  Index scaled_columns = 0;  // Of the epilogue's scale and bias, if the blocks bring just those.
 };
 
 Outputs outputs_of(const LayerRun& run);

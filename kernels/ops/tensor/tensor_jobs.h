@@ -6,6 +6,7 @@
 #include <lanewise/normalize.h>
 
 #include "kernels/ops/tensor/strided_job.h"
+#include "kernels/tables/convert.h"
 #include "kernels/tables/math.h"
 
 namespace lw {
@@ -17,9 +18,11 @@ class CopyJob final : public StridedJob {
 
  private:
   void run_rectangle(const Offsets& start, Index rows, Range columns) const override;
+  void interleave_planes(const uint8_t* from, Index pixels, uint8_t* to) const;
 
   CopyFn transpose_ = nullptr;
   decltype(MathKernels::copy_rows) copy_rows_ = nullptr;
+  decltype(ConvertKernels::interleave) interleave_ = nullptr;
   const std::byte* input_;
   std::byte* output_;
   Index bytes_;
