@@ -8,9 +8,6 @@
 namespace lanewise::onnx {
 namespace {
 
-// What one core can reach of L3, even where the whole is larger.
-constexpr size_t kMostCachedBytes = size_t{32} << 20;
-
 std::vector<Operation> bind_kernels(Graph& graph, const std::vector<Node>& nodes,
                                     const std::vector<ValueId>& results) {
   std::vector<Operation> operations;
@@ -156,9 +153,7 @@ Program::Program(Graph prepared) : graph(std::move(prepared)) {
             "the engine asks a part for a value that it lacks");
     variables[graph.outputs[i]].output = i;
   }
-  size_t weight_bytes = 0;
   for (const auto& layer : graph.layers) weight_bytes += layer->info().saved_size;
-  has_cold_weights = weight_bytes > kMostCachedBytes;
   for (const Node& node : graph.nodes) {
     if (node.type == "Concat") assign_seats(node, *this);
     if (node.type.ends_with("Conv") || node.type.ends_with("Pool"))

@@ -51,7 +51,7 @@ struct Program {
   std::vector<Tensor> constants;
   std::vector<Seat> seats;
   int slots = 0;
-  bool has_cold_weights = false;  // Its layers do not fit the caches.
+  size_t weight_bytes = 0;  // Of all its layers.
 };
 
 }  // namespace lanewise::onnx

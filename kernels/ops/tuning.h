@@ -118,6 +118,9 @@ constexpr Index kStagedStripBytes = 16384;
 constexpr Index kDepthwiseBlockBytes = 131072;
 constexpr Index kFewestDepthwiseRows = 14;
 constexpr Index kMostDepthwiseRows = 32;
+constexpr Index kDepthwiseChannelsPerPixel = 8;
+// Cycles for each byte in or out. One thread alone must fetch them from the others' caches.
+constexpr double kInt8DepthwiseCost = 0.5;
 
 // ---- Tensors and attention
 

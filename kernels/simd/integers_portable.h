@@ -64,9 +64,7 @@ LW_INLINE U32 round_to_integer(F32 x) {
 }
 
 LW_INLINE F32 capped(F32 x) { return x; }
-LW_INLINE U32 round_capped(F32 x) {
-  return round_to_integer(clamp(x, splat(-512), splat(512)));
-}
+LW_INLINE U32 round_capped(F32 x) { return round_to_integer(clamp(x, splat(-512), splat(512))); }
 
 LW_INLINE U32 narrow_in_blocks(const U32 (&x)[4], int16_t offset) {
   U8 bytes;

@@ -64,7 +64,9 @@ void CodedWeights::restore_integer_bias(Desc& desc) {
     const double unit = double{format.input.scale} * (desc.scale == nullptr ? 1 : desc.scale[j]) *
                         (format.weight_scales == nullptr ? 1 : format.weight_scales[j]);
     const double bias = desc.bias[j] / unit;
-    if (!(std::abs(bias - std::round(bias)) <= kTolerance * std::abs(bias) && std::abs(bias) < room)) return;
+    if (!(std::abs(bias - std::round(bias)) <= kTolerance * std::abs(bias) &&
+          std::abs(bias) < room))
+      return;
     integer_bias_.push_back(static_cast<int32_t>(std::round(bias)));
   }
   desc.bias = nullptr;

@@ -55,7 +55,8 @@ struct Combined {
   LW_INLINE U32 at(Index j, Index lanes) const {
     const F32 x = a.at(j, lanes);
     const F32 y = b.at(j, lanes);
-    const F32 result = kMultiplies ? x * y * a.scale : mul_add(x, a.scale, mul_add(y, b.scale, start));
+    const F32 result =
+        kMultiplies ? x * y * a.scale : mul_add(x, a.scale, mul_add(y, b.scale, start));
     return round_to_integer(kIsPlain ? result : clamp(result, low, high));
   }
 
@@ -69,8 +70,11 @@ void combine(const ByteOperand a, const ByteOperand b, bool is_centred, const By
   const Rounding& rounding = outputs.rounding;
   const float excess = static_cast<float>(offset_of(a.rounding)) * a.scale +
                        static_cast<float>(offset_of(b.rounding)) * b.scale;
-  Combined<kMultiplies, kIsPlain> source{{a, is_centred}, {b, is_centred}, splat(is_centred ? 0 : -excess),
-                                         splat(rounding.low), splat(rounding.high)};
+  Combined<kMultiplies, kIsPlain> source{{a, is_centred},
+                                         {b, is_centred},
+                                         splat(is_centred ? 0 : -excess),
+                                         splat(rounding.low),
+                                         splat(rounding.high)};
   for (Index i = 0; i < outputs.rows; ++i) {
     source.a.row = a.start + i * a.stride;
     source.b.row = b.start + i * b.stride;
@@ -84,8 +88,10 @@ void add(const ByteOperand& a, const ByteOperand& b, const ByteResults& outputs)
   constexpr float kLargestScale = 256;
   const bool is_centred = __builtin_fabsf(a.scale) + __builtin_fabsf(b.scale) > kLargestScale;
   const bool is_plain = !is_centred && !a.repeats && !b.repeats && !a.rounding.is_signed &&
-                        !b.rounding.is_signed && outputs.rounding.high - outputs.rounding.low == 255;
-  is_plain ? combine<false, true>(a, b, false, outputs) : combine<false, false>(a, b, is_centred, outputs);
+                        !b.rounding.is_signed &&
+                        outputs.rounding.high - outputs.rounding.low == 255;
+  is_plain ? combine<false, true>(a, b, false, outputs)
+           : combine<false, false>(a, b, is_centred, outputs);
 }
 
 void multiply(const ByteOperand& a, const ByteOperand& b, const ByteResults& outputs) {

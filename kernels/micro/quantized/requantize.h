@@ -9,7 +9,8 @@ LW_TIER_BEGIN
 // Each step runs over all of the tile, since one sum's chain of steps is so long that a few of them
 // would fill the core's scheduler.
 template <int kRows, int kVectors>
-LW_INLINE void round_scaled(U32 (&sums)[kRows][kVectors], const float* scale, const float* bias, bool only_scales) {
+LW_INLINE void round_scaled(U32 (&sums)[kRows][kVectors], const float* scale, const float* bias,
+                            bool only_scales) {
   F32 x[kRows][kVectors];
   LW_FOR_TILE(i, j) x[i][j] = pinned(to_float(sums[i][j]));
   // Not fused, so that tiers with and without FMA agree.

@@ -22,21 +22,22 @@ Int8DepthwiseJob::Int8DepthwiseJob(const Machine& machine, const LayerRun& run)
   if (z.kernel == 1 && y.stride % y.dilation == 0 &&
       window_rows_ + y.stride / y.dilation <= bands_ * kernels_.band_rows)
     shift_ = y.stride / y.dilation;
-  const auto outputs = static_cast<double>(run.output_pixels() * channels);
-  threads_ = worthwhile_threads(
-      machine, cycles_for(machine, outputs * static_cast<double>(run.layer.taps()), outputs));
-  // Each block sets its weights out afresh, which a few rows would not repay.
-  unit_rows_ = round_up(std::max(divide_up(rows_, wanted_units()),
-                                 std::min(divide_up(rows_, threads_), kFewestDepthwiseRows)),
-                        2);
-  unit_rows_ = std::max<Index>(unit_rows_, 2);
-  units_ = divide_up(rows_, unit_rows_);
+  const auto pixels = static_cast<double>(run.input_pixels() + run.output_pixels() * bands_);
+  threads_ = worthwhile_threads(machine, kInt8DepthwiseCost * pixels * static_cast<double>(channels));
+  // Threads share a small image by channel, as the layer before it did. Otherwise they share rows,
+  // but each block sets its weights out afresh, which very few would not repay.
+  const bool shares_channels = run.output_pixels() * kDepthwiseChannelsPerPixel < channels;
+  unit_channels_ = round_up(divide_up(channels, shares_channels ? threads_ : 1), kLineBytes);
+  const Index share = std::max(divide_up(rows_, wanted_units()),
+                               std::min(divide_up(rows_, threads_), kFewestDepthwiseRows));
+  unit_rows_ = round_up(std::max<Index>(shares_channels ? rows_ : share, 1), 2);
+  units_ = divide_up(rows_, unit_rows_) * divide_up(channels, unit_channels_);
 
   const Index column_bytes = 4 * kFloatBytes * machine.kernels.gemm->lanes;
   const Index columns = std::max(kStagedStripBytes / column_bytes / bands_, 2 * x.reach());
   block_pixels_ = even_piece(x.output, (columns - x.reach()) / x.stride + 1, 1);
   block_pixels_ += block_pixels_ > 1 ? block_pixels_ & 1 : 0;
-  block_channels_ = std::min(channels, even_piece(channels, kMaxBlockColumns, kLineBytes));
+  block_channels_ = std::min(channels, even_piece(unit_channels_, kMaxBlockColumns, kLineBytes));
   const Index sum_columns = round_up(block_channels_, kPanel);
   const Index most_sums = kDepthwiseBlockBytes / kFloatBytes / sum_columns;  // In pixels.
   const Index most_pixels = most_sums * (output_stage_.requantizes() ? kFloatBytes : 1);
@@ -131,16 +132,16 @@ void Int8DepthwiseJob::run_block(Range rows, Range pixels, Range channels,
 void Int8DepthwiseJob::run(Index unit, std::byte* scratch) const {
   const Index height = run_.axes[1].output;
   const Index width = run_.axes[2].output;
-  const Index channels = run_.layer.output_channels;
-  const Range own = piece(unit, unit_rows_, rows_);
+  const Index across = divide_up(run_.layer.output_channels, unit_channels_);
+  const Range channels = piece(unit % across, unit_channels_, run_.layer.output_channels);
+  const Range own = piece(unit / across, unit_rows_, rows_);
   for (Range rows{own.first, 0}; rows.end() < own.end();) {
     rows.first = rows.end();
     rows.count = std::min({block_rows_, own.end() - rows.first, height - rows.first % height});
     list_inputs(rows, inputs_.in(scratch));
     for (Index i = 0; i * block_pixels_ < width; ++i) {
-      for (Index j = 0; j * block_channels_ < channels; ++j) {
-        run_block(rows, piece(i, block_pixels_, width), piece(j, block_channels_, channels),
-                  scratch);
+      for (Index j = channels.first; j < channels.end(); j += block_channels_) {
+        run_block(rows, piece(i, block_pixels_, width), {j, std::min(block_channels_, channels.end() - j)}, scratch);
       }
     }
   }

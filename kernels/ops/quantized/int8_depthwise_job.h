@@ -30,6 +30,7 @@ class Int8DepthwiseJob final : public Job {
   Index shift_ = 0;
   Index rows_;  // Over the whole batch.
   Index unit_rows_;
+  Index unit_channels_;
   Index block_rows_;
   Index block_pixels_;
   Index block_channels_;

@@ -12,8 +12,8 @@ struct Outputs {
   lw_encoding encoding;
   const void* residual;  // Or null. Its stride is the epilogue's.
   lw_encoding residual_encoding;
-  Epilogue epilogue;  // Each block brings its own scale and bias.
-  bool is_folded;     // See folds_output_scale.
+  Epilogue epilogue;         // Each block brings its own scale and bias.
+  bool is_folded;            // See folds_output_scale.
   Index scaled_columns = 0;  // Of the epilogue's scale and bias, if the blocks bring just those.
 };
 

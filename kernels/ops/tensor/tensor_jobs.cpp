@@ -44,8 +44,8 @@ CopyJob::CopyJob(const Machine& machine, const StridedLoops& loops, const void* 
     if (across.a > 1 && loops_.turn_to_input(1)) transpose_ = machine.kernels.gemm->transpose;
   }
   if (const BatchAxis across = loops_.columns(), down = loops_.rows();
-      bytes_ == 1 && across.c == 1 && across.count >= 2 && across.count <= kDotDepth && down.a == 1 &&
-      down.c == across.count)
+      bytes_ == 1 && across.c == 1 && across.count >= 2 && across.count <= kDotDepth &&
+      down.a == 1 && down.c == across.count)
     interleave_ = machine.kernels.convert->interleave;
   kernel_ = transpose_ == nullptr ? "copy" : "transpose";
   cut(machine, transpose_ == nullptr ? Cut::kAnywhere : Cut::kSquares, kStreamingCost);
@@ -62,7 +62,8 @@ void CopyJob::interleave_planes(const uint8_t* from, Index pixels, uint8_t* to) 
     for (Index i = 0; i < across.count; ++i) planes[i] = from + first + i * across.a;
     interleave_(planes, 1, 0, count, 0, 0, reinterpret_cast<uint8_t*>(dwords.data()));
 #pragma GCC unroll 4
-    for (Index i = 0; i < count - 1; ++i, to += across.count) std::memcpy(to, &dwords[i], kDotDepth);
+    for (Index i = 0; i < count - 1; ++i, to += across.count)
+      std::memcpy(to, &dwords[i], kDotDepth);
     std::memcpy(to, &dwords[count - 1], across.count);
     to += across.count;
   }
@@ -81,7 +82,8 @@ void CopyJob::run_rectangle(const Offsets& start, Index rows, Range columns) con
                       {rows, columns.count, reinterpret_cast<float*>(to), down.c});
   }
   if (interleave_ != nullptr)
-    return interleave_planes(reinterpret_cast<const uint8_t*>(from), rows, reinterpret_cast<uint8_t*>(to));
+    return interleave_planes(reinterpret_cast<const uint8_t*>(from), rows,
+                             reinterpret_cast<uint8_t*>(to));
   // The longer loop goes inside.
   if (across.a != 1 && columns.count < rows) {
     for (Index j = 0; j < columns.count; ++j)
