@@ -1,6 +1,7 @@
 #include "reference/workloads.h"
 
 #include "reference/activation_problem.h"
+#include "reference/byte_problem.h"
 #include "reference/quantized_problem.h"
 #include "reference/random_cases.h"
 #include "reference/strided_problem.h"
@@ -62,6 +63,12 @@ std::vector<Workload> all_workloads() {
       return std::make_unique<AxisProblem>(static_cast<AxisCall>(i), size, random);
     };
     all.push_back({.name = kAxisCallNames[i], .draw = draw, .is_slow = true});
+  }
+  for (size_t i = 0; i < kByteCallNames.size(); ++i) {
+    const auto draw = [=](int64_t size, Random& random) {
+      return std::make_unique<ByteProblem>(static_cast<ByteCall>(i), size, random);
+    };
+    all.push_back({.name = kByteCallNames[i], .draw = draw, .is_slow = true});
   }
   all.push_back({"activation", draw_activation});
   const auto draw_matmul = [](int64_t size, Random& random) {

@@ -107,9 +107,8 @@ struct InnerProductShapes {
 struct BytePairShapes {
   static constexpr int kHeight = kVectorIsPanel ? 6 : kLanes == 8 ? 5 : 2;
   static constexpr Index kFewestRows = 4;
-  // Beyond this share of extra lines the inner product is faster, if it is deep enough.
-  static constexpr Index kMostExtraPercent = 60;
-  static constexpr Index kShallowDepth = 32;
+  // Beyond this share of extra lines the inner product is faster.
+  static constexpr Index kMostExtraPercent = 40;
   static constexpr Index kSampledLines = 32;
 
   static constexpr bool has_tile(int rows, int panels) {

@@ -81,14 +81,19 @@ void fuzz_formula(Fields& fields, Operands& operands) {
                 LW_TYPE_F32);
 }
 
+lw_encoding draw_encoding(Fields& fields, int32_t type) {
+  if (type == LW_TYPE_F32) return {};
+  return {type, fields.small(0, 127), fields.number()};
+}
+
 }  // namespace
 
 void fuzz_formulas(Fields& fields) {
   Operands operands(fields);
-  const int64_t call = fields.choice(5);
+  const int64_t call = fields.choice(7);
   if (call == 0) return fuzz_formula(fields, operands);
   const int64_t axis = fields.size(0, 3);
-  const lw_tensor input = operands.draw(LW_TYPE_F32);
+  const lw_tensor input = operands.draw(call < 5 ? LW_TYPE_F32 : LW_TYPE_U8);
   if (call == 1) {
     const int64_t kind = fields.size(0, LW_REDUCE_MAXIMUM);
     const lw_tensor centre = fields.flag() ? operands.draw(LW_TYPE_F32) : lw_tensor{};
@@ -104,8 +109,27 @@ void fuzz_formulas(Fields& fields) {
                    fields.number(),
                    fields.choice(2),
                    input,
-                   {}},
+                   {},
+                   draw_encoding(fields, input.type),
+                   draw_encoding(fields, input.type)},
                   input.type);
+  } else if (call == 5) {
+    const lw_tensor other = operands.draw(input.type);
+    operands.call(lw_binary_bytes,
+                  {sizeof(lw_binary_bytes_desc),
+                   fields.size(0, 2),
+                   input,
+                   other,
+                   {},
+                   {fields.size(0, 2), 0, 0},
+                   draw_encoding(fields, input.type),
+                   draw_encoding(fields, other.type),
+                   draw_encoding(fields, input.type),
+                   0},
+                  input.type);
+  } else if (call == 6) {
+    const std::array<uint8_t, LW_TABLE_BYTES> table{};
+    operands.call(lw_lookup, {sizeof(lw_lookup_desc), input, {}, table.data()}, input.type);
   } else {
     operands.call(call == 3 ? lw_gather : lw_scatter,
                   {sizeof(lw_index_desc), axis, input, operands.draw(LW_TYPE_S64), {}}, input.type);

@@ -44,6 +44,20 @@ for case in CASES:
     if len(graph.node) == 1 and is_float and not UNCLAIMED.search(case.name):
         CLAIMED_CASES[graph.node[0].op_type].append(case)
 
+QUANTIZED = [
+    *("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"),
+    *("QLinearConv", "QLinearMatMul", "ConvInteger", "MatMulInteger"),
+]
+# The plugin has no such tensors. It takes 4-bit ones only as a layer's constant weights.
+OTHER_TYPES = re.compile("int16|int4|int2|e4m3|e5m2|float4|float6|e2m3|e3m2|e8m0|_expanded")
+for operator in QUANTIZED:
+    CLAIMED_CASES[operator] = [
+        case
+        for case in CASES
+        if [node.op_type for node in case.model.graph.node] == [operator]
+        and not OTHER_TYPES.search(case.name)
+    ]
+
 
 def loadable(model):
     """The newest onnx package writes versions that no engine reads yet."""
@@ -86,7 +100,7 @@ def check_outputs(case, outputs):
             np.testing.assert_array_equal(actual, expected, case.name)
 
 
-@pytest.mark.parametrize("operator", CLAIMED)
+@pytest.mark.parametrize("operator", CLAIMED + QUANTIZED)
 @pytest.mark.parametrize("has_constant_weights", [False, True])
 def test_a_claimed_operator_passes_on_the_plugin(operator, has_constant_weights, tmp_path):
     cases = [case for case in CLAIMED_CASES[operator] if engine_reads(case)]
@@ -95,7 +109,8 @@ def test_a_claimed_operator_passes_on_the_plugin(operator, has_constant_weights,
         feed = feed_of(case)
         constants = dict(list(feed.items())[1:]) if has_constant_weights else {}
         model = with_constants(loadable(case.model), constants)
-        del model.graph.output[1:]  # A norm's statistics must go unused.
+        if operator not in QUANTIZED:
+            del model.graph.output[1:]  # A norm's statistics must go unused.
         session = lanewise.onnxruntime.session(
             model.SerializeToString(), threads=1, options=profiling(tmp_path)
         )

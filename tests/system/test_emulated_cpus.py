@@ -21,7 +21,7 @@ from builds import (
 
 # A change to any of these is a change to users' results. A new family adds its own.
 DIGESTS = json.loads((ROOT / "tests/fixtures/check_digests.json").read_text())
-SMALL_SUITES = ["Int16", "Integer", "Quantized", "QuantizedConv", "Tensors"]
+SMALL_SUITES = ["Bytes", "ExactSums", "Int16", "Integer", "Quantized", "QuantizedConv", "Tensors"]
 WIDE_TIERS = ["avx2vnni", "avx512", "avx512vnni"]
 EVEX_TESTS = NATIVE / "tests/unit_tests_evex"
 

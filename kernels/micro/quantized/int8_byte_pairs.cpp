@@ -1,8 +1,8 @@
 // Exact 8-bit products on pmaddubsw, which multiplies bytes but saturates each pair's sum.
 //
 // No input can saturate a pair of weights whose sum is within 128 of 0, and most trained pairs are.
-// Repacking moves the second weight of any other pair to an extra line, which a tile multiplies
-// after the rest. A repacked panel is:
+// Repacking moves the second weights of a line with any other pair to an extra line, which a tile
+// multiplies after the rest. A repacked panel is:
 //
 //     | the lines | how many are extra | each extra one's k | the extra lines |
 #include "kernels/micro/quantized/macro_kernel.h"
@@ -15,10 +15,17 @@ LW_INLINE Index extras_offset(Index depth) {
   return (places_offset(depth) + depth + kLineBytes - 1) & -kLineBytes;
 }
 
-// The second weights of those pairs that could saturate.
-LW_INLINE U32 excess_of(U32 weights) {
-  const auto sums = view<U16>(multiply_byte_pairs(splat_bytes(1), weights));
-  return view<U32>(view<I16>(sums + (0x8000 + 128)) > -0x8000 + 256) & weights & 0xFF00FF00;
+// All ones in each pair that could saturate.
+LW_INLINE U32 unsafe_pairs(U32 weights) {
+  const auto sums = view<I16>(multiply_byte_pairs(splat_bytes(1), weights));
+  return view<U32>((sums < 0 ? -sums : sums) > 128);
+}
+
+LW_INLINE bool needs_extra(const uint8_t* line) {
+  U32 any{};
+  LW_UNROLL
+  for (int j = 0; j < kPanelVectors; ++j) any |= unsafe_pairs(read<U32>(line + j * kVectorBytes));
+  return has_bits(any);
 }
 
 void repack(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* target) {
@@ -27,17 +34,14 @@ void repack(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* targe
   Index count = 0;
   for (Index k = 0; k < depth; k += kDotDepth, panel += kLineBytes, target += kLineBytes) {
     prefetch(address_of(panel) + kPanelBytesAhead);
-    U32 any{};
+    const bool is_split = needs_extra(panel);
     LW_UNROLL
     for (int j = 0; j < kPanelVectors; ++j) {
       const U32 weights = read<U32>(panel + j * kVectorBytes);
-      const U32 excess = excess_of(weights);
-      write(weights ^ excess, target + j * kVectorBytes);
-      write(excess, extras + count * kLineBytes + j * kVectorBytes);
-      any |= excess;
+      write(is_split ? weights & 0x00FF00FF : weights, target + j * kVectorBytes);
+      if (is_split) write(weights & 0xFF00FF00, extras + count * kLineBytes + j * kVectorBytes);
     }
-    write(static_cast<int32_t>(k), places + count * sizeof(int32_t));
-    count += has_bits(any) ? 1 : 0;
+    if (is_split) write(static_cast<int32_t>(k), places + count++ * sizeof(int32_t));
   }
   write(static_cast<int32_t>(count), target);
 }
@@ -46,14 +50,8 @@ void repack(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* targe
 bool suits(const uint8_t* panel, Index depth) {
   const Index lines = smaller((depth + kDotDepth - 1) / kDotDepth, BytePairShapes::kSampledLines);
   Index extras = 0;
-  for (Index i = 0; i < lines; ++i, panel += kLineBytes) {
-    U32 any{};
-    LW_UNROLL
-    for (int j = 0; j < kPanelVectors; ++j) any |= excess_of(read<U32>(panel + j * kVectorBytes));
-    extras += has_bits(any) ? 1 : 0;
-  }
-  return depth <= BytePairShapes::kShallowDepth ||
-         100 * extras <= BytePairShapes::kMostExtraPercent * lines;
+  for (Index i = 0; i < lines; ++i) extras += needs_extra(panel + i * kLineBytes) ? 1 : 0;
+  return 100 * extras <= BytePairShapes::kMostExtraPercent * lines;
 }
 
 struct BytePairTile : BytePairShapes {

@@ -23,7 +23,8 @@ Int8DepthwiseJob::Int8DepthwiseJob(const Machine& machine, const LayerRun& run)
       window_rows_ + y.stride / y.dilation <= bands_ * kernels_.band_rows)
     shift_ = y.stride / y.dilation;
   const auto pixels = static_cast<double>(run.input_pixels() + run.output_pixels() * bands_);
-  threads_ = worthwhile_threads(machine, kInt8DepthwiseCost * pixels * static_cast<double>(channels));
+  threads_ =
+      worthwhile_threads(machine, kInt8DepthwiseCost * pixels * static_cast<double>(channels));
   // Threads share a small image by channel, as the layer before it did. Otherwise they share rows,
   // but each block sets its weights out afresh, which very few would not repay.
   const bool shares_channels = run.output_pixels() * kDepthwiseChannelsPerPixel < channels;
@@ -141,7 +142,8 @@ void Int8DepthwiseJob::run(Index unit, std::byte* scratch) const {
     list_inputs(rows, inputs_.in(scratch));
     for (Index i = 0; i * block_pixels_ < width; ++i) {
       for (Index j = channels.first; j < channels.end(); j += block_channels_) {
-        run_block(rows, piece(i, block_pixels_, width), {j, std::min(block_channels_, channels.end() - j)}, scratch);
+        run_block(rows, piece(i, block_pixels_, width),
+                  {j, std::min(block_channels_, channels.end() - j)}, scratch);
       }
     }
   }
