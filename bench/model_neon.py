@@ -35,6 +35,34 @@ TILES = {
     "neondot": Tile("neondot", r"Int8Tile, (\d), (\d)>", 16, {"cortex-a55": 1, "neoverse-n1": 2}),
     "neoni8mm": Tile("neoni8mm", r"MmlaTile, (\d), (\d)>", 16, {"neoverse-v2": 4}),
 }
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A loop over bytes, which does `size` of its `unit` for each instruction of `marks`."""
+
+    tier: str
+    source: str
+    function: str
+    marks: tuple[str, ...]
+    unit: str
+    size: int = 16
+
+
+# An smlal makes four products, and an sdot sixteen.
+PASSES = {
+    "depthwise": Pass("neon", "int8", "DepthwiseStrip<4>", ("smlal",), "products", 4),
+    "depthwise, dots": Pass("neondot", "int8", "DepthwiseStrip<4>", ("sdot",), "products"),
+    "Winograd": Pass("neon", "int8_winograd", "PairTile, 3, 1>", ("smlal",), "products", 4),
+    "add": Pass("neon", "bytes", "::add(", ("sqxtun2",), "outputs"),
+    "multiply": Pass("neon", "bytes", "::multiply(", ("sqxtun2",), "outputs"),
+    "table": Pass("neon", "bytes", "::lookup(", ("tbl",), "outputs", 4),
+    "max pool": Pass("neon", "bytes", "Largest>(", ("umax",), "taps"),
+    "average pool": Pass("neon", "bytes", "Mean>(", ("bic",), "taps"),
+    "resize": Pass("neon", "bytes", "::blend(", ("fsub",), "taps", 4),
+}
+PASS_CORES = ["cortex-a53", "cortex-a55", "cortex-a72", "neoverse-n1", "neoverse-v2"]
+CORES_WITHOUT_DOTS = ["cortex-a53", "cortex-a72"]
 MULTIPLIES = ("fmla", "smlal", "sdot", "smmla")
 INSTRUCTION = re.compile(r"^\s+([0-9a-f]+):\t([^\n</]*)", re.MULTILINE)
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z|ret)\b")
@@ -46,7 +74,10 @@ class Loop:
 
     @property
     def multiplies(self) -> int:
-        return sum(line.startswith(MULTIPLIES) for line in self.instructions)
+        return self.count(MULTIPLIES)
+
+    def count(self, marks: tuple[str, ...]) -> int:
+        return sum(line.startswith(marks) for line in self.instructions)
 
     @property
     def spills(self) -> int:
@@ -65,9 +96,12 @@ def cycles(instructions: list[str], core: str) -> float:
     return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / iterations
 
 
-def inner_loop(function: str) -> Loop:
-    """The shortest way round the loop with the most multiplies, which prefetches nothing."""
-    code = {int(address, 16): text.strip() for address, text in INSTRUCTION.findall(function)}
+def code_of(function: str) -> dict[int, str]:
+    return {int(address, 16): text.strip() for address, text in INSTRUCTION.findall(function)}
+
+
+def loop_through(code: dict[int, str], start: int) -> Loop:
+    """The shortest way round, which prefetches nothing. It is empty if there is none."""
 
     def successors(address: int) -> list[int]:
         text = code[address]
@@ -76,8 +110,6 @@ def inner_loop(function: str) -> Loop:
         taken = [] if text == "ret" else [int(text.split()[-1], 16)]
         return taken if text.split()[0] in ("b", "ret") else [*taken, address + 4]
 
-    multiplies = [at for at in code if code[at].startswith(MULTIPLIES)]
-    start = max(multiplies, key=lambda at: _multiplies_before_branch(code, at))
     paths, seen = [[start]], set()
     for path in paths:
         for address in successors(path[-1]):
@@ -86,7 +118,17 @@ def inner_loop(function: str) -> Loop:
             if address in code and address not in seen:
                 seen.add(address)
                 paths.append([*path, address])
-    raise ValueError("the function has no loop")
+    return Loop([])
+
+
+def inner_loop(function: str) -> Loop:
+    """The loop with the most multiplies."""
+    code = code_of(function)
+    multiplies = [at for at in code if code[at].startswith(MULTIPLIES)]
+    loop = loop_through(code, max(multiplies, key=lambda at: _multiplies_before_branch(code, at)))
+    if not loop.instructions:
+        raise ValueError("the function has no loop")
+    return loop
 
 
 def _multiplies_before_branch(code: dict[int, str], address: int) -> int:
@@ -101,18 +143,38 @@ def _without_target(text: str) -> str:
     return re.sub(r"[0-9a-f]+$", ".", text) if BRANCH.match(text) else text
 
 
+def functions_in(path: str) -> dict[str, str]:
+    listing = subprocess.check_output(
+        ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", path], text=True
+    )
+    return {function.split("\n")[0]: function for function in listing.split("\n\n")}
+
+
 def packed_tiles(folder: str, name: str) -> dict[tuple[int, int], Loop]:
     """The loops over packed weights, by rows and columns."""
     tile = TILES[name]
-    archive = f"{folder}/libtier_{tile.tier}.a"
-    listing = subprocess.check_output(
-        ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", archive], text=True
+    return {
+        (int(shape[1]), tile.columns * int(shape[2])): inner_loop(function)
+        for title, function in functions_in(f"{folder}/libtier_{tile.tier}.a").items()
+        if (shape := re.search(tile.pattern, title))
+    }
+
+
+def main_loop(folder: str, work: Pass) -> Loop:
+    """Of a function's straight loops, the densest in the marks. The rest are for edges."""
+    path = f"{folder}/libtier_{work.tier}.a.p/micro_quantized_{work.source}.cpp.o"
+    (code,) = [
+        code_of(text) for title, text in functions_in(path).items() if work.function in title
+    ]
+    loops = [loop_through(code, at) for at in code if code[at].startswith(work.marks)]
+    return max(
+        (loop for loop in loops if sum(map(bool, map(BRANCH.match, loop.instructions))) == 1),
+        key=lambda loop: loop.count(work.marks) / len(loop.instructions),
     )
-    tiles = {}
-    for function in listing.split("\n\n"):
-        if shape := re.search(tile.pattern, function.split("\n")[0]):
-            tiles[int(shape[1]), tile.columns * int(shape[2])] = inner_loop(function)
-    return tiles
+
+
+def units_a_cycle(loop: Loop, work: Pass, core: str) -> float:
+    return work.size * loop.count(work.marks) / cycles(loop.instructions, core)
 
 
 def multiplies_a_cycle(loop: Loop, core: str) -> float:
@@ -128,6 +190,17 @@ def main() -> None:
             if rows * columns >= 48:
                 rates = "".join(f"{multiplies_a_cycle(loop, core):13.2f}" for core in tile.peaks)
                 print(f"{rows}x{columns:<4}{loop.spills:6}{rates}")
+    print("\n8-bit passes, in units a cycle")
+    print(f"{'loop':16}{'unit':9}spills" + "".join(f"{core:>13}" for core in PASS_CORES))
+    for name, work in PASSES.items():
+        loop = main_loop(sys.argv[1], work)
+        rates = "".join(
+            " " * 13
+            if work.tier != "neon" and core in CORES_WITHOUT_DOTS
+            else f"{units_a_cycle(loop, work, core):13.2f}"
+            for core in PASS_CORES
+        )
+        print(f"{name:16}{work.unit:9}{loop.spills:6}{rates}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How far trained models stray from their f32 outputs in int16, and in OpenVINO's bf16.
+"""How far trained models stray from their f32 outputs in int16 and int8, and in OpenVINO's bf16.
 
 Needs the wheel, onnx, onnxruntime, openvino, pillow and tokenizers<1.
 """
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx_models import TRAINED_NAMES, Feed, download, model_path
+from onnx_models import DYNAMIC_INT8, TRAINED_NAMES, Feed, download, model_path
 from onnx_speed import open_openvino, open_session
 
 TOKENS = 128
@@ -46,6 +46,26 @@ def relative_error(result: NDArray[Any], exact: NDArray[Any]) -> float:
     return float(np.linalg.norm(result - exact) / np.linalg.norm(exact))
 
 
+def feeds_for(name: str, options: argparse.Namespace) -> list[Feed]:
+    if name in COLOURS:
+        return [photograph(each, name) for each in options.photographs]
+    return passages(options.text)
+
+
+def compare_int8(options: argparse.Namespace) -> None:
+    print("\nThe same for int8 models, as the mean of the inputs")
+    print(f"{'model':16}{'Lanewise':>9}{'engine':>9}")
+    for name in ["resnet50_qdq", "resnet50_qdq_u8", *DYNAMIC_INT8]:
+        source = name.partition("_")[0]
+        exact = open_session(model_path(source), "cpu", 1)
+        sessions = [open_session(model_path(name), each, 1) for each in ("auto", "cpu")]
+        errors = [
+            [relative_error(each.run(None, feed)[0], exact.run(None, feed)[0]) for each in sessions]
+            for feed in feeds_for(source, options)
+        ]
+        print(f"{name:16}" + "".join(f"{mean:9.4f}" for mean in np.mean(errors, 0)), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("text", type=Path, help="a file of English text")
@@ -55,19 +75,15 @@ def main() -> None:
     print(f"{'model':10}{'int16':>9}{'bf16':>9}")
     for name in TRAINED_NAMES:
         path = model_path(name)
-        feeds = (
-            [photograph(each, name) for each in options.photographs]
-            if name in COLOURS
-            else passages(options.text)
-        )
         exact, int16 = (open_session(path, each, 1, "int16") for each in ("cpu", "auto"))
         errors = []
-        for feed in feeds:
+        for feed in feeds_for(name, options):
             (expected,) = exact.run(None, feed)
             bf16 = open_openvino(path, feed, {"INFERENCE_PRECISION_HINT": "bf16"})
             results = (int16.run(None, feed)[0], bf16(feed))
             errors.append([relative_error(result, expected) for result in results])
         print(f"{name:10}" + "".join(f"{worst:9.1e}" for worst in np.max(errors, 0)), flush=True)
+    compare_int8(options)
 
 
 if __name__ == "__main__":

@@ -159,11 +159,11 @@ def decoding_feed(session: Any, past: int, batch: int = 1, tokens: int = 1) -> F
     return feed
 
 
-def make_feed(session: Any, batch: int = 1, tokens: int = 128) -> Feed:
+def make_feed(session: Any, batch: int = 1, tokens: int = 128, seed: int = 1) -> Feed:
     """A decoder gets that many tokens in its cache, and one fresh one."""
     if session.get_inputs()[-1].name.startswith("past"):
         return decoding_feed(session, tokens, batch)
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(seed)
     feed: Feed = {}
     for each in session.get_inputs():
         if each.type == "tensor(float)":

@@ -45,6 +45,8 @@ constexpr int kRegisters = HWY_ARCH_X86 && !LW_AVX512 ? 16 : 32;
 constexpr bool kHasFma = HWY_TARGET != HWY_SSE4;
 constexpr bool kHasMasks = LW_AVX512;  // load_first costs no more than load.
 constexpr bool kMultipliesByLane = !HWY_ARCH_X86;
+constexpr bool kHasMemoryOperands = HWY_ARCH_X86;
+constexpr bool kFavoursSignedBytes = !HWY_ARCH_X86;  // As its dot instructions do.
 
 LW_INLINE F32 zero() { return hn::Zero(Floats()); }
 LW_INLINE F32 splat(float x) { return hn::Set(Floats(), x); }

@@ -21,6 +21,8 @@ constexpr Index kLanes = 4;
 constexpr int kRegisters = 16;
 constexpr bool kHasFma = false;
 constexpr bool kHasMasks = false;
+constexpr bool kHasMemoryOperands = false;
+constexpr bool kFavoursSignedBytes = false;
 constexpr bool kMultipliesByLane = false;
 
 LW_INLINE F32 zero() { return F32{}; }

@@ -312,13 +312,6 @@ def test_matmul_nbits(level, share, block, has_zero_points, tmp_path):
     assert calls(model, tmp_path, x=(1, 1, 300)).count("dense") == 1
 
 
-def test_quantised_nodes_stay_with_the_engine():
-    g = Graph(x=[1, 8, 5, 5])
-    x = g.DequantizeLinear(g.QuantizeLinear("x", 0.01, np.uint8(128)), 0.01, np.uint8(128))
-    weights = g.DequantizeLinear(random.integers(-99, 99, (8, 8, 1, 1), np.int8), 0.01)
-    assert "8-bit" in nodes_left(g.model(g.Conv(x, weights)))["Conv"]
-
-
 def random_step(g, values, shapes):
     """One more node over values whose shapes are known, so that it is valid."""
     x = values[random.integers(len(values))]

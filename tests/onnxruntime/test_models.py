@@ -58,9 +58,29 @@ def test_an_export_is_one_part_with_the_same_bits_on_every_tier(name, tmp_path):
     feeds = whole_models.feeds_of(name, theirs)
     results = [ours.run(None, feed) for feed in feeds]
     assert providers_that_ran(ours) == [lanewise.onnxruntime.PROVIDER]
+    # One step's difference grows from layer to layer in int8, so those have the next test.
     for feed, result in zip(feeds, results, strict=True):
-        assert_close(result, theirs.run(None, feed), COARSE_SHARES.get(name, 1e-4))
+        if name not in whole_models.INT8_NAMES:
+            assert_close(result, theirs.run(None, feed), COARSE_SHARES.get(name, 1e-4))
     for isa in FMA_TIERS:
         other = lanewise.onnxruntime.session(path, threads=3, isa=isa)
         for feed, result in zip(feeds, results, strict=True):
             assert all(map(np.array_equal, other.run(None, feed), result)), isa
+
+
+@pytest.mark.parametrize("name", whole_models.INT8_NAMES)
+def test_an_int8_model_is_as_close_to_f32_as_on_the_engine(name):
+    path, exact = whole_models.path_of(name), on_cpu(whole_models.path_of(name.split("_")[0]))
+    feeds = [onnx_models.make_feed(exact, tokens=40, seed=seed) for seed in range(16)]
+
+    def outputs(session):
+        return np.concatenate([session.run(None, feed)[0].ravel() for feed in feeds])
+
+    expected = outputs(exact)
+    ours, theirs = (
+        np.linalg.norm(outputs(session) - expected)
+        for session in (lanewise.onnxruntime.session(path), on_cpu(path))
+    )
+    # Both follow the model's own roundings, so either may be a little luckier.
+    assert ours <= 1.05 * theirs
+    assert ours <= 0.5 * np.linalg.norm(expected)

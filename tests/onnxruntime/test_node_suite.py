@@ -49,7 +49,9 @@ QUANTIZED = [
     *("QLinearConv", "QLinearMatMul", "ConvInteger", "MatMulInteger"),
 ]
 # The plugin has no such tensors. It takes 4-bit ones only as a layer's constant weights.
-OTHER_TYPES = re.compile("int16|int4|int2|e4m3|e5m2|float4|float6|e2m3|e3m2|e8m0|_expanded")
+OTHER_TYPES = re.compile(
+    "int16|blocked_symmetric|int4|int2|e4m3|e5m2|float4|float6|e2m3|e3m2|e8m0|_expanded"
+)
 for operator in QUANTIZED:
     CLAIMED_CASES[operator] = [
         case

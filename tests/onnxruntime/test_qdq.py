@@ -72,7 +72,7 @@ def test_a_product_of_two_activations_multiplies_bytes(kind, tmp_path):
 
 
 @pytest.mark.parametrize("operator", ["Add", "Sub", "Mul"])
-@pytest.mark.parametrize("shape", [(2, 20, 5, 7), (2, 20, 1, 1), (7,), (3, 1, 1, 1, 1)])
+@pytest.mark.parametrize("shape", [(2, 20, 5, 7), (2, 20, 1, 1), (7,), (9, 1, 1, 1, 1)])
 def test_arithmetic_stays_in_bytes(kind, operator, shape, tmp_path):
     g = QuantizedGraph(len(shape), kind)
     constant = len(shape) == 1 and g.DequantizeLinear(g.codes(*shape), *g.encoding())
@@ -182,7 +182,8 @@ ODD_PARAMETERS = {
         g.DequantizeLinear(g.given(g.codes(1, 4, 5, 5)), g.given(np.float32(0.01))),
         g.weights([6, 4, 1, 1], 0, 4),
     ),
-    "float weights": lambda g: (g.decoded(1, 4, 5, 5), floats(6, 4, 1, 1)),
+    # The engine itself would quantise constant ones.
+    "float weights": lambda g: (g.decoded(1, 4, 5, 5), g.given(floats(6, 4, 1, 1))),
     "too many terms": lambda g: (g.decoded(1, 66000, 2, 2), g.weights([6, 66000, 1, 1], 0, 66000)),
 }
 
@@ -212,7 +213,7 @@ def test_a_group_that_cannot_be_taken_is_left_whole_with_its_reason(kind, wide):
     y = g.QuantizeLinear(relu, *encoding("output"))
     model = g.model(g.DequantizeLinear(y, *encoding("output")))
     exclude = [conv] * ("excluded" in wide)
-    report = {each.name: each for each in lanewise.onnxruntime.report(model, exclude=exclude)}
+    report = {each.node: each for each in lanewise.onnxruntime.report(model, exclude=exclude)}
     assert report[first].is_taken
     for name in (x, weights, bias, conv, relu, y):
         assert ("exclude" if exclude else "a type that Lanewise lacks") in report[name].reason

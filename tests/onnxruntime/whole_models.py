@@ -13,11 +13,13 @@ from graphs import compiled
 sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
 import onnx_models
 
-NAMES = [*onnx_models.TORCH_EXPORTS, *onnx_models.VARIANTS]
+# BERT is MiniLM again, and five times the download.
+NAMES = [*onnx_models.TORCH_EXPORTS, *(n for n in onnx_models.VARIANTS if n != "bert_dynamic")]
+INT8_NAMES = [name for name in NAMES if name in onnx_models.STATIC_INT8 + onnx_models.DYNAMIC_INT8]
 
 
 def path_of(name):
-    return onnx_models.model_path(name, is_small=not name.startswith("minilm"))
+    return onnx_models.model_path(name, is_small=not name.startswith(("minilm", "resnet50")))
 
 
 def feeds_of(name, session):

@@ -7,6 +7,9 @@ import pytest
 from builds import AARCH64, DIST, IS_X86, LIBRARY, NATIVE, ROOT, dev, full, run, tiers_of, x86_only
 from object_rules import initialisers, instructions_above, objects_of, tier_breaches, tool
 
+sys.path.append(str(ROOT / "bench"))
+import model_neon
+
 BUILDS = [(NATIVE, not IS_X86), (AARCH64, True)]
 
 
@@ -137,10 +140,14 @@ def test_the_library_is_small_and_exports_only_its_headers(tmp_path, build, is_a
     ],
 )
 def test_the_neon_tiles_do_not_spill_and_model_near_the_peak(tier, tile, core, share):
-    sys.path.append(str(ROOT / "bench"))
-    import model_neon
-
     tiles = model_neon.packed_tiles(str(AARCH64 / "kernels"), tier)
     assert all(loop.spills == 0 for loop in tiles.values())
     peak = model_neon.TILES[tier].peaks[core]
     assert model_neon.multiplies_a_cycle(tiles[tile], core) >= share * peak
+
+
+@pytest.mark.parametrize("name", model_neon.PASSES)
+def test_an_8_bit_pass_has_a_neon_loop_that_does_not_spill(name):
+    dev("cross")
+    loop = model_neon.main_loop(str(AARCH64 / "kernels"), model_neon.PASSES[name])
+    assert loop.spills == 0 and len(loop.instructions) < 120

@@ -74,6 +74,8 @@ void leave_whole_groups(const Graph& graph, std::vector<std::string>& refusals) 
         std::ranges::find_if(group, [&](NodeId each) { return !refusals[each].empty(); });
     if (left == group.end()) continue;
     const std::string reason = left_with(graph.nodes[*left], refusals[*left]);
+    // Without its weights, a layer finds faults of its own that are only their consequence.
+    if (is_dequantize(graph.nodes[*left])) refusals[id] = reason;
     for (const NodeId member : group) {
       if (refusals[member].empty()) refusals[member] = reason;
     }

@@ -14,7 +14,10 @@ class Largest {
   LW_INLINE explicit Largest(const BytePool& /*pool*/) {}
 
   LW_INLINE void add(U32 bytes) {
-    largest_ = view<U8>(bytes) > largest_ ? view<U8>(bytes) : largest_;
+    // In just this form, GCC sees one instruction.
+    const U8 a = view<U8>(bytes);
+    const U8 b = largest_;
+    largest_ = a < b ? b : a;
   }
   LW_INLINE void end_run() {}
   LW_INLINE U32 result(const BytePool& pool) const {

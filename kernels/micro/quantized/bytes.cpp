@@ -30,6 +30,11 @@ struct Centred {
   F32 centre;
 };
 
+// The common operand, which has a loop of its own.
+bool is_plain(const ByteOperand& x) {
+  return !x.repeats && x.rounding.is_signed == kFavoursSignedBytes;
+}
+
 // One operand's row, as floats.
 template <bool kIsPlain>
 struct Operand {
@@ -39,9 +44,11 @@ struct Operand {
         centre(splat_bits(is_centred ? offset_of(given.rounding) : 0)),
         scale(splat(given.scale)) {}
 
+  template <bool kIsCentred>
   LW_INLINE F32 at(Index j, Index lanes) const {
-    if (kIsPlain) return to_float(load_bytes(row + j, lanes));
-    return to_float(((repeats ? splat_bits(*row) : load_bytes(row + j, lanes)) ^ flips) - centre);
+    U32 x = !kIsPlain && repeats ? splat_bits(*row) : load_bytes(row + j, lanes);
+    if (!kIsPlain || kFavoursSignedBytes) x ^= flips;
+    return to_float(kIsCentred ? x - centre : x);
   }
 
   const uint8_t* row = nullptr;
@@ -53,11 +60,12 @@ struct Operand {
 template <bool kMultiplies, bool kIsPlain>
 struct Combined {
   LW_INLINE U32 at(Index j, Index lanes) const {
-    const F32 x = a.at(j, lanes);
-    const F32 y = b.at(j, lanes);
+    constexpr bool kIsSmallSum = kIsPlain && !kMultiplies;
+    const F32 x = a.template at<!kIsSmallSum>(j, lanes);
+    const F32 y = b.template at<!kIsSmallSum>(j, lanes);
     const F32 result =
         kMultiplies ? x * y * a.scale : mul_add(x, a.scale, mul_add(y, b.scale, start));
-    return round_to_integer(kIsPlain ? result : clamp(result, low, high));
+    return round_to_integer(kIsSmallSum ? result : clamp(result, low, high));
   }
 
   Operand<kIsPlain> a, b;
@@ -87,15 +95,15 @@ void add(const ByteOperand& a, const ByteOperand& b, const ByteResults& outputs)
   // Below this, no sum is so large as to lose a hundredth of a step, or to need a clamp.
   constexpr float kLargestScale = 256;
   const bool is_centred = __builtin_fabsf(a.scale) + __builtin_fabsf(b.scale) > kLargestScale;
-  const bool is_plain = !is_centred && !a.repeats && !b.repeats && !a.rounding.is_signed &&
-                        !b.rounding.is_signed &&
-                        outputs.rounding.high - outputs.rounding.low == 255;
-  is_plain ? combine<false, true>(a, b, false, outputs)
-           : combine<false, false>(a, b, is_centred, outputs);
+  const bool has_clamp = outputs.rounding.high - outputs.rounding.low < 255;
+  is_plain(a) && is_plain(b) && !is_centred && !has_clamp
+      ? combine<false, true>(a, b, false, outputs)
+      : combine<false, false>(a, b, is_centred, outputs);
 }
 
 void multiply(const ByteOperand& a, const ByteOperand& b, const ByteResults& outputs) {
-  combine<true, false>(a, b, true, outputs);
+  is_plain(a) && is_plain(b) ? combine<true, true>(a, b, true, outputs)
+                             : combine<true, false>(a, b, true, outputs);
 }
 
 template <bool kReadsBytes>

@@ -28,6 +28,11 @@ LW_INLINE void add_band(Sum& sum, U32 inputs, U32 weights) {
   }
 }
 
+// GCC would otherwise load it again in each multiply.
+LW_INLINE U32 read_once(const uint8_t* from) {
+  return kHasMemoryOperands ? pinned(read<U32>(from)) : read<U32>(from);
+}
+
 template <int kVectors>
 class DepthwiseStrip {
  public:
@@ -64,9 +69,9 @@ class DepthwiseStrip {
     LW_UNROLL
     for (int j = 0; j < kVectors; ++j) {
       initial_[j] = view<U32>(in_order(reinterpret_cast<const float*>(work.initial) + channel, j));
-      if (work.bytes.rows.start == nullptr) continue;
-      store(in_order(work.bytes.scale + channel, j), scale_ + j * kLanes);
-      store(in_order(work.bytes.bias + channel, j), bias_ + j * kLanes);
+      const bool gives_sums = work.bytes.rows.start == nullptr;
+      store(gives_sums ? zero() : in_order(work.bytes.scale + channel, j), scale_ + j * kLanes);
+      store(gives_sums ? zero() : in_order(work.bytes.bias + channel, j), bias_ + j * kLanes);
     }
   }
 
@@ -169,8 +174,9 @@ class DepthwiseStrip {
     const auto& [count, before, inside, first] = work_.columns;
     fill(before, target);
     target += before * kBytes;
-    count_ == kWidth&& work_.flip == 0 ? interleave<true>(rows, first, first + inside, target)
-                                       : interleave<false>(rows, first, first + inside, target);
+    const bool is_plain = count_ == kWidth && work_.flip == 0;
+    is_plain ? interleave<true>(rows, first, first + inside, target)
+             : interleave<false>(rows, first, first + inside, target);
     fill(count - before - inside, target + inside * kBytes);
   }
 
@@ -204,10 +210,10 @@ class DepthwiseStrip {
         U32 held[kOutputRows];
         LW_UNROLL
         for (int r = 0; r < kOutputRows; ++r)
-          held[r] = pinned(read<U32>(weights + r * kBytes + j * kVectorBytes));
+          held[r] = read_once(weights + r * kBytes + j * kVectorBytes);
         LW_UNROLL
         for (int p = 0; p < kPixels; ++p) {
-          const U32 x = pinned(read<U32>(inputs[p] + j * kVectorBytes));
+          const U32 x = read_once(inputs[p] + j * kVectorBytes);
           LW_UNROLL
           for (int r = 0; r < kOutputRows; ++r) add_band(sums[r * kPixels + p][j], x, held[r]);
         }

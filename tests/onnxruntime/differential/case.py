@@ -71,7 +71,7 @@ class Case:
     external: dict = field(default_factory=dict)  # Weights in a file, and the gap before each.
     is_unaligned: bool = False  # Its input arrays.
     is_compiled: bool = False  # It is saved with ep.context_enable, and opened again.
-    coarse: set = field(default_factory=set)  # Outputs whose inputs are rounded to 8 bits.
+    coarse: set = field(default_factory=set)  # Outputs that round to 8 bits, or whose inputs do.
 
     def copy(self):
         return copy.deepcopy(self)

@@ -32,6 +32,8 @@ def find_difference(case, actual, expected):
     for output, ours, theirs in zip(case.graph.output, actual, expected, strict=True):
         if ours.shape != theirs.shape:
             return f"{output.name} has shape {ours.shape}, where the engine's has {theirs.shape}"
+        if output.name in case.coarse and ours.itemsize == 1 and ours.dtype == theirs.dtype:
+            ours = np.where(np.abs(ours.astype(int) - theirs) <= 1, theirs, ours)
         if not agree(ours, theirs, COARSE_SHARE if output.name in case.coarse else SHARE):
             with np.errstate(all="ignore"):
                 at = np.unravel_index(np.argmax(np.abs(ours.astype(float) - theirs)), ours.shape)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from operators import NOT_SCALARS, draw, with_axes
+from quantized_operators import qdq_chain
 from tensor_operators import truths
 
 
@@ -193,3 +194,4 @@ def engines_own(s):
 
 PATTERNS = [gelu, gated, norm, norm, attention, attention, *[layer] * 6, engines_own, engines_own]
 PATTERNS += [repeats, grouped_attention, group_norm, cross_stage, classifier, long_formula]
+PATTERNS += [qdq_chain] * 3

@@ -282,8 +282,10 @@ def outputs_of(session, feed):
 
 
 def is_safe(node, feed):
-    """The engine crashes on a transposed convolution of an empty volume."""
+    """The engine crashes on some empty tensors, or reads memory that it never wrote."""
     x = feed[node.input[0]]
+    if node.op_type.startswith(("QLinear", "QGemm")):
+        return all(each.size for each in feed.values())
     return not (node.op_type == "ConvTranspose" and x.ndim == 5 and x.size == 0)
 
 
@@ -297,6 +299,14 @@ def is_defined(node, feed, output):
     if node.op_type == "Attention" and not node.domain and len(node.output) == 3:
         # In some opsets it hides no fresh key from a single query.
         return parts[0].shape[-2] > 1 or parts[1].shape[-2] == 1
+    if node.op_type == "BatchNormalization":
+        # It would divide by zero.
+        has_no_epsilon = any(each.name == "epsilon" and each.f == 0 for each in node.attribute)
+        return not has_no_epsilon or parts[4].all()
+    if node.op_type == "QLinearSoftmax":
+        # Its table overflows on a row of one.
+        (axis,) = [each.i for each in node.attribute if each.name == "axis"]
+        return parts[0].shape[axis] > 1
     if node.op_type != "Concat":
         return True
     return output.size == sum(x.size for x in parts) and {x.ndim for x in parts} == {output.ndim}

@@ -30,9 +30,9 @@ def prune(case):
 
 
 def inner_values(case):
-    """For each run, the engine's value of each node's first output."""
+    """For each run, the engine's value of each node's outputs."""
     model = model_of(case.graph, case.opset)
-    names = [node.output[0] for node in case.graph.node]
+    names = [name for node in case.graph.node for name in node.output if name]
     model.graph.ClearField("output")
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = attempt(on_engine, model.SerializeToString(), Level.ORT_DISABLE_ALL)
@@ -61,13 +61,13 @@ def with_earlier_outputs(case):
 def with_nodes_as_inputs(case):
     runs, outputs = inner_values(case), {each.name for each in case.graph.output}
     for i, node in enumerate(case.graph.node if runs else []):
-        if (name := node.output[0]) not in outputs:
-            smaller = case.copy()
+        if outputs.isdisjoint(node.output):
+            smaller, names = case.copy(), [name for name in node.output if name]
             del smaller.graph.node[i]
-            smaller.graph.input.append(declare(name, runs[0][name]))
-            keep(smaller.graph.value_info, lambda each, name=name: each.name != name)
+            smaller.graph.input.extend(declare(name, runs[0][name]) for name in names)
+            keep(smaller.graph.value_info, lambda each, names=names: each.name not in names)
             for feed, values in zip(smaller.feeds, runs, strict=True):
-                feed[name] = values[name]
+                feed |= {name: values[name] for name in names}
             yield smaller
 
 
