@@ -19,6 +19,21 @@ struct FloatRange {
 };
 
 // `flip` is xor-ed into each byte: 0x80 turns s8 into u8 and back.
+// Each row of the target is joined from short pieces, such as the lines of a window with few
+// channels. It reads and writes less than kPieceStep bytes beyond a piece.
+constexpr Index kPieceStep = 16;
+struct BytePieces {
+  const uint8_t* source;
+  Index source_stride;
+  Index rows;
+  Index piece_stride;
+  Index pieces;
+  Index columns;  // Of a piece: at most 2 * kPieceStep.
+  uint8_t flip;
+  uint8_t* target;
+  Index target_stride;
+};
+
 struct ConvertKernels {
   void (*quantize)(const float* input, Index count, float scale, const Rounding&, uint8_t* output);
   void (*dequantize)(const uint8_t* input, Index count, float scale, const Rounding&,
@@ -31,6 +46,7 @@ struct ConvertKernels {
 
   void (*copy_bytes)(const uint8_t* source, Index source_stride, Index rows, Index columns,
                      uint8_t flip, uint8_t* target, Index target_stride);
+  void (*join_pieces)(const BytePieces&);
   // Makes a dword from byte j of four rows, for each j below `columns`, and may write a further
   // kLineBytes dwords. A null row is all `filler`, which is not flipped. It does so for `count`
   // runs, which lie `stride` apart in the rows and follow each other in the target.

@@ -10,6 +10,7 @@ extern constinit const ConvertKernels LW_TIER_SYMBOL(convert) = {
     .quantize_rows = quantize_rows,
     .quantize_blocks = quantize_blocks,
     .copy_bytes = copy_bytes,
+    .join_pieces = join_pieces,
     .interleave = interleave,
     .finish_floats = finish_floats,
     .finish_integers = finish_integers,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/simd/integers.h"
+#include "kernels/tables/convert.h"
 
 LW_TIER_BEGIN
 
@@ -39,6 +40,30 @@ void copy_bytes(const uint8_t* source, Index source_stride, Index rows, Index co
   if (columns >= 8) return copy_in_steps<uint64_t>(work, flip);
   if (columns >= 4) return copy_in_steps<uint32_t>(work, flip);
   if (columns >= 1) copy_in_steps<uint8_t>(work, flip);
+}
+
+template <int kPieces>
+LW_INLINE void join_pieces(const BytePieces work) {
+  using Sixteen = uint8_t __attribute__((vector_size(kPieceStep)));
+  const Sixteen flips = Sixteen{} + work.flip;
+  const Index pieces = kPieces == 0 ? work.pieces : kPieces;
+  const uint8_t* source = work.source;
+  uint8_t* target = work.target;
+  for (Index row = 0; row < work.rows; ++row) {
+    for (Index i = 0; i < pieces; ++i) {
+      const uint8_t* from = source + i * work.piece_stride;
+      uint8_t* to = target + i * work.columns;
+      write<Sixteen>(read<Sixteen>(from) ^ flips, to);
+      if (kPieces == 0 && work.columns > kPieceStep)
+        write<Sixteen>(read<Sixteen>(from + kPieceStep) ^ flips, to + kPieceStep);
+    }
+    source += work.source_stride;
+    target += work.target_stride;
+  }
+}
+
+void join_pieces(const BytePieces& work) {
+  work.pieces == 3 && work.columns <= kPieceStep ? join_pieces<3>(work) : join_pieces<0>(work);
 }
 
 LW_INLINE void interleave_vector(const uint8_t* const (&rows)[kDotDepth], Index column, Index count,

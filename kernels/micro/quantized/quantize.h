@@ -59,28 +59,34 @@ FloatRange find_range(const float* input, Index count) {
   return {spread_largest(low)[0], spread_largest(high)[0]};
 }
 
+// As integers, sizes keep their order, and NaN is above infinity.
+LW_INLINE U32 sizes_of(F32 x) { return view<U32>(magnitude(x)); }
+
+LW_INLINE U32 largest_sizes(const float* input, Index count) {
+  U32 largest[2] = {};
+  Index i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    LW_UNROLL
+    for (int j = 0; j < 2; ++j) {
+      const float* pair = input + i + 2 * j * kLanes;
+      largest[j] = larger(largest[j], larger(sizes_of(load(pair)), sizes_of(load(pair + kLanes))));
+    }
+  }
+  for (; i < count; i += kLanes)
+    largest[0] = larger(largest[0], sizes_of(load_first(input + i, smaller(kLanes, count - i))));
+  return larger(largest[0], largest[1]);
+}
+
 // Values scaled so that the largest becomes 127.
 struct Fractions {
-  LW_INLINE Fractions(const float* values, Index count) : input(values) {
-    // As integers, NaN is above infinity. The floor keeps the factor finite.
-    U32 largest[2] = {view<U32>(splat(0x1p-119F)), U32{}};
-    Index i = 0;
-    for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
-      LW_UNROLL
-      for (int j = 0; j < 2; ++j) {
-        const float* pair = input + i + 2 * j * kLanes;
-        largest[j] = larger(largest[j], larger(view<U32>(magnitude(load(pair))),
-                                               view<U32>(magnitude(load(pair + kLanes)))));
-      }
-    }
-    for (; i < count; i += kLanes) {
-      const F32 x = load_first(input + i, smaller(kLanes, count - i));
-      largest[0] = larger(largest[0], view<U32>(magnitude(x)));
-    }
-    const float size = first_lane(view<F32>(spread_largest(larger(largest[0], largest[1]))));
+  LW_INLINE Fractions(const float* values, U32 largest) : input(values) {
+    const U32 floor = sizes_of(splat(0x1p-119F));  // It keeps the factor finite.
+    const float size = first_lane(view<F32>(spread_largest(larger(largest, floor))));
     scale = size <= __FLT_MAX__ ? size / 127 : __builtin_nanf("");
     factor = splat(127 / size);
   }
+  LW_INLINE Fractions(const float* values, Index count)
+      : Fractions(values, largest_sizes(values, count)) {}
 
   LW_INLINE U32 at(Index i, Index lanes) const {
     return round_to_integer(load_first(input + i, lanes) * factor);
@@ -91,15 +97,35 @@ struct Fractions {
   F32 factor;
 };
 
-// Each row's scale is found a row early, so that nothing waits for its fold and its division.
+// Measuring a later row waits for memory, which the arithmetic on this one hides.
+struct MeasuringAhead {
+  LW_INLINE U32 at(Index i, Index lanes) const {
+    largest = larger(largest, sizes_of(load_first(later + i, lanes)));
+    return row.at(i, lanes);
+  }
+
+  const Fractions& row;
+  const float* later;
+  U32& largest;
+};
+
+// A row is measured two rows early, so that nothing waits for its fold and its division.
 void quantize_rows(const float* input, Index input_stride, Index rows, Index columns, uint8_t flip,
                    uint8_t* output, Index output_stride, float* scales) {
-  Fractions next(input, columns);
-  for (Index i = 0; i < rows; ++i) {
-    const Fractions current = next;
-    if (i + 1 < rows) next = Fractions(input + (i + 1) * input_stride, columns);
-    write_bytes(current, columns, 128, flip ^ 0x80, output + i * output_stride);
-    scales[i] = current.scale;
+  Fractions current(input, columns);
+  Fractions next = rows > 1 ? Fractions(input + input_stride, columns) : current;
+  for (Index i = 0; i < rows; ++i, output += output_stride) {
+    const Fractions row = current;
+    current = next;
+    scales[i] = row.scale;
+    if (i + 2 >= rows) {
+      write_bytes(row, columns, 128, flip ^ 0x80, output);
+      continue;
+    }
+    const float* later = input + (i + 2) * input_stride;
+    U32 largest{};
+    write_bytes(MeasuringAhead{row, later, largest}, columns, 128, flip ^ 0x80, output);
+    next = Fractions(later, largest);
   }
 }
 

@@ -162,13 +162,13 @@ void InputStage::gather_span(const uint8_t* image, const std::array<Span, kAxes>
   const Index channels = run.layer.group_inputs();
   const Span& x = spans[2];
   const Index target_stride = steps_[2].output * stride_;
-  if (spans[0].taps.count * spans[1].taps.count * x.taps.count * channels < k_) {
-    for (Index i = 0; i < x.outputs.count; ++i)
-      std::memset(target + i * target_stride, inputs_.encoding.zero_point ^ flip_, k_);
-  }
+  const bool is_whole = spans[0].taps.count * spans[1].taps.count * x.taps.count * channels == k_;
+  for (Index i = 0; !is_whole && i < x.outputs.count; ++i)
+    std::memset(target + i * target_stride, inputs_.encoding.zero_point ^ flip_, k_);
   const bool are_adjacent =
       steps_[2].tap == 1 && steps_[2].input_per_tap == 1 && inputs_.stride == channels;
   const Index together = are_adjacent ? x.taps.count : 1;
+  const Index source_stride = steps_[2].input_per_output * inputs_.stride;
 
   struct Place {
     Index pixel;
@@ -179,15 +179,25 @@ void InputStage::gather_span(const uint8_t* image, const std::array<Span, kAxes>
         outer.pixel * run.axes[axis].input + spans[axis].input + i * steps_[axis].input_per_tap,
         outer.tap * run.axes[axis].kernel + spans[axis].taps.first + i * steps_[axis].tap};
   };
+  Index done = 0;
+  if (is_whole && are_adjacent && !run.layer.is_transposed && spans[0].taps.count == 1 &&
+      together * channels <= 2 * kPieceStep) {
+    // The last pixels are copied exactly, so all that spills lies within this span.
+    const Index last = divide_up(kPieceStep, std::min(source_stride, target_stride));
+    done = std::max<Index>(0, x.outputs.count - last);
+    const Place first = step_into(step_into(step_into({0, 0}, 0, 0), 1, 0), 2, 0);
+    convert_.join_pieces({image + first.pixel * channels, source_stride, done,
+                          steps_[1].input_per_tap * run.axes[2].input * channels,
+                          spans[1].taps.count, together * channels, flip_, target, target_stride});
+  }
   for (Index plane = 0; plane < spans[0].taps.count; ++plane) {
     for (Index line = 0; line < spans[1].taps.count; ++line) {
       const Place start = step_into(step_into({0, 0}, 0, plane), 1, line);
       for (Index tap = 0; tap < x.taps.count; tap += together) {
         const Place place = step_into(start, 2, tap);
-        convert_.copy_bytes(image + place.pixel * inputs_.stride,
-                            steps_[2].input_per_output * inputs_.stride, x.outputs.count,
-                            together * channels, flip_, target + place.tap * channels,
-                            target_stride);
+        convert_.copy_bytes(image + place.pixel * inputs_.stride + done * source_stride,
+                            source_stride, x.outputs.count - done, together * channels, flip_,
+                            target + place.tap * channels + done * target_stride, target_stride);
       }
     }
   }
