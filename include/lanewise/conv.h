@@ -13,7 +13,8 @@ enum {
   /* Chosen from the description alone, so that bits stay the same across tiers and batches. It is
    * direct for weights that count or sum, such as small integers or a blur. */
   LW_CONV_AUTO = 0,
-  /* One multiplication for each tap. A NaN or infinity reaches only the outputs that cover it. */
+  /* One multiplication for each tap. A NaN or infinity reaches only the outputs that cover it.
+   * An int8 layer's sums are exact, so it may take any method that gives the same ones. */
   LW_CONV_DIRECT = 1,
   /* For ungrouped 2D 3x3 F32 or S16 kernels at stride 1; else LW_UNSUPPORTED. Up to 4 times fewer
    * multiplications and 4 times the packed size. A NaN or a huge value spoils its 4x4 tiles. */

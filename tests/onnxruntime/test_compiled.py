@@ -66,9 +66,10 @@ def test_from_bytes_it_needs_to_be_told_its_folder(tmp_path):
     assert all(map(np.array_equal, told, run(path, x)))
 
 
-def test_one_that_was_saved_in_the_first_format_still_runs():
-    arrays = np.load(FIXTURE / "arrays.npz")
-    assert_close(run(FIXTURE / "model.onnx", arrays["x"])[:1], [arrays["y"]])
+@pytest.mark.parametrize("folder", [FIXTURE, FIXTURE / "quantized"], ids=["floats", "bytes"])
+def test_one_that_was_saved_in_the_first_format_still_runs(folder):
+    arrays = np.load(folder / "arrays.npz")
+    assert_close(run(folder / "model.onnx", arrays["x"])[:1], [arrays["y"]])
 
 
 DAMAGE = {

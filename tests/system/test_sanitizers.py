@@ -36,7 +36,7 @@ def test_the_plugin():
         "ASAN_OPTIONS": "detect_leaks=0",
         "LANEWISE_TEST_PLUGIN": str(PLUGIN),
     }
-    names = ("graphs", "sessions", "compiled", "halves", "odd_models")
+    names = ("graphs", "sessions", "compiled", "halves", "odd_models", "qdq", "integer_operators")
     tests = [f"tests/onnxruntime/test_{name}.py" for name in names]
     chosen = "not (process_around or memory or one_call or in_place or one_copy or where_they_lie)"
     output = run(
