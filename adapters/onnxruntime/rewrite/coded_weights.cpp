@@ -27,7 +27,7 @@ CodedWeights::CodedWeights(const Graph& graph, const Node& layer, bool reads)
 const void* CodedWeights::kept(const Tensor& tensor) { return arrays_.emplace_back(tensor).data; }
 
 Tensor CodedWeights::by_output(size_t input) {
-  const Tensor given = constant_tensor(run_, graph_, layer_.input(input));
+  Tensor given = constant_tensor(run_, graph_, layer_.input(input));
   if (!given.is_present()) return given;
   if (input != kWeights && layer_.integer("coded_block") == 0)
     return as_reshaped(run_, given, {given.count(), 1});
@@ -82,7 +82,7 @@ void CodedWeights::describe_blocks(lw_dense_desc& desc) {
   const int64_t coded_block = layer_.integer("coded_block");
   // Rows of `length`, in which each of the given entries serves as many blocks as it spans.
   const auto by_block = [&](const Tensor& given, Type wanted, int64_t length) {
-    const Tensor all = run_.temporary(wanted, {outputs, length});
+    Tensor all = run_.temporary(wanted, {outputs, length});
     copy(run_, Tensor::zeros(wanted, {}), all);
     const int64_t span = coded_block == 0 ? blocks : coded_block / format.block_size;
     for (int64_t i = 0; given.is_present() && i * span < blocks; ++i)

@@ -34,6 +34,7 @@ std::optional<Tables::Table> Tables::table_of_step(const Node& node) {
   }
   if (result.root == kNone) return std::nullopt;
   std::vector<const Tensor*> pointers;
+  pointers.reserve(operands.size());
   for (const Tensor& operand : operands) pointers.push_back(&operand);
   result.entries = run_.temporary(Type::kFloat, {LW_TABLE_BYTES});
   evaluate(run_, pointers, {&step, 1}, result.entries);
