@@ -140,6 +140,11 @@ constexpr int depthwise_sums(int vectors) {
   return vectors == 4 && kRegisters * sizeof(U32) / sizeof(DotSum) == 32 ? 16 : 8;
 }
 
+// Where sweeps take the tiles' place. Measured on AMD Zen 3. Each term takes a general register.
+constexpr bool kSweepsDepthwise = !kHasDots && kRegisters == 16;
+constexpr int kMostSweptTerms = 8;
+constexpr Index kMostSweptPixels = 32;
+
 struct BlockwiseShapes {
   static constexpr int kHeight = kHasDots ? (kVectorIsPanel ? 5 : 4) : kLanes == 4 ? 2 : 4;
 

@@ -10,11 +10,6 @@ LW_INLINE U32 pinned(U32 x) {
   return x;
 }
 
-LW_INLINE F32 pinned(F32 x) {
-  __asm__ volatile("" : "+w"(x.raw));
-  return x;
-}
-
 LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
 
 using BlockDwords = int8x16_t;

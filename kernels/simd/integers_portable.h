@@ -15,7 +15,6 @@ LW_INLINE U32 add_halves(U16 x) {
 }
 
 LW_INLINE U32 pinned(U32 x) { return x; }
-LW_INLINE F32 pinned(F32 x) { return x; }
 LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
 
 using DotSum = U32;

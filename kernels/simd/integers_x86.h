@@ -30,11 +30,6 @@ LW_INLINE U32 pinned(U32 x) {
   return x;
 }
 
-LW_INLINE F32 pinned(F32 x) {
-  __asm__ volatile("" : "+v"(x.raw));
-  return x;
-}
-
 // Each even byte moves to the odd place after it; the even places are unspecified. It is a shuffle,
 // since the shifters are busy.
 LW_INLINE U32 raise_even_bytes(U32 x) { return view<U32>(LW_MM(alignr_epi8)(raw(x), raw(x), 15)); }
@@ -99,7 +94,7 @@ LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
   U32 product;
   __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
                    : "+v"(sum), "=v"(product)
-                   : "v"(a), "v"(b));
+                   : "v"(a), "vm"(b));
 #endif
 }
 

@@ -41,8 +41,11 @@ struct Int8Depthwise {
 
   Index window_rows, taps;  // A tap is a column of the window.
   Index bands;
-  Index shift;           // How many rows further down a pair's second window starts.
-  const Index* offsets;  // By band and tap: band * columns.count, and the tap's column.
+  Index shift;       // How many rows further down a pair's second window starts.
+  bool bands_slide;  // Each row's or pair's bands are those before, from the second on, and one
+                     // more.
+  // By band and tap: band * columns.count, and the tap's column. Sliding rotates the bands' places.
+  Index* offsets;
   const uint8_t* b;
   Index b_stride;
   const int32_t* initial;

@@ -12,21 +12,11 @@
 // which x86 unpacks and packs them, so nothing ever crosses 128 bits. A narrow strip is one vector.
 #pragma once
 
+#include "kernels/micro/quantized/int8_sweeps.h"
 #include "kernels/micro/quantized/requantize.h"
 #include "kernels/tables/int8.h"
 
 LW_TIER_BEGIN
-
-constexpr int kBandRows = kHasDots ? 4 : 2;
-
-template <class Sum>
-LW_INLINE void add_band(Sum& sum, U32 inputs, U32 weights) {
-  if constexpr (kHasDots) {
-    add_dots(sum, dot_inputs(inputs), dot_weights(weights));
-  } else {
-    add_pair_products(sum, inputs, weights);
-  }
-}
 
 // GCC would otherwise load it again in each multiply.
 LW_INLINE U32 read_once(const uint8_t* from) {
@@ -46,10 +36,14 @@ class DepthwiseStrip {
       const uint8_t* const* inputs = work.inputs;
       const Index together = work.shift == 0 ? 1 : 2;
       for (Index row = 0; row < work.rows; row += together) {
-        for (Index band = 0; band < work.bands; ++band, inputs += kBandRows)
-          strip.stage(inputs, strip.staged_ + band * work.columns.count * kBytes);
-        together == 2 && row + 1 < work.rows ? strip.template run_rows<2>(row)
-                                             : strip.template run_rows<1>(row);
+        strip.stage_bands(inputs, row > 0 && work.bands_slide);
+        inputs += work.bands * kBandRows;
+        const Index count = smaller(together, work.rows - row);
+        if constexpr (kSweepsDepthwise) {
+          for (Index i = 0; i < count; ++i) strip.sweep_row(row + i, strip.weights_ + i * kBytes);
+        } else {
+          count == 2 ? strip.template run_rows<2>(row) : strip.template run_rows<1>(row);
+        }
       }
     }
     return channel;
@@ -148,7 +142,7 @@ class DepthwiseStrip {
       U32 x[kDotDepth] = {};
       LW_UNROLL
       for (int i = 0; i < kBandRows; ++i) {
-        x[i * kDotDepth / kBandRows] = fetch(from[i], kIsPlain ? kWidth : count_);
+        x[i * kDotDepth / kBandRows] = pinned(fetch(from[i], kIsPlain ? kWidth : count_));
         from[i] += steps[i];
       }
       if constexpr (kIsWide) {
@@ -178,6 +172,57 @@ class DepthwiseStrip {
     is_plain ? interleave<true>(rows, first, first + inside, target)
              : interleave<false>(rows, first, first + inside, target);
     fill(count - before - inside, target + inside * kBytes);
+  }
+
+  // When they slide, only the last is new, and it takes the place of the first.
+  LW_INLINE void stage_bands(const uint8_t* const* inputs, bool slides) const {
+    const Index count = work_.columns.count;
+    for (Index i = 0; slides && i < work_.bands * work_.taps; ++i) {
+      const Index next = work_.offsets[i] + count;
+      work_.offsets[i] = opaque(next < work_.bands * count ? next : next - work_.bands * count);
+    }
+    for (Index band = slides ? work_.bands - 1 : 0; band < work_.bands; ++band)
+      stage(inputs + band * kBandRows, staged_ + work_.offsets[band * work_.taps] * kBytes);
+  }
+
+  LW_INLINE void sweep_row(Index row, const uint8_t* weights) const {
+    const Index step = work_.stride * kBytes;
+    U32 sums[kMostSweptPixels][kVectors];
+    for (Index pixel = 0; pixel < work_.pixels; pixel += kMostSweptPixels) {
+      const Index count = smaller(kMostSweptPixels, work_.pixels - pixel);
+      const Sweep<kVectors> sweep{staged_ + pixel * step, step, initial_, sums, count};
+      sweep.run(work_.offsets, weights, work_.bands * work_.taps);
+      if (work_.bytes.rows.start != nullptr) {
+        write_swept(sums, row, pixel, count);
+      } else {
+        for (Index i = 0; i < count; ++i) store_sums(sums[i], row, pixel + i);
+      }
+    }
+  }
+
+  // Apart from the sweep, so that neither waits on the other's long chains.
+  [[gnu::noinline]] void write_swept(const U32 (*sums)[kVectors], Index row, Index pixel,
+                                     Index count) const {
+    constexpr int kPixels = depthwise_sums(kVectors) / kVectors;
+    const ByteOutput bytes = work_.bytes;
+    const Index columns = count_;
+    uint8_t* target = bytes_at(row, pixel);
+    for (; count >= kPixels; count -= kPixels, sums += kPixels)
+      target = write_stored<kPixels>(sums, bytes, target, columns);
+    for (; count > 0; --count, ++sums) target = write_stored<1>(sums, bytes, target, columns);
+  }
+
+  // Returns where the next pixel goes.
+  template <int kRows>
+  LW_INLINE uint8_t* write_stored(const U32 (*sums)[kVectors], const ByteOutput& bytes,
+                                  uint8_t* target, Index columns) const {
+    U32 totals[kRows][kVectors];
+    LW_FOR_TILE(i, j) totals[i][j] = sums[i][j];
+    round_scaled(totals, scale_, bias_, bytes.only_scales);
+    uint8_t* targets[kRows];
+    space_out(targets, target, bytes.rows.stride);
+    BytePacks<kRows, kVectors, kIsWide>(totals, bytes).store(targets, columns);
+    return targets[kRows - 1] + bytes.rows.stride;
   }
 
   template <int kRows>
@@ -225,23 +270,31 @@ class DepthwiseStrip {
     finish<kPixels>(totals, row, pixel);
   }
 
+  LW_INLINE uint8_t* bytes_at(Index row, Index pixel) const {
+    const auto& rows = work_.bytes.rows;
+    return rows.start + (row * work_.width + pixel) * rows.stride + channel_;
+  }
+
+  LW_INLINE void store_sums(const U32 (&sums)[kVectors], Index row, Index pixel) const {
+    float* target = static_cast<float*>(work_.sums.start) + channel_ +
+                    (row * work_.pixels + pixel) * work_.sums.stride;
+    LW_UNROLL
+    for (int j = 0; j < kVectors; ++j)
+      kIsWide ? store_float4s(view<F32>(sums[j]), target + 4 * j, kPanel) : write(sums[j], target);
+  }
+
   template <int kPixels, int kRows>
   LW_INLINE void finish(U32 (&totals)[kRows][kVectors], Index row, Index pixel) const {
     const ByteOutput& bytes = work_.bytes;
     if (bytes.rows.start == nullptr) {
-      float* start = static_cast<float*>(work_.sums.start) + channel_;
-      LW_FOR_TILE(i, j) {
-        float* target =
-            start + ((row + i / kPixels) * work_.pixels + pixel + i % kPixels) * work_.sums.stride;
-        kIsWide ? store_float4s(view<F32>(totals[i][j]), target + 4 * j, kPanel)
-                : write(totals[i][j], target);
-      }
+      LW_UNROLL
+      for (int i = 0; i < kRows; ++i) store_sums(totals[i], row + i / kPixels, pixel + i % kPixels);
       return;
     }
     round_scaled(totals, scale_, bias_, bytes.only_scales);
     BytePacks<kRows, kVectors, kIsWide> packs(totals, bytes);
     uint8_t* targets[kRows];
-    targets[0] = bytes.rows.start + (row * work_.width + pixel) * bytes.rows.stride + channel_;
+    targets[0] = bytes_at(row, pixel);
     LW_UNROLL
     for (int i = 1; i < kRows; ++i) {
       targets[i] = opaque(i % kPixels == 0 ? targets[i - kPixels] + work_.width * bytes.rows.stride

@@ -6,20 +6,22 @@
 
 LW_TIER_BEGIN
 
+// Floats stay in the sums' own variables, since GCC would copy them to and from any others.
+LW_INLINE U32 keep(F32 x) { return pinned(view<U32>(x)); }
+
 // Each step runs over all of the tile, since one sum's chain of steps is so long that a few of them
 // would fill the core's scheduler.
 template <int kRows, int kVectors>
 LW_INLINE void round_scaled(U32 (&sums)[kRows][kVectors], const float* scale, const float* bias,
                             bool only_scales) {
-  F32 x[kRows][kVectors];
-  LW_FOR_TILE(i, j) x[i][j] = pinned(to_float(sums[i][j]));
+  LW_FOR_TILE(i, j) sums[i][j] = keep(to_float(sums[i][j]));
   // Not fused, so that tiers with and without FMA agree.
-  LW_FOR_TILE(i, j) x[i][j] = pinned(x[i][j] * load(scale + j * kLanes));
+  LW_FOR_TILE(i, j) sums[i][j] = keep(view<F32>(sums[i][j]) * load(scale + j * kLanes));
   if (!only_scales) {
-    LW_FOR_TILE(i, j) x[i][j] = pinned(x[i][j] + load(bias + j * kLanes));
-    LW_FOR_TILE(i, j) x[i][j] = pinned(capped(x[i][j]));
+    LW_FOR_TILE(i, j) sums[i][j] = keep(view<F32>(sums[i][j]) + load(bias + j * kLanes));
+    LW_FOR_TILE(i, j) sums[i][j] = keep(capped(view<F32>(sums[i][j])));
   }
-  LW_FOR_TILE(i, j) sums[i][j] = pinned(round_capped(x[i][j]));
+  LW_FOR_TILE(i, j) sums[i][j] = pinned(round_capped(view<F32>(sums[i][j])));
 }
 
 // Four vectors make one of bytes, so a narrow tile takes them from several rows: a pack.

@@ -22,6 +22,8 @@ Int8DepthwiseJob::Int8DepthwiseJob(const Machine& machine, const LayerRun& run)
   if (z.kernel == 1 && y.stride % y.dilation == 0 &&
       window_rows_ + y.stride / y.dilation <= bands_ * kernels_.band_rows)
     shift_ = y.stride / y.dilation;
+  bands_slide_ = z.kernel == 1 && bands_ > 1 &&
+                 y.stride * (shift_ == 0 ? 1 : 2) == product(y.dilation, kernels_.band_rows);
   const auto pixels = static_cast<double>(run.input_pixels() + run.output_pixels() * bands_);
   threads_ =
       worthwhile_threads(machine, kInt8DepthwiseCost * pixels * static_cast<double>(channels));
@@ -67,7 +69,7 @@ void Int8DepthwiseJob::list_inputs(Range rows, const uint8_t** inputs) const {
     std::fill_n(inputs, count, nullptr);
     for (Index i = 0; i < z.kernel; ++i) {
       const Index input_z = first_z + i * z.dilation;
-      for (Index j = 0; j < y.kernel + shift_; ++j) {
+      for (Index j = 0; j < (bands_slide_ ? count : y.kernel + shift_); ++j) {
         const Index input_y = first_y + j * y.dilation;
         if (input_y < 0 || input_y >= y.input || input_z < 0 || input_z >= z.input) continue;
         const Index line = (image * z.input + input_z) * y.input + input_y;
@@ -119,6 +121,7 @@ void Int8DepthwiseJob::run_block(Range rows, Range pixels, Range channels,
                       .taps = x.kernel,
                       .bands = bands_,
                       .shift = shift_,
+                      .bands_slide = bands_slide_,
                       .offsets = offsets_.in(scratch),
                       .b = arrays.weights,
                       .b_stride = panel_stride,

@@ -28,6 +28,7 @@ class Int8DepthwiseJob final : public Job {
   Index window_rows_;
   Index bands_;
   Index shift_ = 0;
+  bool bands_slide_;
   Index rows_;  // Over the whole batch.
   Index unit_rows_;
   Index unit_channels_;
