@@ -103,13 +103,15 @@ struct InnerProductShapes {
   }
 };
 
-// Measured on AMD Zen 4. A product takes a register, and so does a vector of ones.
+// Measured on AMD Zen 3 and 4. Each of a step's lines takes registers for weights, an input and a
+// product, and a vector of ones takes another.
+template <int kLines>
 struct BytePairShapes {
-  static constexpr int kHeight = kVectorIsPanel ? 6 : kLanes == 8 ? 5 : 2;
+  static constexpr int kHeight = kVectorIsPanel ? 8 - 2 * kLines : kLanes == 4 ? 2 : 6 - kLines;
   static constexpr Index kFewestRows = 4;
-  // Beyond this share of extra lines the inner product is faster.
-  static constexpr Index kMostExtraPercent = 40;
-  static constexpr Index kSampledLines = 32;
+  // Beyond this share of steps with extra lines, pairs beat quads, and the inner product pairs.
+  static constexpr Index kMostExtraPercent = kLines == 1 ? 40 : 30;
+  static constexpr Index kSampledSteps = 32;
 
   static constexpr bool has_tile(int rows, int panels) {
     return rows <= kHeight && (panels == 1 || (kVectorIsPanel && rows >= 4 && panels != 3));

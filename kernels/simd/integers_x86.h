@@ -103,6 +103,9 @@ LW_INLINE U32 multiply_byte_pairs(U32 inputs, U32 weights) {
   return view<U32>(LW_MM(maddubs_epi16)(raw(inputs), raw(weights)));
 }
 
+// Of s8, as u8.
+LW_INLINE U32 byte_magnitudes(U32 x) { return view<U32>(LW_MM(abs_epi8)(raw(x))); }
+
 LW_INLINE bool has_bits(U32 x) {
   const auto bits = hn::BitCast(Ints(), view<F32>(x));
   return !hn::AllTrue(Ints(), bits == hn::Zero(Ints()));

@@ -8,15 +8,17 @@ namespace lw {
 
 // A faster kernel for many rows, which first repacks each block of B into a form of its own.
 struct RepackedKernels {
+  const char* name;
   MacroKernel kernel;
   Index fewest_rows;
-  // A repacked panel takes this many times the bytes, one more for each term, and a line.
+  // A repacked panel takes at most this many times the bytes, one more for each term, and a line.
   Index growth;
   // Takes the packed depth, and pads it to the kernel's step.
   void (*repack)(const uint8_t* panel, Index columns, Index depth, uint8_t* target);
-  // If set, it says from a sample of the weights whether the kernel would be fast. It is always
-  // right.
+  // If set, the kernel takes A as bytes, where the tier's others widen it. It is always right, but
+  // fast only for some weights, which this tells from a sample. Others may suit `otherwise`.
   bool (*suits)(const uint8_t* panel, Index depth) = nullptr;
+  const RepackedKernels* otherwise = nullptr;
 };
 
 // A block of a depthwise convolution: rows of output pixels, which lie `width` pixels apart. A line

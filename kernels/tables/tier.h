@@ -37,7 +37,7 @@ struct Kernels {
   const BlockwiseKernels* blockwise;
   // These three may be null. The first two are in int8.h.
   const RepackedKernels* repacked;
-  const RepackedKernels* byte_pairs;  // It takes A as bytes, where the tier's others widen it.
+  const RepackedKernels* byte_pairs;
   const Int8WinogradKernels* int8_winograd;
   const Int16Kernels* int16;
 };

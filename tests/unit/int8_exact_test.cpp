@@ -71,10 +71,12 @@ TEST_P(ExactSumsAtScale, WinogradAtTheEndsOfTheRange) {
   }
 }
 
-TEST_P(ExactSums, PairsOfWeightsThatWouldSaturate) {
-  const std::string_view isa = GetParam().name;
-  for (int round = 0; round < 24; ++round) {
-    const int64_t depth = random.pick({130, 256, 515});
+// Any `terms` weights of up to 128 / terms are safe together.
+void expect_no_saturation(int64_t terms, const char* kernel, std::string_view isa,
+                          const Context& context, Random& random) {
+  const int64_t most = 128 / terms;
+  for (int round = 0; round < 32; ++round) {
+    const int64_t depth = random.pick({258, 264, 512, 771});
     const QuantizedProblem problem(
         in_integers(dense_case(random.between(4, 20), random.between(11, 90), depth),
                     random.one_in(2) ? LW_TYPE_U8 : LW_TYPE_S8,
@@ -83,13 +85,25 @@ TEST_P(ExactSums, PairsOfWeightsThatWouldSaturate) {
     // The start looks safe. After it come sums just within the bound, just beyond, and far beyond.
     int64_t place = 0;
     fill(problem.weights.bytes, [&]() -> int64_t {
-      const bool is_tame = place++ % depth < 128 || random.one_in(round % 4 + 1);
-      return is_tame ? random.between(-64, 64) : random.pick({64, 65, -64, -65, 127, -128});
+      const int64_t k = place++ % depth;
+      const int64_t sign = round % 2 == 0 ? 1 : -1;
+      if (k < 256) return random.between(0, most) * sign;
+      if (round % 8 < 4) return (most + (random.one_in(round % 4 < 2 ? 200 : 4) ? 1 : 0)) * sign;
+      return random.one_in(round % 4 + 1) ? random.pick({64, 65, -64, -65, 127, -128})
+                                          : random.between(-most, most);
     });
     fill(problem.input, [&] { return problem.precision.input == LW_TYPE_U8 ? 255 : 127; });
-    EXPECT_EQ(expect_plain_sums(problem, context) == "int8-pairs",
+    EXPECT_EQ(expect_plain_sums(problem, context) == kernel,
               isa == "sse42" || isa == "avx2" || isa == "avx512");
   }
+}
+
+TEST_P(ExactSums, PairsOfWeightsThatWouldSaturate) {
+  expect_no_saturation(2, "int8-pairs", GetParam().name, context, random);
+}
+
+TEST_P(ExactSums, QuadsOfWeightsThatWouldSaturate) {
+  expect_no_saturation(4, "int8-quads", GetParam().name, context, random);
 }
 
 TEST_P(ExactSums, ATransposedConvolutionSkipsItsZeros) {

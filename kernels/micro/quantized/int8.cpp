@@ -168,7 +168,11 @@ namespace lw {
 
 extern constinit const Int8Kernels LW_TIER_SYMBOL(int8) = {
     .gemm = gemm_kernel(),
-    .few_columns = {{multiply_few_columns, 4, kLineBytes}, kFewestInt8DotRows, 1, separate_columns},
+    .few_columns = {"int8-dot",
+                    {multiply_few_columns, 4, kLineBytes},
+                    kFewestInt8DotRows,
+                    1,
+                    separate_columns},
     .takes_signed_inputs = kDotsSignedInputs,
     .widen = widen_if_needed(),
     .grouped = grouped_if_needed(),

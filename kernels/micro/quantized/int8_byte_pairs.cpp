@@ -1,8 +1,11 @@
 // Exact 8-bit products on pmaddubsw, which multiplies bytes but saturates each pair's sum.
 //
-// No input can saturate a pair of weights whose sum is within 128 of 0, and most trained pairs are.
-// Repacking moves the second weights of a line with any other pair to an extra line, which a tile
-// multiplies after the rest. A repacked panel is:
+// No input can saturate weights whose positive ones, and whose negative ones, add up to at most
+// 128. Most trained pairs do. Under one scale for a whole tensor so do most quads, a pair from each
+// of two lines, whose products can then be added in 16 bits and widened together.
+//
+// Repacking moves what could saturate to extra lines, which a tile multiplies after the rest: a
+// quad's second line, and a pair's second weights. A repacked panel is:
 //
 //     | the lines | how many are extra | each extra one's k | the extra lines |
 #include "kernels/micro/quantized/macro_kernel.h"
@@ -10,68 +13,121 @@
 
 LW_TIER_BEGIN
 
-LW_INLINE Index places_offset(Index depth) { return depth * kPanel + sizeof(int32_t); }
-LW_INLINE Index extras_offset(Index depth) {
-  return (places_offset(depth) + depth + kLineBytes - 1) & -kLineBytes;
-}
+// kLines is 1 for pairs, and 2 for quads.
+template <int kLines>
+struct Repacking {
+  static LW_INLINE Index extras_offset(Index depth) {
+    return (depth * kPanel + sizeof(int32_t) + kLines * depth + kLineBytes - 1) & -kLineBytes;
+  }
 
-// All ones in each pair that could saturate.
-LW_INLINE U32 unsafe_pairs(U32 weights) {
-  const auto sums = view<I16>(multiply_byte_pairs(splat_bytes(1), weights));
-  return view<U32>((sums < 0 ? -sums : sums) > 128);
-}
+  static void run(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* target) {
+    Repacking to{target + depth * kPanel + sizeof(int32_t), target + extras_offset(depth)};
+    for (Index k = 0; k < depth; k += kLines * kDotDepth) {
+      const uint8_t* line = panel + k * kPanel;
+      uint8_t* place = target + k * kPanel;
+      LW_UNROLL
+      for (int i = 0; i < kLines; ++i)
+        prefetch(address_of(line) + kPanelBytesAhead + i * kLineBytes);
+      const bool is_whole = k + kLines * kDotDepth <= depth;
+      if (is_whole && !could_saturate<kLines>(line)) {
+        LW_UNROLL
+        for (int i = 0; i < kLines; ++i) copy(line + i * kLineBytes, ~0U, place + i * kLineBytes);
+        continue;
+      }
+      to.put_pairs(line, k, place);
+      if (kLines == 1 || !is_whole) continue;
+      copy(line, 0, place + kLineBytes);
+      to.put_pairs(line + kLineBytes, k + kDotDepth, to.add_extra(k + kDotDepth));
+    }
+    write(static_cast<int32_t>(to.count), target + depth * kPanel);
+  }
 
-LW_INLINE bool needs_extra(const uint8_t* line) {
-  U32 any{};
-  LW_UNROLL
-  for (int j = 0; j < kPanelVectors; ++j) any |= unsafe_pairs(read<U32>(line + j * kVectorBytes));
-  return has_bits(any);
-}
+  // It looks only at the start.
+  static bool suits(const uint8_t* panel, Index depth) {
+    using Shapes = BytePairShapes<kLines>;
+    const Index steps =
+        smaller((depth + kDotDepth - 1) / kDotDepth / kLines, Shapes::kSampledSteps);
+    Index extras = 0;
+    for (Index i = 0; i < steps; ++i)
+      extras += could_saturate<kLines>(panel + i * kLines * kLineBytes) ? 1 : 0;
+    return steps > 0 && 100 * extras <= Shapes::kMostExtraPercent * steps;
+  }
 
-void repack(const uint8_t* panel, Index /*columns*/, Index depth, uint8_t* target) {
-  uint8_t* places = target + places_offset(depth);
-  uint8_t* extras = target + extras_offset(depth);
+  uint8_t* places;
+  uint8_t* extras;
   Index count = 0;
-  for (Index k = 0; k < depth; k += kDotDepth, panel += kLineBytes, target += kLineBytes) {
-    prefetch(address_of(panel) + kPanelBytesAhead);
-    const bool is_split = needs_extra(panel);
+
+ private:
+  template <int kCount>
+  static LW_INLINE bool could_saturate(const uint8_t* lines) {
+    const U32 ones = splat_bytes(1);
+    I16 any{};
     LW_UNROLL
     for (int j = 0; j < kPanelVectors; ++j) {
-      const U32 weights = read<U32>(panel + j * kVectorBytes);
-      write(is_split ? weights & 0x00FF00FF : weights, target + j * kVectorBytes);
-      if (is_split) write(weights & 0xFF00FF00, extras + count * kLineBytes + j * kVectorBytes);
+      I16 sum{};
+      I16 sizes{};
+      LW_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        const U32 weights = read<U32>(lines + i * kLineBytes + j * kVectorBytes);
+        sum += view<I16>(multiply_byte_pairs(ones, weights));
+        sizes += view<I16>(multiply_byte_pairs(byte_magnitudes(weights), ones));
+      }
+      // A pair of opposite signs is always safe, so its sum alone tells.
+      const I16 net = sum < 0 ? -sum : sum;
+      any |= kCount == 1 ? net > 128 : net + sizes > 256;
     }
-    if (is_split) write(static_cast<int32_t>(k), places + count++ * sizeof(int32_t));
+    return has_bits(view<U32>(any));
   }
-  write(static_cast<int32_t>(count), target);
-}
 
-// It looks only at the start.
-bool suits(const uint8_t* panel, Index depth) {
-  const Index lines = smaller((depth + kDotDepth - 1) / kDotDepth, BytePairShapes::kSampledLines);
-  Index extras = 0;
-  for (Index i = 0; i < lines; ++i) extras += needs_extra(panel + i * kLineBytes) ? 1 : 0;
-  return 100 * extras <= BytePairShapes::kMostExtraPercent * lines;
-}
+  static LW_INLINE void copy(const uint8_t* line, uint32_t mask, uint8_t* place) {
+    LW_UNROLL
+    for (int j = 0; j < kPanelVectors; ++j)
+      write(read<U32>(line + j * kVectorBytes) & mask, place + j * kVectorBytes);
+  }
 
-struct BytePairTile : BytePairShapes {
+  LW_INLINE uint8_t* add_extra(Index k) {
+    write(static_cast<int32_t>(k), places + count * sizeof(int32_t));
+    return extras + count++ * kLineBytes;
+  }
+
+  LW_INLINE void put_pairs(const uint8_t* line, Index k, uint8_t* place) {
+    if (!could_saturate<1>(line)) return copy(line, ~0U, place);
+    copy(line, 0x00FF00FF, place);
+    copy(line, 0xFF00FF00, add_extra(k));
+  }
+};
+
+template <int kLines>
+struct BytePairTile : BytePairShapes<kLines> {
   static constexpr Index kTermsPerFetch = 2 * kDotDepth;
 
-  // The vectors from kFirst on, whose lines lie `stride` apart.
-  template <int kFirst, int kCount, int kRows, int kVectors>
+  // kSteps lines of the vectors from kFirst on, whose panels lie `stride` apart.
+  template <int kSteps, int kFirst, int kCount, int kRows, int kVectors>
   static LW_INLINE void add(U32 (&sums)[kRows][kVectors], const uint8_t* const (&a)[kRows], Index k,
                             const uint8_t* line, Index stride) {
     const U32 ones = splat_bits(0x00010001);
-    U32 held[kCount];
+    U32 held[kCount][kSteps];
     LW_UNROLL
-    for (int j = 0; j < kCount; ++j)
-      held[j] = read<U32>(line + j / kPanelVectors * stride + j % kPanelVectors * kVectorBytes);
+    for (int j = 0; j < kCount; ++j) {
+      const uint8_t* first = line + j / kPanelVectors * stride + j % kPanelVectors * kVectorBytes;
+      LW_UNROLL
+      for (int step = 0; step < kSteps; ++step)
+        held[j][step] = read<U32>(first + step * kLineBytes);
+    }
     LW_UNROLL
     for (int i = 0; i < kRows; ++i) {
-      const U32 inputs = splat_bits(read<uint32_t>(a[i] + k));
+      U32 inputs[kSteps];
       LW_UNROLL
-      for (int j = 0; j < kCount; ++j)
-        add_pair_products(sums[i][kFirst + j], ones, multiply_byte_pairs(inputs, held[j]));
+      for (int step = 0; step < kSteps; ++step)
+        inputs[step] = splat_bits(read<uint32_t>(a[i] + k + step * kDotDepth));
+      LW_UNROLL
+      for (int j = 0; j < kCount; ++j) {
+        I16 products{};
+        LW_UNROLL
+        for (int step = 0; step < kSteps; ++step)
+          products += view<I16>(multiply_byte_pairs(inputs[step], held[j][step]));
+        add_pair_products(sums[i][kFirst + j], ones, view<U32>(products));
+      }
     }
   }
 
@@ -80,9 +136,10 @@ struct BytePairTile : BytePairShapes {
   static LW_INLINE void add_extras(U32 (&sums)[kRows][kVectors], const Tile& tile) {
     const Index depth = tile.args.depth;
     const uint8_t* places = tile.b(kFirst) + sizeof(int32_t);
-    const uint8_t* line = tile.b(kFirst) + (extras_offset(depth) - depth * kPanel);
+    const uint8_t* line =
+        tile.b(kFirst) + (Repacking<kLines>::extras_offset(depth) - depth * kPanel);
     for (auto left = read<int32_t>(tile.b(kFirst)); left > 0; --left) {
-      add<kFirst, kPanelVectors>(sums, tile.a, read<int32_t>(places), line, 0);
+      add<1, kFirst, kPanelVectors>(sums, tile.a, read<int32_t>(places), line, 0);
       places += sizeof(int32_t);
       line += kLineBytes;
     }
@@ -91,12 +148,18 @@ struct BytePairTile : BytePairShapes {
 
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
+    constexpr Index kStep = kLines * kDotDepth;
     U32 sums[kRows][kVectors];
     tile.start(sums);
     const Index stride = tile.args.b_stride;
-    for (Index k = 0, end = opaque(tile.args.depth); k != end; k = opaque(k + kDotDepth)) {
-      if ((k & kDotDepth) == 0) tile.template look_ahead<true>();
-      add<0, kVectors>(sums, tile.a, k, tile.b(0), stride);
+    const Index end = opaque(tile.args.depth & -kStep);
+    for (Index k = 0; k != end; k = opaque(k + kStep)) {
+      if (kLines > 1 || (k & kDotDepth) == 0) tile.template look_ahead<true>();
+      add<kLines, 0, kVectors>(sums, tile.a, k, tile.b(0), stride);
+      tile.skip(kLines * kLineBytes);
+    }
+    if (kLines > 1 && end != tile.args.depth) {
+      add<1, 0, kVectors>(sums, tile.a, end, tile.b(0), stride);
       tile.skip(kLineBytes);
     }
     add_extras(sums, tile);
@@ -104,16 +167,24 @@ struct BytePairTile : BytePairShapes {
   }
 };
 
+template <int kLines>
+constexpr RepackedKernels byte_kernels(const char* name, const RepackedKernels* otherwise) {
+  return {.name = name,
+          .kernel = macro_kernel_of<BytePairTile<kLines>>(kDotDepth, true),
+          .fewest_rows = BytePairShapes<kLines>::kFewestRows,
+          .growth = kLines + 1,
+          .repack = Repacking<kLines>::run,
+          .suits = Repacking<kLines>::suits,
+          .otherwise = otherwise};
+}
+
+constexpr RepackedKernels kPairs = byte_kernels<1>("int8-pairs", nullptr);
+
 LW_TIER_END
 
 namespace lw {
 
-extern constinit const RepackedKernels LW_TIER_SYMBOL(byte_pairs) = {
-    .kernel = macro_kernel_of<BytePairTile>(kDotDepth, true),
-    .fewest_rows = BytePairTile::kFewestRows,
-    .growth = 2,
-    .repack = repack,
-    .suits = suits,
-};
+extern constinit const RepackedKernels LW_TIER_SYMBOL(byte_pairs) = byte_kernels<2>("int8-quads",
+                                                                                    &kPairs);
 
 }  // namespace lw

@@ -72,6 +72,7 @@ LW_TIER_END
 namespace lw {
 
 extern constinit const RepackedKernels LW_TIER_SYMBOL(repacked) = {
+    .name = "int8-bulk",
     .kernel = macro_kernel_of<InnerProductTile>(kDotDepth, true),
     .fewest_rows = InnerProductTile::kFewestRows,
     .growth = 2,

@@ -73,6 +73,7 @@ LW_TIER_END
 namespace lw {
 
 extern constinit const RepackedKernels LW_TIER_SYMBOL(repacked) = {
+    .name = "int8-bulk",
     .kernel = macro_kernel_of<MmlaTile>(kStep),
     .fewest_rows = MmlaTile::kFewestRows,
     .growth = 1,

@@ -10,11 +10,12 @@ constinit const int32_t kZeros[kMaxBlockColumns] = {};
 const RepackedKernels* choose_repacked(const Kernels& kernels, const QuantizedGemm& product) {
   if (product.algorithm != Algorithm::kInt8) return nullptr;
   const bool is_narrow = few_columns_suit_byte_dots(product.n, product.k);
-  const RepackedKernels* pairs = kernels.byte_pairs;
-  if (!is_narrow && pairs != nullptr && product.m >= pairs->fewest_rows &&
-      product.packed_weights != nullptr && !product.is_empty() &&
-      pairs->suits(product.packed_weights, product.k))
-    return pairs;
+  const bool can_sample = !is_narrow && product.packed_weights != nullptr && !product.is_empty();
+  for (const auto* each = kernels.byte_pairs; can_sample && each != nullptr;
+       each = each->otherwise) {
+    if (product.m >= each->fewest_rows && each->suits(product.packed_weights, product.k))
+      return each;
+  }
   const RepackedKernels* repacked = is_narrow ? &kernels.int8->few_columns : kernels.repacked;
   return repacked != nullptr && product.m >= repacked->fewest_rows ? repacked : nullptr;
 }
@@ -28,13 +29,10 @@ const MacroKernel& choose_kernel(const Kernels& kernels, const QuantizedGemm& pr
   }
 }
 
-const char* name_of(const Kernels& kernels, const QuantizedGemm& product,
-                    const RepackedKernels* repacked) {
+const char* name_of(const QuantizedGemm& product, const RepackedKernels* repacked) {
   if (product.algorithm == Algorithm::kDecoded) return "decode-in-tile";
   if (product.algorithm == Algorithm::kBlockwise) return "int8-blocks";
-  if (repacked == nullptr) return "int8";
-  if (repacked == kernels.byte_pairs) return "int8-pairs";
-  return repacked == kernels.repacked ? "int8-bulk" : "int8-dot";
+  return repacked == nullptr ? "int8" : repacked->name;
 }
 
 }  // namespace
@@ -46,10 +44,10 @@ QuantizedGemmJob::QuantizedGemmJob(const Machine& machine, const QuantizedGemm& 
       repacked_(choose_repacked(kernels_, product)),
       macro_kernel_(repacked_ != nullptr ? repacked_->kernel : choose_kernel(kernels_, product)),
       input_stage_(kernels_, product.inputs, product.algorithm, product.k, macro_kernel_.depth_step,
-                   repacked_ != nullptr && repacked_ == kernels_.byte_pairs),
+                   repacked_ != nullptr && repacked_->suits != nullptr),
       output_stage_(*kernels_.convert, product.outputs),
       grid_(product) {
-  kernel_ = name_of(kernels_, product, repacked_);
+  kernel_ = name_of(product, repacked_);
   if (product.is_empty()) return;
   // Narrower products do not make main memory any faster.
   const double cost = product.has_cold_weights && product.m == 1 ? 1 : kInt8Cost;
