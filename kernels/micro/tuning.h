@@ -110,8 +110,8 @@ struct BytePairShapes {
   static constexpr int kHeight = kVectorIsPanel ? 8 - 2 * kLines : kLanes == 4 ? 2 : 6 - kLines;
   static constexpr Index kFewestRows = 4;
   // Beyond this share of steps with extra lines, pairs beat quads, and the inner product pairs.
-  static constexpr Index kMostExtraPercent = kLines == 1 ? 40 : 30;
-  static constexpr Index kSampledSteps = 32;
+  static constexpr Index kMostExtraPercent = kLines == 1 ? 30 : 25;
+  static constexpr Index kSamples = 64;
 
   static constexpr bool has_tile(int rows, int panels) {
     return rows <= kHeight && (panels == 1 || (kVectorIsPanel && rows >= 4 && panels != 3));

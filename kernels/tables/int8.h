@@ -17,7 +17,7 @@ struct RepackedKernels {
   void (*repack)(const uint8_t* panel, Index columns, Index depth, uint8_t* target);
   // If set, the kernel takes A as bytes, where the tier's others widen it. It is always right, but
   // fast only for some weights, which this tells from a sample. Others may suit `otherwise`.
-  bool (*suits)(const uint8_t* panel, Index depth) = nullptr;
+  bool (*suits)(const uint8_t* b, Index b_stride, Index panels, Index depth) = nullptr;
   const RepackedKernels* otherwise = nullptr;
 };
 

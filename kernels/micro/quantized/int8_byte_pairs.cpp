@@ -42,15 +42,17 @@ struct Repacking {
     write(static_cast<int32_t>(to.count), target + depth * kPanel);
   }
 
-  // It looks only at the start.
-  static bool suits(const uint8_t* panel, Index depth) {
+  // It looks at a few of the first steps of each panel, since columns differ more than terms do.
+  static bool suits(const uint8_t* b, Index b_stride, Index panels, Index depth) {
     using Shapes = BytePairShapes<kLines>;
-    const Index steps =
-        smaller((depth + kDotDepth - 1) / kDotDepth / kLines, Shapes::kSampledSteps);
+    const Index steps = smaller((depth + kDotDepth - 1) / kDotDepth / kLines, Shapes::kSamples / 2);
+    if (steps == 0) return false;
     Index extras = 0;
-    for (Index i = 0; i < steps; ++i)
-      extras += could_saturate<kLines>(panel + i * kLines * kLineBytes) ? 1 : 0;
-    return steps > 0 && 100 * extras <= Shapes::kMostExtraPercent * steps;
+    for (Index i = 0, step = 0; i < Shapes::kSamples; ++i, step = step + 1 < steps ? step + 1 : 0) {
+      const uint8_t* panel = b + i * panels / Shapes::kSamples * b_stride;
+      extras += could_saturate<kLines>(panel + step * kLines * kLineBytes) ? 1 : 0;
+    }
+    return 100 * extras <= Shapes::kMostExtraPercent * Shapes::kSamples;
   }
 
   uint8_t* places;

@@ -13,7 +13,9 @@ const RepackedKernels* choose_repacked(const Kernels& kernels, const QuantizedGe
   const bool can_sample = !is_narrow && product.packed_weights != nullptr && !product.is_empty();
   for (const auto* each = kernels.byte_pairs; can_sample && each != nullptr;
        each = each->otherwise) {
-    if (product.m >= each->fewest_rows && each->suits(product.packed_weights, product.k))
+    if (product.m >= each->fewest_rows &&
+        each->suits(product.packed_weights, panel_bytes(product.layout, product.k),
+                    divide_up(product.n, kPanel), product.k))
       return each;
   }
   const RepackedKernels* repacked = is_narrow ? &kernels.int8->few_columns : kernels.repacked;
