@@ -150,17 +150,19 @@ struct BytePairTile : BytePairShapes<kLines> {
 
   template <int kRows, int kVectors, class Tile>
   static LW_INLINE void run(Tile& tile) {
-    constexpr Index kStep = kLines * kDotDepth;
     U32 sums[kRows][kVectors];
     tile.start(sums);
     const Index stride = tile.args.b_stride;
-    const Index end = opaque(tile.args.depth & -kStep);
-    for (Index k = 0; k != end; k = opaque(k + kStep)) {
-      if (kLines > 1 || (k & kDotDepth) == 0) tile.template look_ahead<true>();
-      add<kLines, 0, kVectors>(sums, tile.a, k, tile.b(0), stride);
-      tile.skip(kLines * kLineBytes);
+    const Index end = opaque(tile.args.depth & -kTermsPerFetch);
+    for (Index k = 0; k != end; k = opaque(k + kTermsPerFetch)) {
+      tile.template look_ahead<true>();
+      LW_UNROLL
+      for (int i = 0; i < 2; i += kLines)
+        add<kLines, 0, kVectors>(sums, tile.a, k + i * kDotDepth, tile.b(0, i * kLineBytes),
+                                 stride);
+      tile.skip(2 * kLineBytes);
     }
-    if (kLines > 1 && end != tile.args.depth) {
+    if (end != tile.args.depth) {
       add<1, 0, kVectors>(sums, tile.a, end, tile.b(0), stride);
       tile.skip(kLineBytes);
     }
