@@ -238,3 +238,24 @@ def test_a_maximum_and_a_nearest_resize_of_plain_bytes(kind, tmp_path):
     pooled = g.MaxPool(g.given(g.codes(2, 5, 8, 8)), kernel_shape=[2, 2])
     model = g.ending_in(g.Resize(pooled, "", np.float32([1, 1, 2, 2])), kind)
     assert np.array_equal(run_whole(model, g.feed, tmp_path)[0], on_cpu(model).run(None, g.feed)[0])
+
+
+ON_PLAIN_BYTES = {
+    "clip": lambda g, x: g.Clip(x, g.kind(3), g.kind(100)),
+    "clip above": lambda g, x: g.Clip(x, "", g.kind(100)),
+    "relu": lambda g, x: g.Relu(x) if g.kind == np.int8 else g.Clip(x, g.kind(90)),
+    "largest": lambda g, x: g.ReduceMax(x, np.array([1])),
+    "least": lambda g, x: g.ReduceMin(x, np.array([-1]), keepdims=0),
+    "linear resize": lambda g, x: g.Resize(
+        x, "", np.array([1, 1, 2, 1.5], np.float32), mode="linear"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ON_PLAIN_BYTES)
+@pytest.mark.parametrize("kind", BYTES)
+def test_what_quantisers_put_on_plain_bytes_is_taken(kind, name, tmp_path):
+    g = QuantizedGraph(0, kind)
+    model = g.ending_in(ON_PLAIN_BYTES[name](g, g.given(g.codes(2, 5, 4, 6))), kind)
+    actual, _ = run_whole(model, g.feed, tmp_path)
+    assert_within_a_step(actual, reference(model, g.feed), 0.1 if "resize" in name else 0)

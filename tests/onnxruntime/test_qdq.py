@@ -290,3 +290,12 @@ def test_other_constants_are_decoded_once_but_embeddings_by_row(kind, tmp_path):
     model = g.model(g.Conv(y, g.weights([4, 4, 1], 0, 4)))
     assert_close([run_whole(model, g.feed, tmp_path)[0]], [reference(model, g.feed)])
     assert next(tmp_path.glob("*.lwp")).stat().st_size < 1.2 * 4000 * 30
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1e-9])
+def test_a_nearly_dead_channel_keeps_its_float_bias(kind, scale, tmp_path):
+    g = QuantizedGraph(0, kind)
+    scales = np.array([scale, 1e-3], np.float32)
+    weights = g.DequantizeLinear(g.codes(2, 8, 3, 3, kind=np.int8), scales, axis=0)
+    y = g.Conv(g.decoded(1, 8, 6, 6), weights, np.array([0.71, 0.5], np.float32))
+    check(g, y, tmp_path, ["Conv"])

@@ -98,7 +98,21 @@ void gelu(Site& site) {
       activated(site.real(0), {is_exact ? LW_ACTIVATION_GELU : LW_ACTIVATION_GELU_TANH, 0, 0}));
 }
 
+void relu(Site& site) {
+  if (is_real(site.value(0).type)) return activation<LW_ACTIVATION_RELU>(site);
+  site.give(maximum(site.input(0), 0));
+}
+
+void clip_integers(Site& site) {
+  const auto bound = [&](size_t input) {
+    return site.add("Reshape", {site.input(input), site.constant(Sizes{})});
+  };
+  const Term raised = site.has(1) ? maximum(site.input(0), bound(1)) : site.input(0);
+  site.give(site.has(2) ? minimum(raised, bound(2)) : raised);
+}
+
 void clip(Site& site) {
+  if (!is_real(site.value(0).type)) return clip_integers(site);
   const Term x = site.real(0);
   const auto bound = [&](size_t input, const char* name, float otherwise) -> Term {
     if (!site.has(input)) return site.node.attribute(name, otherwise);
@@ -209,7 +223,7 @@ constexpr Operator kOperators[] = {
     {"PRelu", 16, kEach, prelu},
     {"Pow", 15, kEach, power},
     {"Reciprocal", 13, kEach, reciprocal},
-    {"Relu", 14, kEach, activation<LW_ACTIVATION_RELU>},
+    {"Relu", 14, kEach, relu},
     {"Round", 22, kEach, of_a_real<LW_STEP_ROUND>},
     {"Selu", 22, kEach, selu},
     {"Sigmoid", 13, kEach, activation<LW_ACTIVATION_SIGMOID>},

@@ -67,7 +67,9 @@ Tensor log_sum_exp(Run& run, const Tensor& x, const Sizes& axes) {
 template <Reduce kReduce, bool kTakesIntegers = true>
 void reduction(Site& site) {
   const Type type = site.value(0).type;
-  refuse_unless(is_real(type) || (kTakesIntegers && (type == Type::kInt64 || type == Type::kInt32)),
+  const bool selects = kReduce == plain<LW_REDUCE_MAXIMUM> || kReduce == plain<LW_REDUCE_MINIMUM>;
+  refuse_unless(is_real(type) || (selects && is_byte(type)) ||
+                    (kTakesIntegers && (type == Type::kInt64 || type == Type::kInt32)),
                 "Lanewise lacks it for this type");
   site.run([early = site.node.integers("axes"), keeps_axes = site.flag("keepdims", true),
             may_take_none = site.flag("noop_with_empty_axes")](Run& run) {

@@ -126,7 +126,8 @@ void resize(Site& site) {
   desc.kind = choice(site, "mode", "nearest", {"nearest", "linear", "cubic"});
   desc.input_encoding = node.encoding(kInput);
   desc.output_encoding = node.encoding(kOutput);
-  if (const Type type = site.value(0).type; is_byte(type) && desc.kind == LW_RESIZE_NEAREST)
+  if (const Type type = site.value(0).type;
+      is_byte(type) && node.encoding(kInput).type == LW_TYPE_F32)
     desc.input_encoding = desc.output_encoding = {static_cast<int32_t>(type), 0, 1};
   if (desc.input_encoding.type == LW_TYPE_F32) site.real(0);
   desc.placement = choice(

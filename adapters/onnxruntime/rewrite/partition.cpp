@@ -26,7 +26,8 @@ std::string refusal_of(Graph& graph, const Node& node) {
 }
 
 bool is_product(const Node& node) {
-  return node.provider.empty() &&
+  // The engine fuses nothing into a QLinear operator.
+  return node.provider.empty() && !node.type.starts_with("QLinear") &&
          std::ranges::any_of(std::array{"Conv", "Gemm", "MatMul"}, [&](const char* word) {
            return node.type.find(word) != std::string::npos;
          });

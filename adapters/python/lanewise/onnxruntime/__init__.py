@@ -114,6 +114,11 @@ def _open(
     if _entry(options, "lanewise.is_used"):
         raise ValueError("options has already opened a session; make a SessionOptions for each")
     options.add_session_config_entry("lanewise.is_used", "1")
+    # That pass rounds a QDQ layer's float bias to int32, which wraps where a scale is tiny.
+    if not _entry(options, "optimization.disable_specified_optimizers"):
+        options.add_session_config_entry(
+            "optimization.disable_specified_optimizers", "WeightBiasQuantization"
+        )
     if options.intra_op_num_threads > 0:
         settings["threads"] = str(options.intra_op_num_threads)
     if exclude:
