@@ -100,7 +100,7 @@ void gelu(Site& site) {
 
 void relu(Site& site) {
   if (is_real(site.value(0).type)) return activation<LW_ACTIVATION_RELU>(site);
-  site.give(maximum(site.input(0), 0));
+  site.give(maximum(site.input(0), site.integer(0)));
 }
 
 void clip_integers(Site& site) {
