@@ -61,7 +61,6 @@ class BroadcastTiles {
     const Index depth = args_.depth;
     const uint8_t* inputs = args_.a.start + row * a_stride;
     const uint32_t* initial = static_cast<const uint32_t*>(args_.initial) + column;
-    // A copy, since a store of bytes might change anything that is left in memory.
     ByteOutput bytes = *args_.int8.bytes;
     bytes.rows = {bytes.rows.start + row * bytes.rows.stride + column, bytes.rows.stride};
     bytes.scale += column;
@@ -74,7 +73,8 @@ class BroadcastTiles {
       space_out(a, inputs, a_stride);
       inputs = a[kRows - 1] + a_stride;
       add<false>(sums, a, b_, 0, depth, none);
-      requantize_tile(sums, bytes, 0, 0, columns);
+      // Or GCC keeps the range in vector registers through the loop above, and spills sums for it.
+      requantize_tile(sums, *opaque(&bytes), 0, 0, columns);
       bytes.rows.start += kRows * bytes.rows.stride;
     }
   }
