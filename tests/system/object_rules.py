@@ -85,3 +85,19 @@ def objects_of(build, target):
     """Those of the build as it is now, without any that an earlier one left in the folder."""
     listing = run("ninja", "-C", build, "-t", "targets", "all").stdout
     return [build / name for name in re.findall(rf"(?m)^({target}\.p/\S+\.o):", listing)]
+
+
+def x86_inner_loops(path, function):
+    """The instructions of each loop with no branch inside, in functions whose names have this."""
+    listing = run("objdump", "-dC", "--no-show-raw-insn", path).stdout
+    for block in listing.split("\n\n"):
+        if function not in block.partition("\n")[0]:
+            continue
+        body = {}
+        for address, text in re.findall(r"(?m)^ *([0-9a-f]+):\t(.*)", block):
+            body[address] = text
+            if text.startswith("j"):
+                target = text.split()[1]
+                if target in body:
+                    yield list(body.values())[list(body).index(target) :]
+                body = {}

@@ -5,7 +5,14 @@ import sys
 
 import pytest
 from builds import AARCH64, DIST, IS_X86, LIBRARY, NATIVE, ROOT, dev, full, run, tiers_of, x86_only
-from object_rules import initialisers, instructions_above, objects_of, tier_breaches, tool
+from object_rules import (
+    initialisers,
+    instructions_above,
+    objects_of,
+    tier_breaches,
+    tool,
+    x86_inner_loops,
+)
 
 sys.path.append(str(ROOT / "bench"))
 import model_neon
@@ -144,6 +151,19 @@ def test_the_neon_tiles_do_not_spill_and_model_near_the_peak(tier, tile, core, s
     assert all(loop.spills == 0 for loop in tiles.values())
     peak = model_neon.TILES[tier].peaks[core]
     assert model_neon.multiplies_a_cycle(tiles[tile], core) >= share * peak
+
+
+@x86_only
+@pytest.mark.parametrize("tier", ["avx2vnni", "avx512vnni"])
+def test_the_vnni_tiles_keep_their_sums_in_registers(tier):
+    loops = [
+        "\n".join(loop)
+        for path in objects_of(NATIVE, rf"kernels/libtier_{tier}\.a")
+        for loop in x86_inner_loops(path, "BroadcastTiles<")
+    ]
+    products = [loop for loop in loops if "vpdpbusd" in loop]
+    assert max(loop.count("vpdpbusd") for loop in products) >= 12
+    assert [loop for loop in products if re.search(r"mm\d+,\S*\(", loop)] == []
 
 
 @pytest.mark.parametrize("name", model_neon.PASSES)

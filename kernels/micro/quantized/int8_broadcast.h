@@ -68,7 +68,7 @@ class BroadcastTiles {
     Lookahead none{};
     for (Index left = end - row; left > 0; left -= kRows) {
       Tile sums;
-      LW_FOR_TILE(i, j) sums[i][j] = read<U32>(initial + j * kLanes);
+      LW_FOR_TILE(i, j) sums[i][j] = pinned(read<U32>(initial + j * kLanes));
       const uint8_t* a[kRows];
       space_out(a, inputs, a_stride);
       inputs = a[kRows - 1] + a_stride;
