@@ -110,6 +110,8 @@ constexpr Index kFewestWinogradTiles = 48;
 // terms.
 constexpr double kInt8WeightTransformCost = 7.5;
 constexpr double kInt8TransformCost = 8;
+// On Intel Ice Lake it costs a quarter more than that, so a near tie goes to the direct method.
+constexpr double kMostInt8WinogradShare = 0.9;
 constexpr Index kMostInt8WinogradTiles = 60;
 constexpr Index kInt8WinogradColumnsPerTile = 8;
 // An 8-bit depthwise strip's interleaved inputs take half of the smallest L1. A block's outputs and

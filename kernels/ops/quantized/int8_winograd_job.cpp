@@ -38,7 +38,7 @@ bool Int8WinogradJob::applies(const Machine& machine, const LayerRun& run) {
   const double transforms =
       kInt8TransformCost * real(tiles) * (real(input_stride_of(layer)) / 4 + outputs);
   return kPoints * kernels->pair_cost * (passes * inputs / 2 * outputs + transforms) <
-         9 * real(run.output_pixels()) * inputs / 4 * outputs;
+         kMostInt8WinogradShare * 9 * real(run.output_pixels()) * inputs / 4 * outputs;
 }
 
 Int8WinogradJob::Int8WinogradJob(const Machine& machine, const LayerRun& run)
