@@ -13,7 +13,7 @@ class WeightPrefetcher {
   LW_INLINE WeightPrefetcher(const GemmBlock& block, Index height, Index few_rows,
                              Index tile_columns) {
     const Index rows_ahead = weight_rows_ahead(tile_columns);
-    if (block.prefetches.next_b == nullptr) return;
+    if (block.prefetches.next_b == nullptr || block.a.segment_count == 0) return;
     if (!block.b_is_packed) {
       ahead_ = {address_of(block.prefetches.next_b), 4 * block.b_stride * Index{sizeof(float)}};
     } else if (block.rows <= few_rows) {

@@ -231,7 +231,7 @@ void Int16ConvJob::multiply(Index group, Range columns, const Stage& stage,
     block.a.rows.table = input_pixels_.in(scratch) + region.pixels.first;
     block.c.rows.table = output_pixels_.in(scratch) + region.pixels.first;
     if (stages_ > 1) block.partial.start = partial + region.pixels.first * slice_columns_;
-    block.prefetches.next_b = &region == largest && has_terms ? next_weights : nullptr;
+    block.prefetches.next_b = &region == largest ? next_weights : nullptr;
     int16_.multiply(block);
   }
 }
