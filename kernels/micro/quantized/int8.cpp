@@ -44,7 +44,7 @@ LW_INLINE void run_dot_tile(Tile& tile) {
 }
 
 struct Int8Tile : Int8Shapes {
-  static constexpr Index kTermsPerFetch = 4 * kDotDepth;
+  [[maybe_unused]] static constexpr Index kTermsPerFetch = 4 * kDotDepth;
 
   template <class Tile, class TileSums>
   static LW_INLINE void add(Tile& tile, TileSums& sums) {
