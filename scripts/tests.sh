@@ -34,7 +34,8 @@ prepare_python_suites() {
 
 run_full_python_suites() {
   local tier tiers
-  install_wheel oldest-onnxruntime pytest 'onnx==1.20.*' "onnxruntime==$oldest_onnxruntime"
+  # The onnx package of its day is no oracle: its QLinearMatMul wraps where it should saturate.
+  install_wheel oldest-onnxruntime pytest 'onnx>=1.24' "onnxruntime==$oldest_onnxruntime"
   # Random graphs find that engine's own faults, which later releases have mended.
   run_pytest "$builds/oldest-onnxruntime/bin/python" tests/onnxruntime \
     --ignore tests/onnxruntime/test_differential.py "$@"
