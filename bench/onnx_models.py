@@ -35,6 +35,7 @@ TORCH_EXPORTS = {
     "vit_s_opset23": ["vit_s", "--exporter=dynamo", "--opset=23"],
     "mobilenetv2": ["mobilenetv2", "--opset=17"],
     "mobilenetv3": ["mobilenetv3", "--opset=17"],
+    "efficientnet": ["efficientnet", "--opset=17"],
     "yolo": ["yolo", "--opset=17"],
     "unet": ["unet", "--opset=17"],
     "unet_instance": ["unet_instance", "--opset=17"],

@@ -217,6 +217,7 @@ def mobilenet(name: str, is_small: bool) -> Export:
 MODELS: dict[str, Callable[[bool], Export]] = {
     "mobilenetv2": functools.partial(mobilenet, "mobilenet_v2"),
     "mobilenetv3": functools.partial(mobilenet, "mobilenet_v3_large"),
+    "efficientnet": functools.partial(mobilenet, "efficientnet_b0"),
     "smollm2": smollm2,
     "vit_s": vit_s,
     "yolo": yolo,
