@@ -78,6 +78,8 @@ tuning_args = cpp.get_supported_arguments('-fira-region=one')
 if host_cpu == 'x86_64'
   # GCC would also count some loops in vector registers, unless told not to.
   tuning_args += ['-mtune=haswell'] + cpp.get_supported_arguments('-mno-stv')
+  # Skylake decodes a loop afresh on every turn if one of its jumps touches a 32-byte boundary.
+  tuning_args += cpp.first_supported_argument('-mbranches-within-32B-boundaries', '-Wa,-mbranches-within-32B-boundaries')
 elif host_cpu == 'aarch64' and cpp.get_id() == 'gcc'
   # Only in-order cores feel the schedule, and they stall on paired vector loads.
   tuning_args += ['-mtune=cortex-a53', '-fno-schedule-fusion', '-fno-peephole2']
