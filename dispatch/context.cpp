@@ -31,7 +31,7 @@ lw_status threads_from_environment(Index& threads) {
 
 lw_context serial_context(const Tier& tier) {
   static const Caches kCaches = plausible_caches(reported_caches());
-  return {tier.name, {tier.kernels, kCaches, 1, host_streams_like_zen4()},
+  return {tier.name, {tier.kernels, kCaches, 1, host_streams_like_zen4(), host_has_slow_l2()},
           false,     nullptr,
           nullptr,   nullptr,
           nullptr,   nullptr};

@@ -40,6 +40,11 @@ bool is_zen3_or_later() {
          (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= kZen3;
 }
 
+bool is_intel() {
+  constexpr uint32_t kIntel = 0x756E6547;  // "Genu".
+  return ThisCpu().cpuid(0, 0).registers[1] == kIntel;
+}
+
 void describe(std::span<char> name) {
   const ThisCpu cpu;
   constexpr uint32_t kBrandLeaf = kExtendedLeaves + 2;
@@ -81,6 +86,15 @@ bool host_streams_like_zen4() {
 #if defined(__x86_64__)
   static const bool kPrefers = is_zen3_or_later();
   return kPrefers;
+#else
+  return false;
+#endif
+}
+
+bool host_has_slow_l2() {
+#if defined(__x86_64__)
+  static const bool kIsSlow = is_intel();
+  return kIsSlow;
 #else
   return false;
 #endif

@@ -13,6 +13,7 @@ FeatureSet host_features();
 
 // For Machine. It steers only speed, so it may follow the vendor and family.
 bool host_streams_like_zen4();
+bool host_has_slow_l2();
 
 // Writes a name for people, and its terminator.
 void read_cpu_name(std::span<char> name);

@@ -167,7 +167,7 @@ endforeach
 ops_sources = files(
   'ops/epilogue.cpp', 'ops/grid.cpp', 'ops/layer.cpp', 'ops/pack.cpp', 'ops/weight_formats.cpp',
   'ops/gemm/gemm_job.cpp', 'ops/gemm/pack_floats.cpp', 'ops/gemm/tiled_gemm_job.cpp',
-  'ops/conv/algorithm.cpp', 'ops/conv/depthwise_row_job.cpp', 'ops/conv/geometry.cpp',
+  'ops/conv/algorithm.cpp', 'ops/conv/depthwise_job.cpp', 'ops/conv/geometry.cpp',
   'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
   'ops/quantized/int16_conv_job.cpp', 'ops/quantized/int16_gemm_job.cpp', 'ops/quantized/pack_int16.cpp',
   'ops/quantized/byte_jobs.cpp', 'ops/quantized/byte_pool_job.cpp',

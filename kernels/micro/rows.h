@@ -60,13 +60,25 @@ LW_INLINE void activate_row(const Epilogue& epilogue, float* row, Index columns)
 }
 
 // Activations other than a clamp run over rows that were just stored, so that tiles stay small.
-LW_INLINE void activate_rows(const Output& output, Index first, Index count, Index columns) {
-  if (__builtin_expect(output.epilogue.activate == nullptr, 1)) return;
-  for (Index i = 0; i < count; ++i) {
+// Rows that lie end to end go in one call, which fills its vectors however few the columns.
+__attribute__((noinline, unused)) void activate_runs(const Output& output, Index first, Index end,
+                                                     Index columns) {
+  const Index* table = output.rows.table;
+  for (Index next = first; first < end; first = next) {
+    ++next;
+    if (output.rows.stride == columns) {
+      if (table == nullptr) next = end;
+      while (next < end && table[next] == table[next - 1] + 1) ++next;
+    }
     float* row[1];
-    find_rows(row, output.rows, first + i);
-    activate_row(output.epilogue, row[0], columns);
+    find_rows(row, output.rows, first);
+    activate_row(output.epilogue, row[0], (next - first) * columns);
   }
+}
+
+LW_INLINE void activate_rows(const Output& output, Index first, Index count, Index columns) {
+  if (__builtin_expect(output.epilogue.activate != nullptr, 0))
+    activate_runs(output, first, first + count, columns);
 }
 
 template <class Block>

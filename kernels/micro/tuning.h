@@ -49,6 +49,11 @@ constexpr int widest_dot(int rows) {
 constexpr Index weight_rows_ahead(Index tile_columns) {
   return tile_columns >= 48 ? 16 : tile_columns >= 32 ? 64 : 128;
 }
+// The tiles that read B faster than an Intel core's hardware fetches it from L2. Measured on Skylake.
+constexpr bool outruns_l2(int rows, int vectors) {
+  return kVectorIsPanel && rows >= 5 && vectors >= 2 && rows * vectors >= 14;
+}
+constexpr Index kFarPanelBytesAhead = 8 * kLineBytes;
 constexpr Index kDotFloatsAhead = 512;
 constexpr Index kPackFloatsAhead = 512;
 // The start of each row of A, after which the hardware follows.
@@ -69,7 +74,7 @@ constexpr Index kConvertedRows = 8;
 // Sums in flight, as pixels or as channels.
 constexpr int kChannelwiseSums = 8;
 // Seven sums and seven weights are what sixteen registers hold.
-constexpr int kDepthwiseRowPixels = 7;
+constexpr int kDepthwisePixels = 7;
 
 // ---- Weights of fewer bits. Here a width counts panels.
 

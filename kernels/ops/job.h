@@ -22,7 +22,14 @@ struct Machine {
   Caches caches;
   Index threads;
   bool streams_like_zen4 = false;  // See reads_one_stream and beats_memcpy.
+  bool has_slow_l2 = false;        // See prefetches_panels.
 };
+
+// On Intel Skylake, a wide tile gains 6% by prefetching a block of B that does not stay in L1.
+inline bool prefetches_panels(const Machine& machine, Index depth, Index columns) {
+  return machine.has_slow_l2 && depth >= kFewestFarTerms &&
+         depth * columns * kFloatBytes > machine.caches.l1;
+}
 
 // One row of a product does little but read the weights. On AMD Zen 4, main memory gives one long
 // stream 1.5 times what it gives four short ones, however those are prefetched. L3 gives it less.

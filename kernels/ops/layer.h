@@ -53,6 +53,8 @@ struct WindowAxis {
 
   bool operator==(const WindowAxis&) const = default;
   constexpr Index reach() const { return (kernel - 1) * dilation + 1; }
+  // With the pads, and not transposed.
+  constexpr Index inputs_under(Index outputs) const { return (outputs - 1) * stride + reach(); }
 };
 
 struct Layer {

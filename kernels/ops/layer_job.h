@@ -1,7 +1,7 @@
 // Picks the job that carries out a layer's algorithm.
 #pragma once
 
-#include "kernels/ops/conv/depthwise_row_job.h"
+#include "kernels/ops/conv/depthwise_job.h"
 #include "kernels/ops/conv/window_job.h"
 #include "kernels/ops/conv/winograd_job.h"
 #include "kernels/ops/gemm/gemm_job.h"
@@ -69,7 +69,7 @@ auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
     const Gemm gemm = gemm_of(run, BLayout::kColumns, k);
     return visit(DotGemmJob(machine, gemm, machine.kernels.gemm->dot));
   }
-  if (DepthwiseRowJob::applies(machine, run)) return visit(DepthwiseRowJob(machine, run));
+  if (DepthwiseJob::applies(run)) return visit(DepthwiseJob(machine, run));
   return visit(WindowJob(machine, run));
 }
 

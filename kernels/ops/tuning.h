@@ -63,6 +63,7 @@ constexpr Index most_in_place_rows_of_narrow_tile(Index lanes) { return 8 * lane
 constexpr Index kTransposedBlockDepth = 512;
 constexpr Index kTransposedUnitColumns = 1024;
 
+constexpr Index kFewestFarTerms = 96;
 constexpr bool prefetches_inputs(Index block_depth, Index bytes, Index l2_bytes) {
   return block_depth >= 256 && bytes > 2 * l2_bytes;
 }
@@ -103,6 +104,10 @@ constexpr Index kFewestInt16Columns = 1536;
 constexpr Index kFewestBoxPixels = 48;
 constexpr Index kMostBoxPixels = 1024;
 constexpr Index kMostSliceGroups = 32;
+// Each row of a depthwise unit is a stream of inputs and one of outputs. Measured on Intel Skylake.
+constexpr Index kDepthwiseUnitRows = 8;
+// A depthwise unit's inputs, once they are repeated for a multiplier.
+constexpr Index kMostSpreadFloats = 32768;
 // Every Winograd unit reads all its weights, so it needs enough tiles to hide that.
 constexpr Index kFewestWinogradTiles = 48;
 // 8-bit Winograd, measured on AMD Zen 4. Transforming the weights costs as much as multiplying them

@@ -25,6 +25,7 @@ struct Matrix {
 // What is unlikely to be in the cache. None of it is ever read, only prefetched.
 struct Prefetches {
   bool a = false;
+  bool b = false;  // It is packed, and too large for L1.
   bool c = false;
   const float* next_b = nullptr;  // For a packed B it is the next block's, laid out alike.
   Matrix upcoming;                // Any matrix that the caller will read next.

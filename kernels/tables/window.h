@@ -21,19 +21,29 @@ struct Panels {
   Index stride;
 };
 
-// A row of depthwise outputs. Here each segment is a row of taps. The first pixel's first tap is
-// input pixel `first` of `width`. Up to half of the taps may lie outside, and are left out.
-struct DepthwiseRow {
-  Index pixels;
-  Index channels;
-  SegmentedRows a;  // Its rows are the input's pixels, with no table.
+// The first output's first tap is input pixel `first` of `size`. Taps outside are left out.
+struct DepthwiseAxis {
   Index first;
-  Index width;
-  Panels weights;
-  Output c;
+  Index size;
 };
 
-using DepthwiseRowFn = void (*)(const DepthwiseRow&);
+// A rectangle of one image's depthwise outputs. Along x, at most half of a window is outside.
+struct DepthwiseBlock {
+  Index rows;
+  Index pixels;
+  Index channels;
+  Index channel_step;  // Whole panels, few enough for a tile's inputs to stay in L1.
+  const float* input;  // The image's first pixel.
+  Index input_stride;
+  DepthwiseAxis y, x;
+  Index y_taps;
+  Index y_stride;
+  Panels weights;
+  Index output_width;  // Pixels from one row to the next.
+  Output c;            // With no table.
+};
+
+using DepthwiseFn = void (*)(const DepthwiseBlock&);
 
 struct WindowKernels {
   void (*max_pool)(const WindowBlock&);
@@ -45,8 +55,11 @@ struct WindowKernels {
   // Depthwise with a channel multiplier: element j / multiplier meets the tap's row of weights.
   void (*spread)(const WindowBlock&, Panels weights, Index multiplier);
   // The same bits as lane_groups[0], loading each input once: [3, 5 or 7 taps][stride 1 or 2].
-  DepthwiseRowFn depthwise_row[3][2];
-  Index depthwise_row_granule;  // They take only multiples of this many channels.
+  DepthwiseFn depthwise[3][2];
+  Index depthwise_pixels;  // In their main tile.
+  // Column j of each pixel takes element j / multiplier. The target's pixels are whole panels.
+  void (*spread_channels)(const StridedRows<const float>& source, Index pixels, Index columns,
+                          Index multiplier, float* target);
 };
 
 }  // namespace lw

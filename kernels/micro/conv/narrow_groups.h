@@ -41,6 +41,40 @@ struct LaneGroupTile {
   Panels panels;
 };
 
+// The lanes of a vector of outputs, from `column` on, and the inputs that they take.
+struct Spread {
+  LW_INLINE Spread(Index column, Index count, Index multiplier) : source(column / multiplier) {
+    Index phase = column % multiplier;
+    for (int32_t lane = 0, from = 0; lane < kLanes; ++lane) {
+      lanes[lane] = from;
+      if (++phase == multiplier) {
+        phase = 0;
+        ++from;
+      }
+    }
+    sources = lanes[count - 1] + 1;
+  }
+
+  Index source;
+  Index sources;
+  int32_t lanes[kLanes];
+};
+
+void spread_channels(const StridedRows<const float>& source, Index pixels, Index columns,
+                     Index multiplier, float* target) {
+  const Index target_stride = (columns + kPanel - 1) & -kPanel;
+  const Index inputs = columns / multiplier;
+  for (Index column = 0; column < columns; column += kLanes) {
+    const Spread spread(column, smaller(kLanes, columns - column), multiplier);
+    const Permutation order = make_permutation(spread.lanes);
+    const Index count = smaller(kLanes, inputs - spread.source);
+    for (Index i = 0; i < pixels; ++i) {
+      const F32 x = load_first(source.start + i * source.stride + spread.source, count);
+      store(permute(x, order), target + i * target_stride + column);
+    }
+  }
+}
+
 // Depthwise with a channel multiplier: each input channel is spread over that many lanes.
 struct SpreadTile {
   template <int kRows, int kVectors>
@@ -54,19 +88,8 @@ struct SpreadTile {
   template <int kRows>
   void run_vector(const WindowBlock& block, const Pixels<kRows>& rows, Index column,
                   Index count) const {
-    const Index source = column / multiplier;
-    int32_t lanes[kLanes];
-    Index phase = column % multiplier;
-    for (int32_t lane = 0, from = 0; lane < kLanes; ++lane) {
-      lanes[lane] = from;
-      if (++phase == multiplier) {
-        phase = 0;
-        ++from;
-      }
-    }
-    const Permutation order = make_permutation(lanes);
-    const Index sources = lanes[count - 1] + 1;
-
+    const Spread spread(column, count, multiplier);
+    const Permutation order = make_permutation(spread.lanes);
     Sums<kRows, 1> sums;
     sums.start(block.partial, rows.first, column, zero());
     for (Index s = 0; s < block.a.segment_count; ++s) {
@@ -74,7 +97,8 @@ struct SpreadTile {
       const F32 weights = load(weights_at(panels, column) + tap.b_row * kPanel);
       LW_UNROLL
       for (int i = 0; i < kRows; ++i) {
-        const F32 x = permute(load_first(rows.a[i] + tap.a_offset + source, sources), order);
+        const float* from = rows.a[i] + tap.a_offset + spread.source;
+        const F32 x = permute(load_first(from, spread.sources), order);
         sums.at[i][0] = mul_add(x, weights, sums.at[i][0]);
       }
     }

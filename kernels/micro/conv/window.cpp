@@ -1,4 +1,4 @@
-#include "kernels/micro/conv/depthwise_row.h"
+#include "kernels/micro/conv/depthwise.h"
 #include "kernels/micro/conv/narrow_groups.h"
 #include "kernels/micro/conv/pool.h"
 
@@ -10,10 +10,11 @@ extern constinit const WindowKernels LW_TIER_SYMBOL(window) = {
     .lane_groups = {channelwise<LaneGroupTile<1>, Panels>, channelwise<LaneGroupTile<2>, Panels>,
                     channelwise<LaneGroupTile<4>, Panels>, channelwise<LaneGroupTile<8>, Panels>},
     .spread = channelwise<SpreadTile, Panels, Index>,
-    .depthwise_row = {{depthwise_row<3, 1>, depthwise_row<3, 2>},
-                      {depthwise_row<5, 1>, depthwise_row<5, 2>},
-                      {depthwise_row<7, 1>, depthwise_row<7, 2>}},
-    .depthwise_row_granule = kHasMasks ? 1 : kLanes,
+    .depthwise = {{depthwise<3, 1>, depthwise<3, 2>},
+                  {depthwise<5, 1>, depthwise<5, 2>},
+                  {depthwise<7, 1>, depthwise<7, 2>}},
+    .depthwise_pixels = kDepthwisePixels,
+    .spread_channels = spread_channels,
 };
 
 }  // namespace lw

@@ -16,16 +16,19 @@ struct FloatShapes {
   }
 
   template <int kRows, int kVectors>
-  static constexpr Function kFunction = tile<kRows, kVectors, kForm>;
+  static constexpr Function kFunction =
+      tile<kRows, kVectors,
+           kForm != BForm::kFarPanels || outruns_l2(kRows, kVectors) ? kForm : BForm::kPanels>;
 };
 
 constexpr Tiles kPacked = kTiles<FloatShapes<BForm::kPanels>>.at;
+constexpr Tiles kFar = kTiles<FloatShapes<BForm::kFarPanels>>.at;
 constexpr Tiles kByRows = kTiles<FloatShapes<BForm::kRows>>.at;
 constexpr Tiles kRagged = kTiles<FloatShapes<BForm::kRaggedRows>>.at;
 
 __attribute__((noinline)) void multiply_by_tiles(const GemmBlock& block, bool is_ragged) {
-  cover_with_tiles<FloatShapes<BForm::kPanels>>(block, block.b_is_packed ? kPacked : kByRows,
-                                                is_ragged ? kRagged : nullptr);
+  const Tiles whole = !block.b_is_packed ? kByRows : block.prefetches.b ? kFar : kPacked;
+  cover_with_tiles<FloatShapes<BForm::kPanels>>(block, whole, is_ragged ? kRagged : nullptr);
 }
 
 void multiply(const GemmBlock& block) {

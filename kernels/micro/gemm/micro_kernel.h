@@ -9,6 +9,7 @@ LW_TIER_BEGIN
 // Knowing one of B's two strides at compile time leaves most of its addresses as constants.
 enum class BForm {
   kPanels,
+  kFarPanels,  // In L2, so the tile prefetches each line a few steps ahead.
   kRows,
   kRaggedRows,  // The tile's last vector runs past the end of a row.
 };
@@ -19,10 +20,11 @@ class FloatTerms {
   using Inputs = Float4;
   static constexpr Index kDepth = 1;
   static constexpr bool kMayHoldWeights = true;
+  static constexpr bool kIsPacked = kForm == BForm::kPanels || kForm == BForm::kFarPanels;
 
   LW_INLINE FloatTerms(const GemmBlock& block, Index row, Index column, Lookahead ahead)
-      : row_stride_(kForm == BForm::kPanels ? kPanel : block.b_stride),
-        panel_stride_(kForm == BForm::kPanels ? block.b_stride : kPanel),
+      : row_stride_(kIsPacked ? kPanel : block.b_stride),
+        panel_stride_(kIsPacked ? block.b_stride : kPanel),
         last_(block.columns - column - (kVectors - 1) * kLanes),
         start_(block.b + offset(column)),
         ahead_{ahead.address + offset(column) * sizeof(float), ahead.step} {
@@ -38,6 +40,7 @@ class FloatTerms {
   template <int kStep>
   LW_INLINE F32 weights(int j) const {
     const float* from = row_ + offset(j * kLanes);
+    if constexpr (kForm == BForm::kFarPanels) prefetch(address_of(from) + kFarPanelBytesAhead);
     return kForm == BForm::kRaggedRows && j + 1 == kVectors ? load_first(from, last_) : load(from);
   }
 
@@ -48,7 +51,7 @@ class FloatTerms {
 
   template <int kStep, int kSteps>
   LW_INLINE void advance() {
-    row_ = kForm == BForm::kPanels ? row_ + kPanel : opaque(row_ + row_stride_);
+    row_ = kIsPacked ? row_ + kPanel : opaque(row_ + row_stride_);
   }
 
   LW_INLINE void look_ahead() {
@@ -68,7 +71,7 @@ class FloatTerms {
  private:
   // Tiles start a panel or stay within one.
   LW_INLINE Index offset(Index column) const {
-    return kForm == BForm::kPanels ? (column >> 4) * panel_stride_ + (column & (kPanel - 1))
+    return kIsPacked ? (column >> 4) * panel_stride_ + (column & (kPanel - 1))
                                    : column;
   }
 

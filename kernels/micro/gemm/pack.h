@@ -70,14 +70,37 @@ LW_INLINE void transpose_few_rows(const float* source, Index source_stride, Inde
   }
 }
 
+// Two or three rows, such as an image's colours, into a target with no gaps. Each column is stored
+// as four floats, of which the next column overwrites the excess. Returns how many it took.
+template <int kRows>
+LW_INLINE Index interleave(const float* source, Index source_stride, Index columns, float* target) {
+  Index column = 0;
+  for (; column + kLanes < columns; column += kLanes) {
+    F32 four[4];
+    LW_UNROLL
+    for (int i = 0; i < 4; ++i) four[i] = load(source + i % kRows * source_stride + column);
+    transpose_4x4(four);
+    float lanes[4][kLanes];
+    LW_UNROLL
+    for (int i = 0; i < 4; ++i) store(four[i], lanes[i]);
+    LW_UNROLL
+    for (int j = 0; j < kLanes; ++j)
+      __builtin_memcpy(target + (column + j) * kRows, lanes[j & 3] + (j & -4), 4 * sizeof(float));
+  }
+  return column;
+}
+
 void transpose(const float* source, Index source_stride, Index rows, Index columns, float* target,
                Index target_stride) {
   // NOLINTNEXTLINE(misc-redundant-expression): only with four lanes is it never true.
   if (rows >= 4 && rows < kLanes && columns >= kLanes)
     return transpose_few_rows(source, source_stride, rows, columns, target, target_stride);
   if (rows < kLanes || columns < 4) {
+    Index done = 0;
+    if (rows == 2 && target_stride == 2) done = interleave<2>(source, source_stride, columns, target);
+    if (rows == 3 && target_stride == 3) done = interleave<3>(source, source_stride, columns, target);
     for (Index row = 0; row < rows; ++row) {
-      for (Index column = 0; column < columns; ++column) {
+      for (Index column = done; column < columns; ++column) {
         target[column * target_stride + row] = source[row * source_stride + column];
       }
     }

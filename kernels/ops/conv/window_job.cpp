@@ -66,6 +66,7 @@ void WindowJob::choose_blocks(const Machine& machine) {
   }
   term_block_ = contiguous_piece(terms_, depth);
   term_blocks_ = count_pieces(terms_, term_block_);
+  prefetches_panels_ = prefetches_panels(machine, elements(term_block_), slice_columns_);
   slices_per_group_ = divide_up(columns, slice_columns_);
   slices_ = slices_per_group_ * (is_channelwise_ ? 1 : layer_.groups);
 }
@@ -179,7 +180,7 @@ void WindowJob::run_region(const Region& region, const WindowBlock& block, const
                                       true,
                                       block.partial,
                                       block.c,
-                                      {false, false, next_weights, {}}});
+                                      {false, prefetches_panels_, false, next_weights, {}}});
   }
 }
 

@@ -31,6 +31,7 @@ class WindowJob final : public RegionJob {
   const Kernels& kernels_;
   bool is_channelwise_;  // A lane is a channel, rather than a column of a product.
   bool has_long_sums_ = false;
+  bool prefetches_panels_ = false;
   Shape term_block_ = {};
   Index term_blocks_ = 1;
   Index slice_columns_ = 0;

@@ -38,6 +38,7 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
 
   // A unit takes the tiles that fit in half of L2.
   block_columns_ = std::min(round_up(channels, kPanel), kColumnStep);
+  prefetches_panels_ = prefetches_panels(machine, layer_.input_channels, block_columns_);
   const Index tile_bytes = points_ * (input_stride_ + block_columns_) * kFloatBytes;
   const Index most_tiles =
       std::min(std::max(machine.caches.l2 / 2 / tile_bytes, kFewestWinogradTiles),
@@ -120,6 +121,7 @@ void WinogradJob::multiply(Index tiles, Range columns, std::byte* scratch) const
     block.a.segments = segments_.in(scratch);
     block.a.segment_count = blocks_.count();
   }
+  block.prefetches.b = prefetches_panels_;
   block.partial.finishes = false;
   block.b_stride = depth * kPanel;
   block.partial.stride = block_columns_;

@@ -40,6 +40,7 @@ class WinogradJob final : public Job {
   Index input_stride_;  // Between tiles, and between points.
   Index input_point_stride_ = 0;
   Index product_point_stride_ = 0;
+  bool prefetches_panels_ = false;
   Buffer<Corner> corners_;
   Buffer<float> floats_;  // One tile's points, on their way to 16 bits.
   Buffer<Segment> segments_;

@@ -74,6 +74,7 @@ class TiledGemmJob final : public GemmJob {
   bool is_one_stream_ = false;
   bool prefetches_a_ = false;
   bool prefetches_b_ = false;
+  bool prefetches_panels_ = false;
   bool prefetches_c_ = false;
   Buffer<float> packed_a_;
   Buffer<float> packed_b_;

@@ -100,6 +100,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   const Index l2 = machine.caches.l2;
   prefetches_a_ =
       !gemm.a_is_transposed && prefetches_inputs(block_.depth, gemm.m * gemm.k * kFloatBytes, l2);
+  prefetches_panels_ = prefetches_panels(machine, block_.depth, block_.columns);
   prefetches_c_ = prefetches_outputs(gemm.k, gemm.matrices() * gemm.m * gemm.n * kFloatBytes, l2);
 
   if (gemm.a_is_transposed) packed_a_ = reserve<float>(grid_.rows() * (block_.depth + kPanel));
@@ -115,6 +116,7 @@ void TiledGemmJob::run(Index unit, std::byte* scratch) const {
   block.rows = place.rows.count;
   block.a.segments = &segment;
   block.prefetches.a = prefetches_a_;
+  block.prefetches.b = prefetches_panels_;
   block.partial.stride = block_.columns;
   const bool is_long = is_long_sum(gemm_.k);
 
