@@ -65,6 +65,7 @@ lw_status build(Layer& layer, const LayerSource& source, void* memory, size_t me
   // Only here may the weights be read. Direct ones are smaller, so the memory still holds them.
   if (source.may_stay_direct && layer.is_winograd() && weights_count(layer, source)) {
     layer.algorithm = direct_algorithm(layer);
+    layer.has_direct = 0;
     lay_out(layer, source.parts());
   }
   OwnedLayer owned;

@@ -1,111 +1,11 @@
+#include "api/checked_run.h"
 #include "api/diagnostics/observed_call.h"
-#include "api/diagnostics/text.h"
 #include "api/entry.h"
-#include "api/extent.h"
 #include "api/layer_handle.h"
-#include "api/quantization.h"
-#include "kernels/ops/epilogue.h"
 #include "kernels/ops/layer_job.h"
 
 namespace lw {
 namespace {
-
-lw_status check_expected(const char* name, Index expected, Index actual) {
-  LW_REQUIRE(expected == 0 || expected == actual, "%s is %" PRId64 ", but the layer's is %" PRId64,
-             name, expected, actual);
-  return LW_OK;
-}
-
-lw_status read_axes(const lw_run_desc& desc, LayerRun& run) {
-  const Layer& layer = run.layer;
-  LW_TRY(check_unused("input_size", desc.input_size, layer.rank, "the layer's rank"));
-  for (int i = 0; i < layer.rank; ++i) {
-    LW_TRY(check_entry("input_size", desc.input_size, i, 1));
-    const int index = kAxes - layer.rank + i;
-    const Axis& axis = run.axes[index] = resolve_axis(layer, index, desc.input_size[i]);
-    LW_REQUIRE(axis.output > 0,
-               "input_size[%d] is %" PRId64
-               ", which leaves an empty output for a window that "
-               "spans %" PRId64 " with pads of %" PRId64 " and %" PRId64,
-               i, axis.input, axis.reach(), axis.pad_begin, axis.pad_end);
-    LW_REQUIRE(!layer.is_transposed || product(axis.input, axis.stride) <= kMaxElements,
-               "input_size[%d] is %" PRId64 ", so the output's size overflows", i, axis.input);
-    LW_REQUIRE(desc.output_size[i] == 0 || desc.output_size[i] == axis.output,
-               "output_size[%d] is %" PRId64 ", but this input gives %" PRId64, i,
-               desc.output_size[i], axis.output);
-  }
-  return LW_OK;
-}
-
-lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& run) {
-  const Layer& layer = run.layer;
-  Epilogue& epilogue = run.epilogue;
-  LW_TRY(check_flags(desc.flags, LW_RUN_COLD_WEIGHTS));
-  run.has_cold_weights = (desc.flags & LW_RUN_COLD_WEIGHTS) != 0;
-  LW_TRY(check_range("batch", run.batch = desc.batch, 0));
-  LW_TRY(check_expected("input_channels", desc.input_channels, layer.input_channels));
-  LW_TRY(check_expected("output_channels", desc.output_channels, layer.output_channels));
-  LW_TRY(read_axes(desc, run));
-  LW_REQUIRE(std::max(run.input_pixels(), run.output_pixels()) <= kMaxElements,
-             "batch and input_size are too large: their product overflows");
-  LW_TRY(resolve_stride("input_stride", desc.input_stride, layer.input_channels, run.input_stride));
-  LW_TRY(resolve_stride("output_stride", desc.output_stride, layer.output_channels,
-                        run.output_stride));
-  LW_TRY(resolve_stride("residual_stride", desc.residual_stride, layer.output_channels,
-                        epilogue.residual_stride));
-  LW_REQUIRE(desc.residual == nullptr || layer.output.type != LW_TYPE_S32,
-             "residual is set, but an s32 output takes none");
-  if (desc.input_encoding != nullptr) {
-    LW_REQUIRE(is_byte(layer.input), "input_encoding is set, but the layer's input is f32");
-    LW_TRY(read_byte_encoding("input_encoding", run.input_encoding = *desc.input_encoding));
-    run.is_recoded = true;
-  }
-  if (layer.is_pool() && is_byte(layer.input)) {
-    LW_REQUIRE(desc.residual == nullptr, "residual is set, but a pool of bytes takes none");
-    LW_TRY(check_range("the number of pixels under a pool of bytes",
-                       product(run.axes[0].kernel, run.axes[1].kernel, run.axes[2].kernel), 1,
-                       LW_MAX_BYTE_POOL_TAPS));
-  }
-  run.input = desc.input;
-  run.output = desc.output;
-  run.residual = desc.residual;
-  if (layer.input_channels == 0) run.input_stride = 0;
-  if (!is_byte(layer.output)) epilogue.residual = static_cast<const float*>(desc.residual);
-  epilogue.scale = layer.at<float>(layer.scale_offset);
-  epilogue.bias = layer.at<float>(layer.bias_offset);
-  set_activation(layer.activation, *machine.kernels.activation, epilogue);
-  return LW_OK;
-}
-
-lw_status check_memory(const lw_run_desc& desc, const LayerRun& run, bool checks_pointers) {
-  const Index columns = run.layer.output_channels;
-  const Index rows = run.output_pixels();
-  const Index output_bytes = element_bytes(run.layer.output);
-  const Extent input("input", {desc.input, element_bytes(run.layer.input)},
-                     run.layer.input_channels, {run.input_pixels(), run.input_stride});
-  const Extent output("output", {desc.output, output_bytes}, columns, {rows, run.output_stride});
-  const Extent residual("residual", {desc.residual, output_bytes},
-                        desc.residual == nullptr ? 0 : columns,
-                        {rows, run.epilogue.residual_stride});
-  for (const Extent* tensor : {&input, &output, &residual}) LW_TRY(tensor->check_size());
-  if (!checks_pointers || rows == 0 || columns == 0) return LW_OK;
-  for (const Extent* tensor : {&input, &output, &residual}) {
-    LW_TRY(tensor->check_pointer());
-    if (desc.workspace == nullptr) continue;
-    LW_TRY(tensor->check_apart_from_workspace(desc.workspace, desc.workspace_size));
-  }
-  LW_TRY(output.check_apart_from(input));
-  const bool accumulates =
-      desc.residual == desc.output && run.epilogue.residual_stride == run.output_stride;
-  return accumulates ? LW_OK : output.check_apart_from(residual);
-}
-
-[[gnu::cold, gnu::noinline]] lw_status name_the_layer(lw_status status, const Layer& layer) {
-  if (layer.name_bytes == 0) return status;
-  char line[kLineRoom];
-  Text(line).add("%s, in %s ", lw_last_error(), layer.operation()).add_quoted(layer.name());
-  return fail(status, "%s", line);
-}
 
 // Checks a run, and returns visit(context, run, job).
 template <class Visit>
@@ -113,7 +13,7 @@ lw_status with_checked_job(const lw_context* context, const lw_layer* layer,
                            const lw_run_desc* desc, bool checks_pointers, Visit visit) {
   LayerRun run{*layer->packed};
   lw_status status = read_run(*desc, context->machine, run);
-  if (status == LW_OK) status = check_memory(*desc, run, checks_pointers);
+  if (status == LW_OK) status = check_memory(*desc, run, run, checks_pointers);
   if (status != LW_OK) return name_the_layer(status, run.layer);
   return with_layer_job(context->machine, run,
                         [&](const Job& job) { return visit(*context, run, job); });
@@ -144,8 +44,10 @@ lw_status lw_layer_plan(const lw_context* context, const lw_layer* layer, const 
   Entry<lw_run_desc> entry;
   LW_TRY(entry.read(context, "run", run));
   return with_checked_job(
-      context, layer, run, false, [&](const lw_context&, const LayerRun& checked, const Job& job) {
+      context, layer, run, false, [&](const lw_context& resolved, const LayerRun& checked, const Job& job) {
         describe(job, *result);
+        const Machine& machine = resolved.machine;
+        result->workspace_size = workspace_for(machine.threads, most_scratch_bytes(machine, checked, job.scratch_bytes()));
         const int rank = checked.layer.rank;
         for (int i = 0; i < kAxes; ++i) {
           result->output_size[i] = i < rank ? checked.axes[kAxes - rank + i].output : 0;

@@ -1,5 +1,6 @@
 api_sources = files(
-  'attention.cpp', 'axis.cpp', 'base.cpp', 'bytes.cpp', 'checked_tensor.cpp', 'checks.cpp', 'context.cpp', 'cpu.cpp',
+  'attention.cpp', 'axis.cpp', 'base.cpp', 'bytes.cpp', 'chain.cpp', 'checked_run.cpp', 'checked_tensor.cpp',
+  'checks.cpp', 'context.cpp', 'cpu.cpp',
   'entry.cpp', 'extent.cpp', 'formula.cpp', 'layer_create.cpp', 'layer_description.cpp', 'layer_handle.cpp', 'layer_run.cpp',
   'matmul.cpp', 'quantization.cpp', 'streaming.cpp', 'tensor.cpp', 'weight_formats.cpp',
   'saved/format.cpp', 'saved/header_rules.cpp', 'saved/saved.cpp',

@@ -39,13 +39,16 @@ void run_task(void* data, int64_t index) {
   }
 }
 
-Index aligned_bytes(const Job& job) {
-  if (job.threads() == 1) return job.scratch_bytes();
-  return job.threads() * (job.scratch_bytes() + Index{sizeof(Queue)}) + job.shared_bytes();
+Index aligned_bytes(Index threads, Index scratch_bytes, Index shared_bytes) {
+  if (threads == 1) return scratch_bytes;
+  return product(threads, scratch_bytes + Index{sizeof(Queue)}) + shared_bytes;
 }
 
-size_t workspace_bytes(const Job& job) {
-  const Index bytes = aligned_bytes(job);
+Index aligned_bytes(const Job& job) {
+  return aligned_bytes(job.threads(), job.scratch_bytes(), job.shared_bytes());
+}
+
+size_t at_any_alignment(Index bytes) {
   return static_cast<size_t>(bytes == 0 ? 0 : bytes + kCacheLine);
 }
 
@@ -83,17 +86,24 @@ void run_in(const lw_context& context, const Job& job, std::byte* memory) {
 
 }  // namespace
 
-lw_status execute(const lw_context& context, const Job& job, Workspace workspace) {
+lw_status check_workspace(Workspace workspace, size_t bytes) {
   LW_REQUIRE(workspace.memory != nullptr || workspace.size == 0,
              "workspace_size is %zu, but workspace is null", workspace.size);
+  if (workspace.memory == nullptr || workspace.size >= bytes) return LW_OK;
+  return fail(LW_BUFFER_TOO_SMALL, "workspace_size is %zu; this call needs %zu bytes",
+              workspace.size, bytes);
+}
+
+size_t workspace_for(Index threads, Index scratch_bytes) {
+  return at_any_alignment(aligned_bytes(threads, scratch_bytes, 0));
+}
+
+lw_status execute(const lw_context& context, const Job& job, Workspace workspace) {
   const Index bytes = aligned_bytes(job);
+  LW_TRY(check_workspace(workspace, at_any_alignment(bytes)));
   if (bytes == 0) {
     run_in(context, job, nullptr);
   } else if (workspace.memory != nullptr) {
-    if (workspace.size < workspace_bytes(job)) {
-      return fail(LW_BUFFER_TOO_SMALL, "workspace_size is %zu; this call needs %zu bytes",
-                  workspace.size, workspace_bytes(job));
-    }
     void* aligned =
         std::align(kCacheLine, static_cast<size_t>(bytes), workspace.memory, workspace.size);
     run_in(context, job, static_cast<std::byte*>(aligned));
@@ -110,8 +120,9 @@ lw_status execute(const lw_context& context, const Job& job, Workspace workspace
 
 void describe(const Job& job, lw_plan& plan) {
   plan.kernel = job.kernel();
-  plan.workspace_size = workspace_bytes(job);
+  plan.workspace_size = at_any_alignment(aligned_bytes(job));
   plan.threads = job.threads();
+  plan.units = job.units();
 }
 
 }  // namespace lw

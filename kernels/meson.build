@@ -165,10 +165,11 @@ foreach tier : tiers
 endforeach
 
 ops_sources = files(
-  'ops/epilogue.cpp', 'ops/grid.cpp', 'ops/layer.cpp', 'ops/pack.cpp', 'ops/weight_formats.cpp',
+  'ops/epilogue.cpp', 'ops/grid.cpp', 'ops/layer.cpp', 'ops/layer_job.cpp', 'ops/pack.cpp', 'ops/weight_formats.cpp',
+  'ops/chain/chain_job.cpp',
   'ops/gemm/gemm_job.cpp', 'ops/gemm/pack_floats.cpp', 'ops/gemm/tiled_gemm_job.cpp',
-  'ops/conv/algorithm.cpp', 'ops/conv/depthwise_job.cpp', 'ops/conv/geometry.cpp',
-  'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
+  'ops/conv/algorithm.cpp', 'ops/conv/depthwise_job.cpp', 'ops/conv/gather_job.cpp', 'ops/conv/geometry.cpp',
+  'ops/conv/phase_job.cpp', 'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
   'ops/quantized/int16_conv_job.cpp', 'ops/quantized/int16_gemm_job.cpp', 'ops/quantized/pack_int16.cpp',
   'ops/quantized/byte_jobs.cpp', 'ops/quantized/byte_pool_job.cpp',
   'ops/quantized/input_stage.cpp', 'ops/quantized/int8_conv_job.cpp', 'ops/quantized/int8_depthwise_job.cpp',

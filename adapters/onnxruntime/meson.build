@@ -1,6 +1,6 @@
 # All that needs nothing of ONNX Runtime's, so that the cache's fuzz target can have it too.
 plugin_core_sources = files(
-  'cache.cpp', 'formulas.cpp', 'graph.cpp', 'memory.cpp', 'program.cpp', 'sizes.cpp',
+  'cache.cpp', 'chains.cpp', 'formulas.cpp', 'graph.cpp', 'memory.cpp', 'program.cpp', 'sizes.cpp',
   'operators/attention.cpp', 'operators/convolution.cpp', 'operators/dense.cpp', 'operators/elementwise.cpp',
   'operators/heads.cpp', 'operators/indexing.cpp', 'operators/joining.cpp', 'operators/layer.cpp',
   'operators/microsoft_attention.cpp', 'operators/norm.cpp', 'operators/pool.cpp', 'operators/product.cpp',

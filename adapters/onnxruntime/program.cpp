@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "adapters/onnxruntime/chains.h"
 #include "adapters/onnxruntime/formulas.h"
 #include "adapters/onnxruntime/operators/site.h"
 
@@ -136,7 +137,7 @@ void assign_seats(const Node& concat, Program& program) {
 
 Program::Program(Graph prepared) : graph(std::move(prepared)) {
   graph.link();
-  operations = bind_kernels(graph, graph.nodes, graph.outputs);
+  operations = join_chains(graph, bind_kernels(graph, graph.nodes, graph.outputs));
   for (const Value& value : graph.values) {
     Variable& variable = variables.emplace_back(Variable{.type = value.type});
     if (!value.is_constant || value.consumers.empty()) continue;

@@ -127,6 +127,74 @@ int64_t readable_stride(Array& array) {
   return array.shape().back();
 }
 
+// A call of one layer, or of a chain. `info` has the first's input, the last's output and their rank.
+struct Invocation {
+  nb::object call(nb::handle x, nb::handle residual, nb::handle out, nb::handle context) const {
+    const lw_context* const where = context_of(context);
+    auto run = make<lw_run_desc>();
+    Array input("x", x);
+    Py_ssize_t sizes[kMaxRank];
+    const Sizes shape = read_input(input, where, run, sizes);
+
+    std::optional<Array> addend;
+    if (!residual.is_none()) {
+      addend.emplace("residual", residual).require_type(info.output.type);
+      addend->require_shape(shape);
+      run.residual_stride = readable_stride(*addend);
+      run.residual = addend->data();
+    }
+    std::optional<Array> given;
+    if (!out.is_none()) {
+      given = Array::destination("out", out, shape, info.output.type);
+      const std::optional stride = pixel_stride(*given);
+      const bool accumulates = run.residual == given->data() && stride == run.residual_stride;
+      if (!given->may_overlap(input) && (!addend || accumulates || !given->may_overlap(*addend)))
+        run.output_stride = stride.value_or(0);
+    }
+    const bool is_direct = given && run.output_stride != 0;
+    const Array result = is_direct ? *given : Array(shape, info.output.type);
+    run.output = result.data();
+    call_unlocked([&] { return count() == 1 ? lw_layer_run(where, layers[0], &run)
+ : lw_chain_run(where, layers.data(), count(), &run); });
+    if (given && !is_direct) given->assign(result);
+    return given ? nb::borrow(out) : result.object();
+  }
+
+  // Returns the output's shape, in `sizes`.
+  Sizes read_input(Array& input, const lw_context* context, lw_run_desc& run,
+                   Py_ssize_t* sizes) const {
+    input.require_type(info.input.type);
+    const int rank = input.rank();
+    if ((info.rank == 0 ? rank == 0 : rank != info.rank + 2) ||
+        input.shape().back() != info.input_channels) {
+      constexpr const char* kAxes[] = {"...", "batch, length", "batch, height, width",
+                                       "batch, depth, height, width"};
+      input.refuse_shape(std::string("(") + kAxes[info.rank] + ", " +
+                         std::to_string(info.input_channels) + ")");
+    }
+    run.input_stride = readable_stride(input);
+    run.input = input.data();
+    std::ranges::copy(input.shape(), sizes);
+    sizes[rank - 1] = info.output_channels;
+    run.batch = 1;
+    for (int axis = 0; axis < rank - 1 - info.rank; ++axis) run.batch *= sizes[axis];
+    if (info.rank > 0) {
+      if (std::find(sizes + 1, sizes + rank - 1, 0) != sizes + rank - 1)
+        input.refuse_shape("an image with at least one pixel");
+      std::copy_n(sizes + 1, info.rank, run.input_size);
+      auto plan = make<lw_plan>();
+      check(count() == 1 ? lw_layer_plan(context, layers[0], &run, &plan) : lw_chain_plan(context, layers.data(), count(), &run, &plan));
+      std::copy_n(plan.output_size, info.rank, sizes + 1);
+    }
+    return {sizes, static_cast<size_t>(rank)};
+  }
+
+  int64_t count() const { return std::ssize(layers); }
+
+  std::span<const lw_layer* const> layers;
+  const lw_layer_info& info;
+};
+
 class BoundLayer {
  public:
   template <class Create>
@@ -140,70 +208,40 @@ class BoundLayer {
   const lw_layer_info& info() const { return info_; }
 
   nb::object call(nb::handle x, nb::handle residual, nb::handle out, nb::handle context) const {
-    const lw_context* const where = context_of(context);
-    auto run = make<lw_run_desc>();
-    Array input("x", x);
-    Py_ssize_t sizes[kMaxRank];
-    const Sizes shape = read_input(input, where, run, sizes);
-
-    std::optional<Array> addend;
-    if (!residual.is_none()) {
-      addend.emplace("residual", residual).require_type(info_.output.type);
-      addend->require_shape(shape);
-      run.residual_stride = readable_stride(*addend);
-      run.residual = addend->data();
-    }
-    std::optional<Array> given;
-    if (!out.is_none()) {
-      given = Array::destination("out", out, shape, info_.output.type);
-      const std::optional stride = pixel_stride(*given);
-      const bool accumulates = run.residual == given->data() && stride == run.residual_stride;
-      if (!given->may_overlap(input) && (!addend || accumulates || !given->may_overlap(*addend)))
-        run.output_stride = stride.value_or(0);
-    }
-    const bool is_direct = given && run.output_stride != 0;
-    const Array result = is_direct ? *given : Array(shape, info_.output.type);
-    run.output = result.data();
-    call_unlocked([&] { return lw_layer_run(where, get(), &run); });
-    if (given && !is_direct) given->assign(result);
-    return given ? nb::borrow(out) : result.object();
+    const lw_layer* const layer = get();
+    return Invocation{{&layer, 1}, info_}.call(x, residual, out, context);
   }
 
  private:
   explicit BoundLayer(std::shared_ptr<Layer> layer)
       : layer_(std::move(layer)), info_(layer_->info()) {}
 
-  // Returns the output's shape, in `sizes`.
-  Sizes read_input(Array& input, const lw_context* context, lw_run_desc& run,
-                   Py_ssize_t* sizes) const {
-    input.require_type(info_.input.type);
-    const int rank = input.rank();
-    if ((info_.rank == 0 ? rank == 0 : rank != info_.rank + 2) ||
-        input.shape().back() != info_.input_channels) {
-      constexpr const char* kAxes[] = {"...", "batch, length", "batch, height, width",
-                                       "batch, depth, height, width"};
-      input.refuse_shape(std::string("(") + kAxes[info_.rank] + ", " +
-                         std::to_string(info_.input_channels) + ")");
-    }
-    run.input_stride = readable_stride(input);
-    run.input = input.data();
-    std::ranges::copy(input.shape(), sizes);
-    sizes[rank - 1] = info_.output_channels;
-    run.batch = 1;
-    for (int axis = 0; axis < rank - 1 - info_.rank; ++axis) run.batch *= sizes[axis];
-    if (info_.rank > 0) {
-      if (std::find(sizes + 1, sizes + rank - 1, 0) != sizes + rank - 1)
-        input.refuse_shape("an image with at least one pixel");
-      std::copy_n(sizes + 1, info_.rank, run.input_size);
-      auto plan = make<lw_plan>();
-      check(lw_layer_plan(context, get(), &run, &plan));
-      std::copy_n(plan.output_size, info_.rank, sizes + 1);
-    }
-    return {sizes, static_cast<size_t>(rank)};
-  }
-
   std::shared_ptr<Layer> layer_;
   lw_layer_info info_;
+};
+
+class BoundChain {
+ public:
+  explicit BoundChain(const nb::tuple& layers) {
+    for (const nb::handle layer : layers) {
+      handles_.push_back(owners_.emplace_back(nb::cast<const BoundLayer&>(layer)).get());
+      info_.rank = std::max(info_.rank, owners_.back().info().rank);
+    }
+    if (owners_.empty()) throw nb::value_error("a chain needs at least one layer");
+    info_.input = owners_.front().info().input;
+    info_.input_channels = owners_.front().info().input_channels;
+    info_.output = owners_.back().info().output;
+    info_.output_channels = owners_.back().info().output_channels;
+  }
+
+  nb::object call(nb::handle x, nb::handle residual, nb::handle out, nb::handle context) const {
+    return Invocation{handles_, info_}.call(x, residual, out, context);
+  }
+
+ private:
+  std::vector<BoundLayer> owners_;
+  std::vector<const lw_layer*> handles_;
+  lw_layer_info info_ = {};
 };
 
 template <class Desc>
@@ -253,6 +291,13 @@ residual and out have the result's shape and dtype, and may be the same array.)"
           "weight_format", [](Self self) { return self.info().weight_format; }, "Empty for a pool.")
       .def_prop_ro("input_channels", [](Self self) { return self.info().input_channels; })
       .def_prop_ro("output_channels", [](Self self) { return self.info().output_channels; });
+
+  nb::class_<BoundChain>(module, "Chain")
+      .def(nb::init<const nb::tuple&>())
+      .def("__call__", &BoundChain::call, nb::arg("x"), nb::kw_only(),
+           nb::arg("residual") = nb::none(), nb::arg("out") = nb::none(),
+           nb::arg("context") = nb::none(),
+           "Takes x through every layer. The residual is the last one's.");
 
   module.def("create_dense", [](const nb::dict& fields) {
     return create_from(lw_dense_create, read_weighted<lw_dense_desc>(Fields(fields)));

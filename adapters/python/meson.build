@@ -35,8 +35,8 @@ python.extension_module(
   install_tag: 'python-runtime',
 )
 python.install_sources(
-  'lanewise/__init__.py', 'lanewise/_arguments.py', 'lanewise/_axes.py', 'lanewise/_core.pyi',
-  'lanewise/_diagnostics.py', 'lanewise/_elementwise.py', 'lanewise/_formula.py', 'lanewise/_layers.py',
+  'lanewise/__init__.py', 'lanewise/_arguments.py', 'lanewise/_axes.py', 'lanewise/_chain.py',
+  'lanewise/_core.pyi', 'lanewise/_diagnostics.py', 'lanewise/_elementwise.py', 'lanewise/_formula.py', 'lanewise/_layers.py',
   'lanewise/_tensors.py', 'lanewise/_weights.py', 'lanewise/py.typed',
   subdir: 'lanewise',
 )

@@ -60,7 +60,7 @@ Index TensorView::row_offset(Index row) const {
 }
 
 double Call::bytes() const {
-  double total = layer == nullptr ? 0 : real(layer->size);
+  double total = other_bytes + (layer == nullptr ? 0 : real(layer->size));
   for (const TensorView& input : inputs) total += bytes_in(input);
   return total + bytes_in(output) + bytes_in(by_product);
 }
@@ -92,6 +92,22 @@ Call describe_call(const LayerRun& run) {
   add_field(run, " d", &Axis::dilation, 1, text);
   if (layer.groups > 1 && !layer.is_pool()) text.add(" g%" PRId64, layer.groups);
   if (layer.is_compressed()) text.add(" %s", format_of(layer)->name);
+  return call;
+}
+
+Call describe_call(std::span<const LayerRun> chain) {
+  Call call = describe_call(chain.back());
+  call.operation = "chain";
+  call.inputs[0] = describe_call(chain.front()).inputs[0];
+  Text text(call.shape);
+  add_sizes(call.inputs[0], text);
+  for (const LayerRun& run : chain) {
+    const Call own = describe_call(run);
+    add_sizes(own.output, text.add(" > "));
+    if (&run == &chain.back()) break;
+    call.flops += own.flops;
+    call.other_bytes += real(run.layer.size);
+  }
   return call;
 }
 

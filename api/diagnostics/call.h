@@ -4,6 +4,8 @@
 #include <lanewise/formula.h>
 #include <lanewise/matmul.h>
 
+#include <span>
+
 #include "kernels/ops/conv/geometry.h"
 #include "kernels/ops/grid.h"
 #include "kernels/ops/tensor/elements.h"
@@ -43,6 +45,7 @@ struct Call {
   std::array<TensorView, LW_MAX_INPUTS> inputs = {};
   TensorView output = {};
   TensorView by_product = {};  // Also written.
+  double other_bytes = 0;      // The weights of a chain's other layers.
 
   const char* name() const { return layer == nullptr ? "" : layer->name(); }
   // Of the operands and packed weights, each counted once.
@@ -50,6 +53,8 @@ struct Call {
 };
 
 Call describe_call(const LayerRun& run);
+// A chain takes its last layer's name.
+Call describe_call(std::span<const LayerRun> chain);
 // `shape` and the strides have their defaults filled in.
 Call describe_call(const lw_matmul_desc& desc, const ProductShape& shape,
                    const std::array<Index, 3>& strides);

@@ -17,6 +17,7 @@ struct lw_finite_check final : lw::Observer {
   bool hears_failed_calls() const override {
     return !has_failed_ && (prints_ || *dump_directory_ != '\0');
   }
+  bool examines_tensors() const override { return true; }
   lw_status inspect(const lw::Call& call, const lw::TensorView& tensor);
 
   char dump_directory_[400] = "";  // It must fit in a message.

@@ -14,6 +14,11 @@ int64_t nanoseconds_now() {
 
 }  // namespace
 
+bool tensors_are_examined() {
+  start_environment_observers();
+  return Observer::any_examines_tensors();
+}
+
 lw_status execute_observed(const lw_context& context, const Job& job, Workspace workspace,
                            const Call& call) {
   start_environment_observers();

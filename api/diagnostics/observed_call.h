@@ -11,6 +11,8 @@ inline bool is_observed(const lw_context& context) {
   return observer_count.load(std::memory_order_relaxed) != 0 || context.trace != nullptr;
 }
 
+[[gnu::cold]] bool tensors_are_examined();
+
 [[gnu::cold]] lw_status execute_observed(const lw_context& context, const Job& job,
                                          Workspace workspace, const Call& call);
 

@@ -55,6 +55,15 @@ lw_status Observer::tell_all(Tell tell) {
   return status;
 }
 
+bool Observer::any_examines_tensors() {
+  bool any = false;
+  tell_all([&](const Observer& each) {
+    any = any || each.examines_tensors();
+    return LW_OK;
+  });
+  return any;
+}
+
 lw_status Observer::tell_all_before(const Call& call) {
   return tell_all([&](Observer& each) { return each.before(call); });
 }

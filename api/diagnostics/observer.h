@@ -21,10 +21,13 @@ class Observer {
   // Whether it has work to do for a call that another observer has already failed.
   virtual bool hears_failed_calls() const { return true; }
 
+  virtual bool examines_tensors() const { return false; }
+
   void start();
   // Waits for any of its calls to end. It may be repeated.
   void stop();
 
+  static bool any_examines_tensors();
   // These fail if any observer does.
   static lw_status tell_all_before(const Call& call);
   static lw_status tell_all_after(const Call& call, const lw_trace_event& event);

@@ -1,9 +1,12 @@
 #include "api/saved/header_rules.h"
 
+#include <span>
+
 #include "api/checks.h"
 #include "api/layer_description.h"
 #include "api/quantization.h"
 #include "kernels/ops/conv/algorithm.h"
+#include "kernels/ops/conv/phases.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/pack.h"
 #include "kernels/ops/quantized/int8_depthwise_job.h"
@@ -24,7 +27,7 @@ bool has_valid_channels(const Layer& layer) {
 
 bool has_valid_flags(const Layer& layer) {
   const Index for_pools = layer.is_pool() ? 1 : 0;
-  return layer.reserved == 0 && within(layer.is_global, 0, for_pools) &&
+  return within(layer.has_direct, 0, layer.is_winograd() ? 1 : 0) && within(layer.is_global, 0, for_pools) &&
          within(layer.ceil_mode, 0, for_pools) && within(layer.counts_padding, 0, for_pools) &&
          within(layer.is_transposed, 0, layer.rank == 0 ? 0 : 1 - for_pools);
 }
@@ -68,6 +71,7 @@ bool has_valid_algorithm(const Layer& layer) {
     case Algorithm::kInt8: return sums_fit;
     case Algorithm::kInt8Depthwise:
       return sums_fit && !has_zero_points && Int8DepthwiseJob::applies(layer);
+    case Algorithm::kPhases: return Phases::applies(layer);
     case Algorithm::kDecoded:
     case Algorithm::kBlockwise: return layer.rank == 0;
   }
@@ -90,6 +94,10 @@ bool has_valid_encodings(const Layer& layer) {
          (layer.rank == 0 || !layer.is_compressed() || layer.is_int16());
 }
 
+Parts parts_of(const Layer& layer) {
+  return {layer.scale_offset != 0, layer.bias_offset != 0, layer.zero_points_offset != 0};
+}
+
 bool has_valid_offsets(const Layer& layer, Index size) {
   if (!within(layer.name_bytes, 0, LW_MAX_NAME_BYTES + 1)) return false;
   const auto offsets = [](const Layer& of) {
@@ -98,9 +106,15 @@ bool has_valid_offsets(const Layer& layer, Index size) {
         of.zero_points_offset, of.name_offset,  of.size};
   };
   Layer expected = layer;
-  lay_out(expected,
-          {layer.scale_offset != 0, layer.bias_offset != 0, layer.zero_points_offset != 0});
+  lay_out(expected, parts_of(layer));
   return expected.size == size && offsets(expected) == offsets(layer);
+}
+
+bool has_valid_direct_form(const Layer& layer) {
+  if (!layer.has_direct) return true;
+  const Layer expected = direct_form(layer, parts_of(layer));
+  return std::ranges::equal(std::as_bytes(std::span(&expected, 1)),
+                            std::as_bytes(std::span(layer.direct(), 1)));
 }
 
 }  // namespace
@@ -116,12 +130,15 @@ const char* find_invalid_field(const Layer& layer, Index size) {
   if (!has_valid_encodings(layer)) return "tensor encodings";
   if (check_activation(layer.activation) != LW_OK) return "activation";
   if (!has_valid_offsets(layer, size)) return "sizes or offsets";
+  if (!has_valid_direct_form(layer)) return "direct form";
   if (layer.name_bytes > 0 && layer.name()[layer.name_bytes - 1] != '\0') return "name";
   return nullptr;
 }
 
 uint32_t lowest_version_of(const Layer& layer) {
-  return layer.is_pool() && is_byte(layer.input) ? 2 : format_of(layer)->saved_version;
+  const bool is_byte_pool = layer.is_pool() && is_byte(layer.input);
+  const bool is_new = is_byte_pool || layer.has_direct || layer.algorithm == Algorithm::kPhases;
+  return is_new ? 2 : format_of(layer)->saved_version;
 }
 
 }  // namespace lw

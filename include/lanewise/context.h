@@ -80,15 +80,15 @@ LW_API const char* lw_context_isa(const lw_context* context);
 LW_API int64_t lw_context_threads(const lw_context* context);
 
 /* How a call would run, with this context and these sizes. Planning is cheap, and allocates
- * nothing. A smaller shape can need more workspace than a larger one, so plan each, or grow the
- * workspace when a call gives LW_BUFFER_TOO_SMALL. A workspace keeps nothing from one call to the
- * next. */
+ * nothing. A layer's or a chain's workspace never shrinks as the batch or the image grows, so that
+ * of the largest serves for all. A workspace keeps nothing from one call to the next. */
 typedef struct lw_plan {
   size_t struct_size;
   const char* kernel;     /* The kernel's name, a static string. */
   size_t workspace_size;  /* Bytes, at any alignment, with which the call allocates nothing. */
   int64_t threads;        /* How many threads the call is worth. */
   int64_t output_size[3]; /* Of a convolution or pool, outermost axis first; 0 past its rank. */
+  int64_t units;          /* The pieces of work that those threads share. */
 } lw_plan;
 
 LW_C_END

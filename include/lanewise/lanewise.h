@@ -35,6 +35,7 @@
 #include <lanewise/axis.h>
 #include <lanewise/base.h>
 #include <lanewise/bytes.h>
+#include <lanewise/chain.h>
 #include <lanewise/context.h>
 #include <lanewise/conv.h>
 #include <lanewise/cpu.h>

@@ -161,6 +161,26 @@ class Layer {
   std::unique_ptr<lw_layer, Destroy> handle_;
 };
 
+// Layers that run as one call. They must outlive it.
+class Chain {
+ public:
+  explicit Chain(std::vector<const lw_layer*> layers) : layers_(std::move(layers)) {}
+
+  void run(const lw_run_desc& desc, const Context& context = {}) const {
+    check(lw_chain_run(context.get(), data(), size(), &desc));
+  }
+  lw_plan plan(const lw_run_desc& desc, const Context& context = {}) const {
+    auto result = make<lw_plan>();
+    check(lw_chain_plan(context.get(), data(), size(), &desc, &result));
+    return result;
+  }
+  const lw_layer* const* data() const noexcept { return layers_.data(); }
+  int64_t size() const noexcept { return static_cast<int64_t>(layers_.size()); }
+
+ private:
+  std::vector<const lw_layer*> layers_;
+};
+
 // Records from its creation until it is stopped or read.
 class Profile {
  public:

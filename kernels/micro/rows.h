@@ -65,11 +65,10 @@ __attribute__((noinline, unused)) void activate_runs(const Output& output, Index
                                                      Index columns) {
   const Index* table = output.rows.table;
   for (Index next = first; first < end; first = next) {
-    ++next;
-    if (output.rows.stride == columns) {
-      if (table == nullptr) next = end;
-      while (next < end && table[next] == table[next - 1] + 1) ++next;
-    }
+    const Index stride = output.rows.stride;
+    next = table == nullptr && stride == columns ? end : first + 1;
+    while (table != nullptr && next < end && (table[next] - table[next - 1]) * stride == columns)
+      ++next;
     float* row[1];
     find_rows(row, output.rows, first);
     activate_row(output.epilogue, row[0], (next - first) * columns);

@@ -38,6 +38,7 @@ enum class Algorithm : int32_t {
   kInt16,           // [group][panel][block][tap]
   kInt16Winograd2,  // [point][panel][block]
   kInt16Winograd4,
+  kPhases,  // [run][panel][K][kPanel], as in conv/phases.h.
 };
 
 // Which of the tables multiplies the weights. All of f32 counts as one.
@@ -66,7 +67,8 @@ struct Layer {
   int32_t is_global = 0;
   int32_t ceil_mode = 0;
   int32_t counts_padding = 0;
-  int32_t reserved = 0;
+  // A Winograd layer that was given no size also holds itself as a direct one, for small images.
+  int32_t has_direct = 0;
   Index input_channels = 0;
   Index output_channels = 0;
   Index groups = 1;
@@ -130,6 +132,8 @@ struct Layer {
   }
   // The length of an array by channel, which kernels read in whole vectors.
   Index padded_channels() const { return output_channels + kPanel; }
+
+  const Layer* direct() const { return at<Layer>(round_up(sizeof(Layer), kCacheLine)); }
 
   const char* name() const { return name_bytes == 0 ? "" : at<char>(name_offset); }
   // As lw_layer_info names it.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "kernels/ops/conv/depthwise_job.h"
+#include "kernels/ops/conv/gather_job.h"
+#include "kernels/ops/conv/phase_job.h"
 #include "kernels/ops/conv/window_job.h"
 #include "kernels/ops/conv/winograd_job.h"
 #include "kernels/ops/gemm/gemm_job.h"
@@ -38,9 +40,8 @@ inline Gemm gemm_of(const LayerRun& run, BLayout layout, Index b_stride) {
           run.has_cold_weights};
 }
 
-// Builds the run's job and returns visit(job).
 template <class Visit>
-auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
+auto with_algorithms_job(const Machine& machine, const LayerRun& run, Visit visit) {
   const Layer& layer = run.layer;
   const Index k = layer.input_channels;
   const bool is_product = layer.groups == 1 && is_pointwise(run);
@@ -63,6 +64,11 @@ auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
     const QuantizedGemm product = QuantizedLayerJob::product_of(run, is_pointwise(run));
     return visit(QuantizedLayerJob(machine, product, run));
   }
+  if (layer.algorithm == Algorithm::kPhases) {
+    const PhaseRun phases(run);
+    return visit(PhaseJob(machine, phases));
+  }
+  if (GatherJob::applies(machine, run)) return visit(GatherJob(machine, run));
   if (is_product && layer.algorithm == Algorithm::kPanels)
     return visit(TiledGemmJob(machine, gemm_of(run, BLayout::kPanels, k * kPanel)));
   if (is_product && layer.algorithm == Algorithm::kDots) {
@@ -72,5 +78,19 @@ auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
   if (DepthwiseJob::applies(run)) return visit(DepthwiseJob(machine, run));
   return visit(WindowJob(machine, run));
 }
+
+// The same run, on the direct form of a layer that has one.
+LayerRun direct_run(const LayerRun& run);
+
+// Builds the run's job and returns visit(job).
+template <class Visit>
+auto with_layer_job(const Machine& machine, const LayerRun& run, Visit visit) {
+  if (run.goes_direct) return with_algorithms_job(machine, direct_run(run), visit);
+  return with_algorithms_job(machine, run, visit);
+}
+
+// Scratch memory that serves a thread for this run, whose job has `needed`, and for any with a
+// smaller batch or image. Jobs in f32 see to that themselves, by reserving for their largest unit.
+Index most_scratch_bytes(const Machine& machine, const LayerRun& run, Index needed);
 
 }  // namespace lw

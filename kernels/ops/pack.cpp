@@ -3,6 +3,7 @@
 #include <cstring>
 #include <new>
 
+#include "kernels/ops/conv/phases.h"
 #include "kernels/ops/weight_formats.h"
 
 namespace lw {
@@ -22,6 +23,7 @@ Index weight_bytes(const Layer& layer) {
     case Algorithm::kInt16Winograd2:
     case Algorithm::kInt16Winograd4:
       return product(layer.winograd_points(), panels, layer.panel_stride());
+    case Algorithm::kPhases: return product(Phases(layer).panels(), Phases(layer).depth(), kLineBytes);
     case Algorithm::kInt8Depthwise: return product(panels, layer.panel_stride());
     default: return product(group_panels, layer.panel_stride());
   }
@@ -29,8 +31,17 @@ Index weight_bytes(const Layer& layer) {
 
 }  // namespace
 
+Layer direct_form(const Layer& layer, const Parts& parts) {
+  Layer direct = layer;
+  direct.algorithm = layer.is_int16() ? Algorithm::kInt16 : Algorithm::kPanels;
+  direct.has_direct = 0;
+  lay_out(direct, parts);
+  return direct;
+}
+
 void lay_out(Layer& layer, const Parts& parts) {
   layer.size = round_up(sizeof layer, kCacheLine);
+  if (layer.has_direct) layer.size += direct_form(layer, parts).size;
   const auto append = [&](bool is_present, Index bytes) {
     const Index offset = is_present ? layer.size : 0;
     if (is_present) layer.size += round_up(bytes, kCacheLine);
@@ -56,6 +67,8 @@ const Layer* pack(const Layer& layer, const LayerSource& source, std::byte* memo
   if (source.bias != nullptr) std::memcpy(memory + layer.bias_offset, source.bias, channel_bytes);
   if (layer.name_bytes > 0) std::memcpy(memory + layer.name_offset, source.name, layer.name_bytes);
 
+  if (layer.has_direct)
+    pack(direct_form(layer, source.parts()), source, memory + round_up(sizeof layer, kCacheLine));
   if (!layer.is_pool()) format_of(layer)->pack(layer, source, memory);
   return new (memory) Layer(layer);
 }

@@ -103,6 +103,10 @@ constexpr Index kFewestInt16Columns = 1536;
 // Enough pixels to repay fetching the weights, and few enough for their sums to stay in L2.
 constexpr Index kFewestBoxPixels = 48;
 constexpr Index kMostBoxPixels = 1024;
+constexpr Index kMostFoldedBoxPixels = 4096;  // Where a vector holds several.
+constexpr Index kMostGatheredTerms = 16384;
+constexpr Index kFewestGroupTerms = 32;  // To repay a call of the macro-kernel for each group.
+constexpr Index kMostPhaseSums = 65536;
 constexpr Index kMostSliceGroups = 32;
 // Each row of a depthwise unit is a stream of inputs and one of outputs. Measured on Intel Skylake.
 constexpr Index kDepthwiseUnitRows = 8;
@@ -128,6 +132,15 @@ constexpr Index kMostDepthwiseRows = 32;
 constexpr Index kDepthwiseChannelsPerPixel = 8;
 // Cycles for each byte in or out. One thread alone must fetch them from the others' caches.
 constexpr double kInt8DepthwiseCost = 0.5;
+
+// ---- Chains, measured on Intel Skylake
+
+// To repay weights that do not stay in L2.
+constexpr Index kFewestChainPixels = 96;
+// Of the threads' time, the share that is neither idle nor spent on another unit's rows: enough to
+// look no further, and the least that beats the layers one by one.
+constexpr double kEvenChainShare = 0.96;
+constexpr double kLeastChainShare = 0.8;
 
 // ---- Tensors and attention
 
@@ -156,6 +169,7 @@ constexpr Index kScoredKeys = 2 * kKeyBlock;
 
 // ---- Shares of the 4 MB of workspace that a thread may use
 
+constexpr Index kMaxScratchBytes = 4'000'000 - 2 * kLineBytes;
 constexpr Index kMaxPartialFloats = Index{512} * 1024;
 constexpr Index kMaxStagedBytes = Index{2} << 20;
 constexpr Index kMaxUnpackedBytes = Index{1} << 20;

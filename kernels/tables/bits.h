@@ -80,6 +80,14 @@ constexpr double kTransformCost = 32;
 constexpr double kInt16TransformCost = 48;  // Its multiply-adds take half as long.
 // Winograd must win clearly, as it costs accuracy and the direct method skips padded taps.
 constexpr double kWinogradMargin = 0.8;
+// A layer that was given no size keeps to Winograd unless an image makes that so much dearer.
+constexpr double kSmallImageMargin = 1.5;
+
+// A transposed convolution with up to so many outputs is packed by phases, if its stride is long,
+// or if its outputs do not fill their panels and a stride's products repay a call of the epilogue.
+constexpr Index kMostPhaseOutputs = 32;
+constexpr Index kLongStride = 16;
+constexpr Index kFewestPhaseProducts = 4096;
 
 // A filter was made to count or sum if its weights repeat at most this many sizes, or are all whole
 // multiples of 1 / kWeightGrid. Its users expect exact zeros, which Winograd does not give. A

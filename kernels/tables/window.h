@@ -45,6 +45,24 @@ struct DepthwiseBlock {
 
 using DepthwiseFn = void (*)(const DepthwiseBlock&);
 
+// Vectors that each hold `lanes` outputs of a row, which may be those of several pixels. For a term
+// of the first vector, lane i takes the element that lies sources[i] further on.
+struct GatherBlock {
+  Index rows = 0;
+  Index safe_rows = 0;  // In these first ones, a whole vector may be read at any term.
+  Index columns = 0;
+  Index lanes = 0;
+  Index inputs;            // From one vector's terms to the next's.
+  const int32_t* sources;  // kPanel of them. They ascend over the lanes in use.
+  SegmentedRows a;
+  const float* weights;  // [vector][depth][the tier's lanes]
+  Index depth;
+  float divisor = 1;
+  Output c;
+};
+
+using GatherFn = void (*)(const GatherBlock&);
+
 struct WindowKernels {
   void (*max_pool)(const WindowBlock&);
   // Unlike other sums, a block's sum starts at zero and is then added to `partial`: a mean over
@@ -54,6 +72,10 @@ struct WindowKernels {
   void (*lane_groups[4])(const WindowBlock&, Panels weights);
   // Depthwise with a channel multiplier: element j / multiplier meets the tap's row of weights.
   void (*spread)(const WindowBlock&, Panels weights, Index multiplier);
+  // The same bits as a product's tiles, and as the two pools.
+  GatherFn gather_products;
+  GatherFn gather_maxima;
+  GatherFn gather_means;
   // The same bits as lane_groups[0], loading each input once: [3, 5 or 7 taps][stride 1 or 2].
   DepthwiseFn depthwise[3][2];
   Index depthwise_pixels;  // In their main tile.

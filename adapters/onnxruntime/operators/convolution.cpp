@@ -158,10 +158,6 @@ Attributes checked_convolution(Site& site) {
   Node own;
   own.attributes = read_convolution(site);
   const lw_conv_desc desc = describe_conv(own);
-  // Such as an inverse Fourier transform: each phase of the stride has too little work.
-  refuse_unless(desc.transposed == 0 || desc.output_channels >= 4 * desc.groups ||
-                    std::ranges::max(desc.window.stride) < 16,
-                "the engine is faster with so long a stride and so few outputs");
   refuse_negative_pads(desc.window);
   if (desc.groups > 1 && !site.graph.is_part) refuse_if_thin(site.value(0).declared());
   require_support(lw_conv_packed_size, desc);

@@ -19,11 +19,17 @@ bool has_cold_weights(const Program& program, Type input, int64_t rows) {
   return program.weight_bytes > (is_quick ? kMostNearBytes : kMostCachedBytes);
 }
 
-// A layer and its input, with all that follows from their sizes.
+// A layer, or a chain of them, and its input, with all that follows from their sizes.
 class LayerCall {
  public:
-  LayerCall(Run& run, const Layer& layer, const Tensor& input) : run_(run), layer_(layer) {
-    const lw_layer_info info = layer.info();
+  LayerCall(Run& run, const Layer& layer, const Tensor& input)
+      : LayerCall(run, std::array{&layer}, input) {}
+
+  LayerCall(Run& run, std::span<const Layer* const> layers, const Tensor& input)
+      : run_(run), layer_(*layers.front()), count_(std::ssize(layers)) {
+    std::ranges::transform(layers, layers_.begin(), &Layer::get);
+    const lw_layer_info info = layer_.info();
+    const lw_layer_info last = count_ == 1 ? info : layers.back()->info();
     const int64_t rank = input.rank();
     if (info.rank == 0 ? rank < 1 : rank != info.rank + 2)
       reject("its input is " + to_text(input.sizes) + ", with the wrong number of axes");
@@ -32,7 +38,7 @@ class LayerCall {
       reject("its input is " + to_text(input.sizes) + ", but it takes " +
              std::to_string(info.input_channels) + " channels");
     }
-    type = static_cast<Type>(info.output.type);
+    type = static_cast<Type>(last.output.type);
     order = with_innermost(rank, channel_axis);
     input_ = as_rows(run, input, order);
     desc_.batch = element_count(std::span(input.sizes).first(channel_axis));
@@ -42,10 +48,10 @@ class LayerCall {
                       : 0;
     desc_.input = input_.data;
     desc_.input_stride = stride_of(input_);
-    sizes = input.sizes.with(channel_axis, info.output_channels);
+    sizes = input.sizes.with(channel_axis, last.output_channels);
     if (info.rank == 0) return;
     std::copy_n(input.sizes.end() - info.rank, info.rank, desc_.input_size);
-    std::copy_n(layer.plan(desc_, run.context()).output_size, info.rank, sizes.end() - info.rank);
+    std::copy_n(plan(desc_).output_size, info.rank, sizes.end() - info.rank);
   }
 
   Tensor temporary() const { return run_.temporary(type, sizes, order); }
@@ -73,9 +79,12 @@ class LayerCall {
     desc.output_stride = stride_of(output);
     desc.residual = residual.data;
     if (residual.is_present()) desc.residual_stride = stride_of(residual);
-    run_.with_workspace(
-        desc, [&] { return lw_layer_run(run_.context().get(), layer_.get(), &desc); },
-        [&] { return layer_.plan(desc, run_.context()); });
+    const auto call = [&] {
+      const lw_context* context = run_.context().get();
+      return count_ == 1 ? lw_layer_run(context, layers_[0], &desc)
+                         : lw_chain_run(context, layers_.data(), count_, &desc);
+    };
+    run_.with_workspace(desc, call, [&] { return plan(desc); });
     return output;
   }
 
@@ -100,8 +109,17 @@ class LayerCall {
  private:
   int64_t stride_of(const Tensor& tensor) const { return tensor.row_stride(order).value_or(0); }
 
+  lw_plan plan(const lw_run_desc& desc) const {
+    if (count_ == 1) return layer_.plan(desc, run_.context());
+    auto result = make<lw_plan>();
+    check(lw_chain_plan(run_.context().get(), layers_.data(), count_, &desc, &result));
+    return result;
+  }
+
   Run& run_;
-  const Layer& layer_;
+  const Layer& layer_;  // The first.
+  std::array<const lw_layer*, LW_MAX_CHAIN_LAYERS> layers_ = {};
+  int64_t count_;
   Tensor input_;
   lw_encoding encoding_ = {};
   lw_run_desc desc_ = make<lw_run_desc>();
@@ -151,10 +169,9 @@ Tensor layer_input(Run& run, const Layer& layer) {
   return type == LW_TYPE_F32 ? run.floats(0) : bytes_at(run, 0, type);
 }
 
-const Layer* packed_layer(const Site& site) {
-  const int64_t index = site.node.integer("layer", kNone);
-  return index >= 0 && index < std::ssize(site.graph.layers) ? site.graph.layers[index].get()
-                                                             : nullptr;
+const Layer* packed_layer(const Graph& graph, const Node& node) {
+  const int64_t index = node.integer("layer", kNone);
+  return index >= 0 && index < std::ssize(graph.layers) ? graph.layers[index].get() : nullptr;
 }
 
 Tensor run_layer(Run& run, const Layer& layer, const Tensor& input, bool is_final) {
@@ -190,6 +207,17 @@ void run_with_residual(Run& run, const Layer& layer, const Tensor& input, bool h
     evaluate(run, {call.into(call.temporary()), given}, {step(LW_STEP_ADD, 0, 1)}, output);
   }
   run.give(output);
+}
+
+void run_chain(Run& run, std::span<const Layer* const> layers) {
+  const Tensor input = layer_input(run, *layers.front());
+  if (input.count() == 0) return run.fall_back();
+  LayerCall call(run, layers, input);
+  if (!call.read_encoding()) return run.fall_back();
+  if (!run.has(kResidual)) return run.give(call.into(call.place()));
+  const Tensor residual = run.floats(kResidual);
+  if (call.type != Type::kFloat || residual.sizes != call.sizes) return run.fall_back();
+  run.give(call.into(call.place(), as_rows(run, residual, call.order)));
 }
 
 Term by_channel(int64_t kind, const std::vector<Term>& operands) {

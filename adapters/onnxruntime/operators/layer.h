@@ -51,7 +51,8 @@ inline const char* layer_name(const std::string& name) {
 }
 
 // Null until it is packed.
-const Layer* packed_layer(const Site& site);
+const Layer* packed_layer(const Graph& graph, const Node& node);
+inline const Layer* packed_layer(const Site& site) { return packed_layer(site.graph, site.node); }
 
 // x, in the type that the layer reads.
 Tensor layer_input(Run& run, const Layer& layer);
@@ -59,6 +60,9 @@ Tensor layer_input(Run& run, const Layer& layer);
 Tensor run_layer(Run& run, const Layer& layer, const Tensor& input, bool is_final = true);
 // The same for a node that may have a residual.
 void run_with_residual(Run& run, const Layer& layer, const Tensor& input, bool has_activation);
+// Convolutions as one call, whose inputs are the first's but for the residual. It falls back unless
+// the shapes are plain.
+void run_chain(Run& run, std::span<const Layer* const> layers);
 
 // Its first operand's axis 1 is that of the others, which are vectors.
 Term by_channel(int64_t kind, const std::vector<Term>& operands);

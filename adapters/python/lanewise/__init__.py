@@ -11,6 +11,7 @@ from types import ModuleType
 
 from ._arguments import Encoding
 from ._axes import gather, reduce, resize, scatter
+from ._chain import Chain
 from ._core import (
     Context,
     CorruptLayerError,
@@ -39,6 +40,7 @@ from ._tensors import attention, binary, layer_norm, rms_norm, scale_shift, soft
 
 __all__ = [
     "AveragePool",
+    "Chain",
     "Context",
     "Conv",
     "ConvTranspose",

@@ -49,6 +49,17 @@ class Layer:
     @property
     def output_channels(self) -> int: ...
 
+class Chain:
+    def __init__(self, layers: tuple[Layer, ...], /) -> None: ...
+    def __call__(
+        self,
+        x: _Tensor,
+        *,
+        residual: _Tensor | None = None,
+        out: _Tensor | None = None,
+        context: Context | None = None,
+    ) -> NDArray[Any]: ...
+
 class Profile:
     def __init__(self) -> None: ...
     def stop(self) -> None: ...

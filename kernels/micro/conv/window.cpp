@@ -1,4 +1,5 @@
 #include "kernels/micro/conv/depthwise.h"
+#include "kernels/micro/conv/gather.h"
 #include "kernels/micro/conv/narrow_groups.h"
 #include "kernels/micro/conv/pool.h"
 
@@ -10,6 +11,9 @@ extern constinit const WindowKernels LW_TIER_SYMBOL(window) = {
     .lane_groups = {channelwise<LaneGroupTile<1>, Panels>, channelwise<LaneGroupTile<2>, Panels>,
                     channelwise<LaneGroupTile<4>, Panels>, channelwise<LaneGroupTile<8>, Panels>},
     .spread = channelwise<SpreadTile, Panels, Index>,
+    .gather_products = gather<GatheredProduct>,
+    .gather_maxima = gather<GatheredMaximum>,
+    .gather_means = gather<GatheredMean>,
     .depthwise = {{depthwise<3, 1>, depthwise<3, 2>},
                   {depthwise<5, 1>, depthwise<5, 2>},
                   {depthwise<7, 1>, depthwise<7, 2>}},

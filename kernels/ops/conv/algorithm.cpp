@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/ops/conv/phases.h"
 #include "kernels/ops/conv/winograd_tiles.h"
 #include "kernels/ops/weight_index.h"
 
@@ -36,6 +37,16 @@ double winograd_cost(const Layer& layer, const Sizes& size, Index outputs) {
   const double transform_cost = layer.is_int16() ? kInt16TransformCost : kTransformCost;
   return static_cast<double>((outputs + 2) * (outputs + 2)) *
          (weight_count(layer) * std::max(tiles, kFetchCost) + transform_cost * channels * tiles);
+}
+
+// Either each phase has too few pixels to repay its weights, or the outputs leave lanes idle.
+bool phases_pay(const Layer& layer) {
+  const WindowAxis& x = layer.axes[2];
+  const Index outputs = layer.output_channels;
+  if (!Phases::applies(layer) || x.kernel < x.stride) return false;
+  return x.stride >= kLongStride ||
+         (outputs % kPanel != 0 && x.stride > 1 &&
+          product(x.stride, outputs, Phases(layer).depth()) >= kFewestPhaseProducts);
 }
 
 bool filter_counts(const Layer& layer, const WeightIndex& index, const float* weights,
@@ -87,7 +98,7 @@ Algorithm direct_algorithm(const Layer& layer) {
   const bool fills_lanes = inputs >= kPanel * divide_up(outputs, 4);
   if (few_columns_suit_dots(outputs, layer.depth()) && fills_lanes && layer.taps() <= kMaxBlockTaps)
     return Algorithm::kDots;
-  return Algorithm::kPanels;
+  return phases_pay(layer) ? Algorithm::kPhases : Algorithm::kPanels;
 }
 
 Index int8_groups_to_merge(const Layer& layer) {
@@ -119,6 +130,11 @@ Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size) {
   const double cost = std::min(winograd_cost(layer, size, 2), winograd_cost(layer, size, 4));
   return cost < kWinogradMargin * direct_cost(layer, size) ? winograd_algorithm(layer, output_size)
                                                            : direct;
+}
+
+bool is_small_for_winograd(const Layer& layer, const Sizes& output_size) {
+  return winograd_cost(layer, output_size, layer.winograd_outputs()) >
+         kSmallImageMargin * direct_cost(layer, output_size);
 }
 
 bool weights_count(const Layer& layer, const LayerSource& source) {

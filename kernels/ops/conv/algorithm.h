@@ -22,6 +22,9 @@ bool winograd_applies(const Layer& layer);
 Algorithm winograd_algorithm(const Layer& layer, const Sizes& output_size);
 Algorithm fastest_algorithm(const Layer& layer, const Sizes& output_size);
 
+// Whether an output of this size would leave most of a Winograd layer's work unused.
+bool is_small_for_winograd(const Layer& layer, const Sizes& output_size);
+
 // Whether any filter of these f32 weights was made to count or sum, as a mask's or a blur's is.
 bool weights_count(const Layer& layer, const LayerSource& source);
 

@@ -57,7 +57,11 @@ void DepthwiseJob::cut() {
     };
     unit_[3] = even_piece(whole_[3], channel_step_, channel_granule_);
     while (spread_floats() > kMostSpreadFloats && (halve(2) || halve(1))) continue;
-    spread_ = reserve<float>(spread_floats());
+    // Or as many as the smallest unit has, if halving could not get that far.
+    const Index pixel_floats = round_up(unit_[3], kPanel);
+    const Index smallest = run_.axes[1].kernel * run_.axes[2].inputs_under(steps[2]) * pixel_floats;
+    const Index image = product(run_.axes[1].input, run_.axes[2].input, pixel_floats);
+    spread_ = reserve<float>(std::min(image, std::max(smallest, kMostSpreadFloats)));
   }
   // Rows come first, since the layers on either side share those out too.
   while (count_pieces(whole_, unit_) < wanted_units() &&

@@ -27,6 +27,7 @@ struct LayerRun {
   bool has_cold_weights = false;
   lw_encoding input_encoding = layer.input;
   bool is_recoded = false;  // The run has given its own input_encoding.
+  bool goes_direct = false;  // It takes the layer's direct form, as its whole image is small.
 
   const float* input_floats() const { return static_cast<const float*>(input); }
   float* output_floats() const { return static_cast<float*>(output); }

@@ -13,6 +13,13 @@ Range RegionJob::taps_within(const Region& region, int axis, Range kernel) const
   return {first, count_before(kernel.end()) - first};
 }
 
+float RegionJob::divisor_of(const Region& region) const {
+  Index divisor = 1;
+  for (const Span* span : region.spans)
+    divisor *= layer_.counts_padding ? span->padded_taps : span->taps.count;
+  return static_cast<float>(std::max<Index>(divisor, 1));
+}
+
 RegionJob::RegionJob(const LayerRun& run) : run_(run), layer_(run.layer) {
   outputs_[0] = run.batch;
   terms_[kAxes] = layer_.group_inputs();
@@ -52,10 +59,20 @@ void RegionJob::cut(const Machine& machine, Index slices, bool has_weights_to_sh
   unit_slices_ = std::max<Index>(1, slices / divide_up(wanted_units(), boxes_));
   units_ = boxes_ * divide_up(slices, unit_slices_);
 
-  spans_ = reserve<Span>(box_[1] + box_[2] + box_[3]);
-  regions_ = reserve<Region>(elements(box_) / box_[0]);
-  input_pixels_ = reserve<Index>(elements(box_));
-  output_pixels_ = reserve<Index>(elements(box_));
+  most_box_pixels_ = most_pixels;
+  Index spans = 0;
+  Index regions = fold_ == 1 ? 1 : 2;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    // A span ends where a tap enters the input, leaves it, or leaves the pad.
+    const Index most = std::min(product(3 * terms_[axis] + 1, steps_[axis].output),
+                                std::min(outputs_[axis + 1], most_pixels));
+    spans += most;
+    regions = product(regions, most);
+  }
+  spans_ = reserve<Span>(spans);
+  regions_ = reserve<Region>(std::min(regions, most_pixels));
+  input_pixels_ = reserve<Index>(most_pixels);
+  output_pixels_ = reserve<Index>(most_pixels);
 }
 
 void RegionJob::run(Index unit, std::byte* scratch) const {
@@ -78,17 +95,22 @@ Index RegionJob::map_regions(const Box& box, std::byte* scratch) const {
   for (const Span* z = bounds[0]; z != bounds[1]; ++z) {
     for (const Span* y = bounds[1]; y != bounds[2]; ++y) {
       for (const Span* x = bounds[2]; x != bounds[3]; ++x) {
-        pixels = {pixels.end(),
-                  box[0].count * z->outputs.count * y->outputs.count * x->outputs.count};
-        regions[count] = {box[0], {z, y, x}, pixels, false};
-        list_pixels(regions[count++], scratch);
+        const auto add = [&](Range entries, Index fold) {
+          if (entries.count == 0 || fold == 0) return;
+          pixels = {pixels.end(), box[0].count * z->outputs.count * y->outputs.count * entries.count};
+          regions[count] = {box[0], {z, y, x}, pixels, false, fold};
+          list_pixels(regions[count++], entries, scratch);
+        };
+        const Index whole = fold_ == 1 ? x->outputs.count : x->outputs.count / fold_;
+        add({0, whole}, fold_);
+        add({whole, 1}, x->outputs.count - whole * fold_);
       }
     }
   }
   return count;
 }
 
-void RegionJob::list_pixels(const Region& region, std::byte* scratch) const {
+void RegionJob::list_pixels(const Region& region, Range entries, std::byte* scratch) const {
   Index* inputs = input_pixels_.in(scratch) + region.pixels.first;
   Index* outputs = output_pixels_.in(scratch) + region.pixels.first;
   struct Pixel {
@@ -103,15 +125,14 @@ void RegionJob::list_pixels(const Region& region, std::byte* scratch) const {
         outer.input * run_.axes[axis].input + input,
         outer.output * run_.axes[axis].output + span.outputs.first + i * steps_[axis].output};
   };
-  const Index width = region.spans[2]->outputs.count;
-  const Index input_step = region.spans[2]->taps.count == 0 ? 0 : steps_[2].input_per_output;
-  const Index output_step = steps_[2].output;
+  const Index input_step = region.spans[2]->taps.count == 0 ? 0 : fold_ * steps_[2].input_per_output;
+  const Index output_step = fold_ * steps_[2].output;
   for (Index image = region.images.first; image < region.images.end(); ++image) {
     for (Index z = 0; z < region.spans[0]->outputs.count; ++z) {
       const Pixel plane = step_into({image, image}, 0, z);
       for (Index y = 0; y < region.spans[1]->outputs.count; ++y) {
         const Pixel row = step_into(step_into(plane, 1, y), 2, 0);
-        for (Index x = 0; x < width; ++x) {
+        for (Index x = entries.first; x < entries.end(); ++x) {
           *inputs++ = row.input + x * input_step;
           *outputs++ = row.output + x * output_step;
         }

@@ -23,6 +23,7 @@ class RegionJob : public Job {
     const Span* spans[kAxes];
     Range pixels;  // In the box's tables.
     bool has_started;
+    Index fold;  // How many pixels along x each entry of the tables stands for.
 
     Index taps() const {
       return spans[0]->taps.count * spans[1]->taps.count * spans[2]->taps.count;
@@ -44,6 +45,8 @@ class RegionJob : public Job {
   // The region's taps within a block of K. Returns how many segments they make.
   Index list_segments(const Region& region, const Box& terms, Segment* segments) const;
 
+  float divisor_of(const Region& region) const;  // An average pool's.
+
   static const Region& largest_of(std::span<const Region> regions) {
     return *std::ranges::max_element(regions, {}, [](const Region& of) { return of.pixels.count; });
   }
@@ -53,13 +56,15 @@ class RegionJob : public Job {
   std::array<Steps, kAxes> steps_;
   Shape terms_ = {};                        // The extent of K.
   Index pixel_stride_ = run_.input_stride;  // Of the image that the segments run through.
+  Index fold_ = 1;
   Shape box_ = {};
+  Index most_box_pixels_ = 0;  // It never falls as the run grows, so buffers are reserved for it.
   Buffer<Index> input_pixels_;
   Buffer<Index> output_pixels_;
 
  private:
   Index map_regions(const Box& box, std::byte* scratch) const;
-  void list_pixels(const Region& region, std::byte* scratch) const;
+  void list_pixels(const Region& region, Range entries, std::byte* scratch) const;
 
   Shape outputs_ = {};
   Index boxes_ = 0;

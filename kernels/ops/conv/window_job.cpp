@@ -31,9 +31,9 @@ WindowJob::WindowJob(const Machine& machine, const LayerRun& run)
   if (run.batch == 0) return;
   choose_blocks(machine);
   cut(machine, slices_, !is_channelwise_, 1);
-  segments_ = reserve<Segment>(term_block_[0] * term_block_[1] * term_block_[2]);
-  if (term_blocks_ > 1) partial_ = reserve<float>(elements(box_) * slice_columns_);
-  if (has_long_sums_) totals_ = reserve<float>(elements(box_) * slice_columns_);
+  segments_ = reserve<Segment>(std::min(product(terms_[0], terms_[1], terms_[2]), kMaxBlockTaps));
+  if (term_blocks_ > 1) partial_ = reserve<float>(most_box_pixels_ * slice_columns_);
+  if (has_long_sums_) totals_ = reserve<float>(most_box_pixels_ * slice_columns_);
 }
 
 void WindowJob::choose_blocks(const Machine& machine) {
@@ -157,12 +157,7 @@ void WindowJob::run_region(const Region& region, const WindowBlock& block, const
   const Panels panels{weights, depth * kPanel};
   switch (layer_.algorithm) {
     case Algorithm::kMaxPool: return window.max_pool(block);
-    case Algorithm::kAveragePool: {
-      Index divisor = 1;
-      for (const Span* span : region.spans)
-        divisor *= layer_.counts_padding ? span->padded_taps : span->taps.count;
-      return window.average_pool(block, static_cast<float>(std::max<Index>(divisor, 1)));
-    }
+    case Algorithm::kAveragePool: return window.average_pool(block, divisor_of(region));
     case Algorithm::kSpread: return window.spread(block, panels, layer_.group_outputs());
     case Algorithm::kLaneGroups: {
       const int level = std::countr_zero(static_cast<uint64_t>(terms_[kAxes]) | 8);

@@ -56,14 +56,15 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
 
   input_point_stride_ = staggered(unit_tiles_ * input_stride_);
   product_point_stride_ = staggered(unit_tiles_ * block_columns_);
-  corners_ = reserve<Corner>(unit_tiles_);
-  inputs_ = reserve<float>(points_ * input_point_stride_);
-  products_ = reserve<float>(points_ * product_point_stride_);
+  const Index room = std::min(tiles_, most_tiles);
+  corners_ = reserve<Corner>(room);
+  inputs_ = reserve<float>(points_ * staggered(room * input_stride_));
+  products_ = reserve<float>(points_ * staggered(room * block_columns_));
   if (is_int16) {
     floats_ = reserve<float>(points_ * staggered(padded_inputs_));
     segments_ = reserve<Segment>(blocks_.count());
   } else if (is_long_sum(layer_.input_channels)) {
-    totals_ = reserve<float>(product_point_stride_);
+    totals_ = reserve<float>(staggered(room * block_columns_));
   }
   zeros_ = reserve<float>(std::max(padded_inputs_, block_columns_));
   discarded_ = reserve<float>(block_columns_);

@@ -94,6 +94,10 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     const Index room = kMaxPartialFloats / (is_long ? 4 : 1);
     rows = std::min(rows, room / std::min(columns, round_up(gemm.n, kColumnStep)));
   }
+  // Reserving for the largest unit keeps the workspace from falling as the rows grow.
+  const Index most_partial_floats =
+      round_up(std::min(rows, gemm.m), kernels_.tile_rows) *
+      round_up(std::min(round_up(columns, kColumnStep), round_up(gemm.n, kPanel)), std::min(block_.columns, round_up(gemm.n, kPanel)));
   units_ = grid_.cut(rows, kernels_.tile_rows, columns, kColumnStep, wanted_units());
   block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
   if (is_one_stream_) block_.columns = kPanel;
@@ -105,8 +109,8 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
 
   if (gemm.a_is_transposed) packed_a_ = reserve<float>(grid_.rows() * (block_.depth + kPanel));
   if (packs_b_) packed_b_ = reserve<float>((block_.depth + 1) * block_.columns);
-  if (blocks_k) partial_ = reserve<float>(grid_.rows() * round_up(grid_.columns(), block_.columns));
-  if (is_long) totals_ = reserve<float>(grid_.rows() * block_.columns);
+  if (blocks_k) partial_ = reserve<float>(most_partial_floats);
+  if (is_long) totals_ = reserve<float>(most_partial_floats);
 }
 
 void TiledGemmJob::run(Index unit, std::byte* scratch) const {
