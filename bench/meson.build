@@ -58,10 +58,24 @@ built_in_lists = configure_file(
   configuration: {'LISTS': ',\n'.join(lists)},
 )
 
+# Which tiers share a table of kernels, from the same rows that the dispatcher is built from.
+table_rows = []
+foreach tier, tables : tier_tables
+  foreach family, table : tables
+    table_rows += '{"@0@", "@1@", "@2@"}'.format(tier, family, table)
+  endforeach
+endforeach
+kernel_tables = configure_file(
+  input: 'kernel_tables.cpp.in',
+  output: 'kernel_tables.cpp',
+  configuration: {'ROWS': ',\n'.join(table_rows)},
+)
+
 # Apart from the runner, so that ccache can share the rest whichever Google Benchmark a build has.
 bench_library = static_library(
-  'bench', built_in_lists,
-  'files.cpp', 'probes.cpp', 'shape.cpp', 'shape_csv.cpp', 'suites.cpp', 'text.cpp',
+  'bench', built_in_lists, kernel_tables,
+  'files.cpp', 'match.cpp', 'probes.cpp', 'shape.cpp', 'shape_csv.cpp', 'shared_kernels.cpp',
+  'suites.cpp', 'text.cpp', 'timing.cpp', 'trust.cpp',
   'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
   cpp_args: exact_args,
   dependencies: [reference_dep, bench_tables['probes'], json, text_libraries],

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "bench/probe_table.h"
+#include "bench/trust.h"
 #include "reference/tensor.h"
 
 namespace lw {
@@ -21,7 +22,7 @@ inline int32_t arithmetic_of(std::string_view kernel) {
 }
 
 // Operations a second on this tier, in the arithmetic of an LW_COMPUTE_*.
-double measure_peak(const std::string& isa, int32_t compute, int64_t threads, double seconds);
+Reading measure_peak(const std::string& isa, int32_t compute, int64_t threads, double seconds);
 
 // Reads a buffer as large as a shape's operands, so that it meets the same level of cache. It uses
 // the host's best tier, and the number of streams that does best.
@@ -30,10 +31,10 @@ class BandwidthProbe {
   BandwidthProbe(double bytes, int64_t threads);
 
   // Bytes a second.
-  double measure(double seconds) const { return measure(seconds, streams_); }
+  Reading measure(double seconds) const { return measure(seconds, streams_); }
 
  private:
-  double measure(double seconds, int64_t streams) const;
+  Reading measure(double seconds, int64_t streams) const;
 
   const lw::ProbeKernels& kernels_;
   int64_t threads_;

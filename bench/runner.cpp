@@ -3,204 +3,106 @@
 #include <benchmark/benchmark.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
-#include <optional>
 #include <sstream>
-#include <thread>
 
-#include "bench/probes.h"
+#include "bench/match.h"
+#include "bench/report/results.h"
 #include "bench/text.h"
-#include "bench/timing.h"
 
 namespace lanewise::bench {
 namespace {
 
-constexpr double kSliceSeconds = 2e-3;
-constexpr int64_t kCheckedOutputs = 256;
-constexpr const char* kCpuSeconds = "cpu_seconds";
+// One shape. The vectors have an element for each group of tiers.
+struct Contest {
+  const Shape* shape;
+  std::vector<TierGroup> groups;
+  std::vector<std::string> kernels = {};
+  std::vector<Series> series = {};
 
-// A shape's operands, shared by every tier.
-struct Workload {
-  Workload(const Shape& shape, int64_t threads)
-      : shape(shape),
-        problem(shape.make_problem()),
-        verdict(*problem, kCheckedOutputs),
-        output(problem->initial_output()),
-        bandwidth(shape.bytes(), threads) {
-    if (shape.precision().is_f32()) return;
-    // An 8-bit convolution is direct, so that is its measure.
-    Shape plain = shape.in({}).value();
-    if (shape.precision().is_static())
-      std::get<reference::LayerCase>(plain.work).algorithm = LW_CONV_DIRECT;
-    f32_problem = plain.make_problem();
-    f32_output = f32_problem->initial_output();
+  bool wants_more() const {
+    return series.size() < groups.size() || std::ranges::any_of(series, &Series::wants_more);
   }
-
-  const Shape& shape;
-  std::unique_ptr<reference::Problem> problem;
-  reference::Verdict verdict;
-  reference::Tensor output;
-  BandwidthProbe bandwidth;
-  std::unique_ptr<reference::Problem> f32_problem;  // The same shape, unless that is f32 already.
-  reference::Tensor f32_output;
 };
 
-Contender make_own_contender(const reference::Problem& problem, reference::Tensor& output,
-                             const std::string& isa, int64_t threads) {
-  const auto context = std::make_shared<Context>(isa, threads);
-  const lw_plan plan = problem.plan(*context);
-  const auto workspace = std::make_shared<reference::Bytes>(plan.workspace_size);
-  std::function<void()> run = [=, &problem, data = output.data()] {
-    problem.run(*context, data, *workspace);
-  };
-  // Filling in a descriptor would be much of a tiny product's time.
-  if (const auto* product = dynamic_cast<const reference::MatmulProblem*>(&problem))
-    run = [context, workspace, desc = product->desc_for(output.data(), *workspace)] {
-      matmul(desc, *context);
-    };
-  return {plan.kernel, run, [&output] { return output; }, reference::leeway_of(plan)};
-}
+// By tier and arithmetic.
+using BestPeaks = std::map<std::pair<std::string, int32_t>, double>;
 
-// One shape on one tier.
-class Match {
+class Progress {
  public:
-  Match(Workload& workload, std::string isa, int64_t threads, const Peers& peers)
-      : workload_(workload), isa_(std::move(isa)), threads_(threads) {
-    enter("Lanewise", {make_own_contender(*workload.problem, workload.output, isa_, threads)});
-    if (threads > 1) alone_ = make_own_contender(*workload.problem, workload.output, isa_, 1);
-    if (workload.f32_problem)
-      in_f32_ = make_own_contender(*workload.f32_problem, workload.f32_output, isa_, threads);
-    for (const auto& peer : peers) enter(peer->name(), peer->prepare(*workload.problem));
-  }
+  Progress() = default;
+  ~Progress() { show(""); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
 
-  void play_round(benchmark::State& state) {
-    // The order rotates, so that no contender always follows the same one.
-    std::vector<double> seconds(entries_.size());
-    for (size_t i = 0; i < entries_.size(); ++i) {
-      const size_t next = (i + round_) % entries_.size();
-      let_workers_sleep();
-      const BusyShare busy;
-      seconds[next] = time_slice(entries_[next].second.run, kSliceSeconds);
-      if (next == 0) state.counters[kCpuSeconds] = seconds[0] * busy.so_far();
-    }
-    ++round_;
-    const Shape& shape = workload_.shape;
-    auto& counters = state.counters;
-    if (in_f32_.run) counters["over_f32"] = time(in_f32_) / seconds[0];
-    let_workers_sleep();
-    const std::string& kernel = entries_[0].second.kernel;
-    const int32_t compute = arithmetic_of(kernel);
-    const double peak = measure_peak(isa_, compute, threads_, kSliceSeconds);
-    const double bandwidth = workload_.bandwidth.measure(kSliceSeconds / 4);
-
-    state.SetIterationTime(seconds[0]);
-    state.SetLabel(kernel);
-    counters["count"] = static_cast<double>(shape.count);
-    counters["flops"] = shape.flops();
-    counters["bytes"] = shape.bytes();
-    counters["peak"] = peak;
-    counters["bandwidth"] = bandwidth;
-    counters["roofline"] = std::max(shape.flops() / peak, shape.bytes() / bandwidth) / seconds[0];
-    for (size_t i = 1; i < entries_.size(); ++i) {
-      counters["versus " + entries_[i].first] = seconds[i] / seconds[0];
-    }
-    for (const std::string& name : wrong_) counters["wrong " + name] = 1;
-    if (threads_ > 1) {
-      counters["peak_speedup"] = peak / measure_peak(isa_, compute, 1, kSliceSeconds);
-      counters["speedup"] = time(alone_) / seconds[0];
-    }
+  void show(const std::string& line) const {
+    if (is_seen_) std::cerr << "\r\033[K" << line << std::flush;
   }
 
  private:
-  // Or one library's idle threads would spin through the next one's slice.
-  void let_workers_sleep() const {
-    if (threads_ > 1) std::this_thread::sleep_for(std::chrono::milliseconds(3));
-  }
-
-  double time(const Contender& contender) const {
-    let_workers_sleep();
-    return time_slice(contender.run, kSliceSeconds);
-  }
-
-  std::string find_error(const Contender& way) const {
-    way.run();
-    if (!way.stand_in) return workload_.verdict.find_error(way.result(), way.leeway);
-    return reference::Verdict(*way.stand_in, kCheckedOutputs).find_error(way.result(), way.leeway);
-  }
-
-  void enter(const std::string& name, const std::vector<Contender>& ways) {
-    for (const Contender& way : ways) {
-      const std::string error = find_error(way);
-      if (error.empty() || way.may_be_wrong) continue;
-      throw std::runtime_error(formatted("{} ({}) is wrong for {} on {}: {}", name, way.kernel,
-                                         workload_.shape.describe(), isa_, error));
-    }
-    if (ways.empty()) return;
-    const Contender* fastest = ways.data();
-    double best = HUGE_VAL;
-    for (size_t trial = 0; ways.size() > 1 && trial < 3 * ways.size(); ++trial) {
-      const Contender& way = ways[trial % ways.size()];
-      const double seconds = time(way);
-      if (seconds < best) fastest = &way;
-      best = std::min(best, seconds);
-    }
-    if (fastest->may_be_wrong && !find_error(*fastest).empty()) wrong_.push_back(name);
-    entries_.emplace_back(name, *fastest);
-  }
-
-  Workload& workload_;
-  std::string isa_;
-  int64_t threads_;
-  std::vector<std::pair<std::string, Contender>> entries_;  // This library first.
-  std::vector<std::string> wrong_;
-  Contender alone_;
-  Contender in_f32_;
-  size_t round_ = 0;
+  bool is_seen_ = isatty(STDERR_FILENO) != 0;
 };
 
 // Keeps one shape's memory at a time.
-class Stage {
- public:
-  Stage(const Settings& settings, const Peers& peers) : settings_(settings), peers_(peers) {}
-  ~Stage() { show_progress(""); }
-  Stage(const Stage&) = delete;
-  Stage& operator=(const Stage&) = delete;
-
-  Match& match(const Shape& shape, const std::string& isa) {
-    const bool has_shape = workload_ && &workload_->shape == &shape;
-    if (has_shape && isa_ == &isa) return *match_;
-    show_progress(formatted("[{}/{}] {} {} on {}", ++started_,
-                            settings_.shapes.size() * settings_.isas.size(), shape.operation(),
-                            shape.describe(), isa));
-    match_.reset();
-    if (!has_shape) workload_.emplace(shape, settings_.threads);
-    isa_ = &isa;
-    return match_.emplace(*workload_, isa, settings_.threads, peers_);
+void play(Contest& contest, int64_t threads, int rounds, const Peers& peers, BestPeaks& peaks) {
+  Workload workload(*contest.shape, threads);
+  std::vector<Match> matches;
+  for (const TierGroup& group : contest.groups) {
+    const Match& match = matches.emplace_back(workload, group.back(), threads, peers);
+    if (contest.series.size() >= matches.size()) continue;
+    contest.kernels.push_back(match.kernel());
+    contest.series.emplace_back(match.least_work(), rounds,
+                                peaks[{group.back(), arithmetic_of(match.kernel())}]);
   }
-
- private:
-  static void show_progress(const std::string& line) {
-    if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K" << line << std::flush;
-  }
-
-  const Settings& settings_;
-  const Peers& peers_;
-  std::optional<Workload> workload_;
-  std::optional<Match> match_;
-  const std::string* isa_ = nullptr;
-  size_t started_ = 0;
-};
-
-// Half the distance between the quartiles, over the median.
-double spread(const std::vector<double>& values) {
-  std::vector<double> sorted = values;
-  std::ranges::sort(sorted);
-  const size_t quarter = sorted.size() / 4;
-  const double median = sorted[sorted.size() / 2];
-  return median == 0 ? 0 : (sorted[sorted.size() - 1 - quarter] - sorted[quarter]) / 2 / median;
+  play_in_turns(contest.series, [&](size_t tier) { return matches[tier].play_round(); });
 }
 
-// Google Benchmark takes a call's real time from us, but would give the whole round's CPU time.
+// What is the same in every round. A count of 0 is left out, since its statistics would be NaN.
+benchmark::UserCounters constants_of(const Shape& shape, const TierGroup& tiers,
+                                     const Series& series) {
+  benchmark::UserCounters counters = {{"count", static_cast<double>(shape.count)},
+                                      {"flops", shape.flops()},
+                                      {"bytes", shape.bytes()}};
+  for (size_t i = 0; i + 1 < tiers.size(); ++i) counters["also " + tiers[i]] = 1;
+  if (const size_t repeats = series.repeats(); repeats > 0)
+    counters["repeated_rounds"] = static_cast<double>(repeats);
+  const std::set<Doubt> doubts = series.doubts();
+  if (!doubts.empty()) counters["untrusted"] = 1;
+  for (const DoubtName& each : kDoubtNames) {
+    if (doubts.contains(each.doubt)) counters[each.counter] = 1;
+  }
+  return counters;
+}
+
+// Each repetition hands Google Benchmark one of the kept rounds.
+void register_row(const Shape& shape, const TierGroup& tiers, const std::string& kernel,
+                  const Series& series) {
+  const std::vector<Round> rounds = series.kept();
+  const benchmark::UserCounters constants = constants_of(shape, tiers, series);
+  const auto next = std::make_shared<size_t>(0);
+  const auto repetition = [&shape, kernel, rounds, constants, next](benchmark::State& state) {
+    const Round& round = rounds.at((*next)++);
+    while (state.KeepRunning()) state.SetIterationTime(round.seconds);
+    state.SetLabel(kernel);
+    state.counters = constants;
+    state.counters.insert(round.figures.begin(), round.figures.end());
+    state.counters["peak"] = round.peak;
+    state.counters["bandwidth"] = round.bandwidth;
+    state.counters["roofline"] =
+        std::max(shape.flops() / round.peak, shape.bytes() / round.bandwidth) / round.seconds;
+  };
+  const std::string name =
+      formatted("{}/{}/{}/{}", shape.operation(), shape.suite, shape.describe(), tiers.back());
+  benchmark::RegisterBenchmark(name.c_str(), repetition)
+      ->Iterations(1)
+      ->Repetitions(static_cast<int>(rounds.size()))
+      ->UseManualTime()
+      ->ComputeStatistics("spread", spread, benchmark::kPercentage)
+      ->ReportAggregatesOnly();
+}
+
+// Google Benchmark takes a call's real time from us, but would measure the CPU time itself.
 class Reporter : public benchmark::JSONReporter {
  public:
   void ReportRuns(const std::vector<Run>& given) override {
@@ -227,6 +129,18 @@ void describe_run(const Settings& settings, const Peers& peers) {
 
 }  // namespace
 
+std::vector<TierGroup> Settings::tiers_for(const Shape& shape) const {
+  std::vector<TierGroup> groups;
+  if (merges_tiers) {
+    groups = group_tiers(isas, shape.precision().arithmetic());
+  } else {
+    for (const std::string& isa : isas) groups.push_back({isa});
+  }
+  if (!only_isa.empty())
+    std::erase_if(groups, [&](const TierGroup& group) { return group.back() != only_isa; });
+  return groups;
+}
+
 std::string run_benchmarks(const Settings& settings, const Peers& peers) {
   char program[] = "lanewise";
   char* arguments[] = {program, nullptr};
@@ -235,22 +149,24 @@ std::string run_benchmarks(const Settings& settings, const Peers& peers) {
   benchmark::BenchmarkReporter::Context::executable_name = "lanewise";
   describe_run(settings, peers);
 
-  Stage stage(settings, peers);
-  for (const Shape& shape : settings.shapes) {
-    for (const std::string& isa : settings.isas) {
-      const auto round = [&](benchmark::State& state) {
-        Match& match = stage.match(shape, isa);
-        while (state.KeepRunning()) match.play_round(state);
-      };
-      const std::string name =
-          formatted("{}/{}/{}/{}", shape.operation(), shape.suite, shape.describe(), isa);
-      benchmark::RegisterBenchmark(name.c_str(), round)
-          ->Iterations(1)
-          ->Repetitions(settings.rounds)
-          ->UseManualTime()
-          ->ComputeStatistics("spread", spread, benchmark::kPercentage)
-          ->ReportAggregatesOnly();
+  BestPeaks peaks;
+  std::vector<Contest> contests;
+  for (const Shape& shape : settings.shapes)
+    contests.push_back({&shape, settings.tiers_for(shape)});
+  const Progress progress;
+  // A later shape's probes may show that an earlier one's were slow, and so give it more to play.
+  for (const char* pass : {"", "again: "}) {
+    for (size_t i = 0; i < contests.size(); ++i) {
+      if (!contests[i].wants_more()) continue;
+      const Shape& shape = *contests[i].shape;
+      progress.show(formatted("[{}/{}] {}{} {} {}", i + 1, contests.size(), pass, shape.operation(),
+                              shape.describe(), settings.only_isa));
+      play(contests[i], settings.threads, settings.rounds, peers, peaks);
     }
+  }
+  for (const Contest& contest : contests) {
+    for (size_t i = 0; i < contest.groups.size(); ++i)
+      register_row(*contest.shape, contest.groups[i], contest.kernels[i], contest.series[i]);
   }
   std::ostringstream json;
   Reporter reporter;

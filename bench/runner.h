@@ -1,12 +1,14 @@
 // Times shapes with Google Benchmark.
 //
-// A shared machine changes speed from one second to the next. So each repetition is one round, in
-// which the library, its peers and the probes each get a slice of a few milliseconds, and every
-// ratio is the median of the rounds' own ratios.
+// A shared machine changes speed from one second to the next. So a shape is timed in rounds, in
+// which the tiers take turns. In a turn the library, its peers and the probes each get a slice of a
+// few milliseconds, and every ratio is the median of the rounds' own ratios. bench/trust.h decides
+// which rounds are played again, and those that are kept become the benchmark's repetitions.
 #pragma once
 
 #include "bench/peer.h"
 #include "bench/shape.h"
+#include "bench/shared_kernels.h"
 
 namespace lanewise::bench {
 
@@ -15,6 +17,10 @@ struct Settings {
   std::vector<std::string> isas;
   int64_t threads = 1;
   int rounds = 15;
+  bool merges_tiers = false;  // Those that run the same kernels are timed once.
+  std::string only_isa = {};  // If set, the groups that another tier leads are left out.
+
+  std::vector<TierGroup> tiers_for(const Shape& shape) const;
 };
 
 // Checks each contender's result, times it, and returns Google Benchmark's JSON. The names are

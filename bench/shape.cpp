@@ -162,6 +162,21 @@ Costs costs_of(const LayerCase& work) {
               weights * work.precision.weight_bits() / 32};
 }
 
+// The share of an axis's taps that meet the image, rather than its padding.
+double share_inside(const LayerCase& work, const reference::AxisCase& axis) {
+  const int64_t windows = work.is_transposed() ? axis.input : work.output_size(axis);
+  const int64_t size = work.is_transposed() ? work.output_size(axis) : axis.input;
+  double inside = 0;
+  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+    const double offset = real(tap * axis.dilation - axis.pad_begin);
+    const auto windows_before = [&](int64_t place) {
+      return std::clamp(std::ceil((real(place) - offset) / real(axis.stride)), 0.0, real(windows));
+    };
+    inside += windows_before(size) - windows_before(0);
+  }
+  return inside / real(windows) / real(axis.kernel);
+}
+
 double memory_bytes() {
   const double installed = real(sysconf(_SC_PHYS_PAGES)) * real(sysconf(_SC_PAGESIZE));
   double limit = 0;
@@ -204,6 +219,24 @@ double Shape::flops() const {
 
 double Shape::bytes() const {
   return std::visit([](const auto& each) { return costs_of(each).floats * sizeof(float); }, work);
+}
+
+double Shape::needed_share_of_flops() const {
+  double share = 1;
+  if (const auto* layer = std::get_if<LayerCase>(&work)) {
+    for (const reference::AxisCase& axis : layer->axes) share *= share_inside(*layer, axis);
+  }
+  return share;
+}
+
+double Shape::needed_share_of_bytes() const {
+  // As if all the operands were thinned alike, which errs towards trust.
+  double share = needed_share_of_flops();
+  if (const auto* layer = std::get_if<LayerCase>(&work)) {
+    for (const reference::AxisCase& axis : layer->axes)
+      share *= std::min(1.0, real(axis.kernel) / real(axis.stride));
+  }
+  return share;
 }
 
 std::unique_ptr<reference::Problem> Shape::make_problem() const {

@@ -25,6 +25,10 @@ struct Shape {
   double flops() const;
   // Of the operands, each counted once.
   double bytes() const;
+  // The shares of those two that a kernel cannot skip. It need not multiply padding, nor read the
+  // pixels that a stride steps over.
+  double needed_share_of_flops() const;
+  double needed_share_of_bytes() const;
   std::unique_ptr<reference::Problem> make_problem() const;
 };
 

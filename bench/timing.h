@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <ctime>
+
+#include "bench/trust.h"
 
 namespace lanewise::bench {
 
@@ -29,23 +30,24 @@ double time_slice(const Call& call, double duration) {
   return elapsed / static_cast<double>(calls);
 }
 
-// The share of the time since it was made that this thread has spent on a CPU.
-class BusyShare {
+// Seconds since some fixed moment: of the wall, and of this thread on a CPU.
+double wall_seconds();
+double busy_seconds();
+
+// Notices when the scheduler, or the host of a virtual machine, gives our CPUs to someone else.
+class LossMeter {
  public:
-  double so_far() const {
-    const double busy = seconds(CLOCK_THREAD_CPUTIME_ID) - busy_;
-    return busy / (seconds(CLOCK_MONOTONIC) - start_);
-  }
+  explicit LossMeter(bool has_workers);
+
+  // It covers the time since the meter was made.
+  Reading reading_of(double value) const;
 
  private:
-  static double seconds(clockid_t clock) {
-    timespec now{};
-    clock_gettime(clock, &now);
-    return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-  }
-
-  double start_ = seconds(CLOCK_MONOTONIC);
-  double busy_ = seconds(CLOCK_THREAD_CPUTIME_ID);
+  bool has_workers_;
+  std::map<std::string, double> waits_;  // By thread.
+  int64_t sleeps_;
+  double start_ = wall_seconds();
+  double busy_ = busy_seconds();
 };
 
 }  // namespace lanewise::bench

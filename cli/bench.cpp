@@ -115,6 +115,7 @@ void check_writable(const std::string& path) {
 
 bench::Settings make_settings(const BenchOptions& options) {
   bench::Settings settings{gather_shapes(options), {}, options.threads, options.rounds};
+  settings.merges_tiers = options.isas.empty();
   std::vector<std::string> wanted;
   for (const std::string& isa : options.isas) wanted.push_back(Context(isa, 1).isa());
   const std::string best = wanted.empty() ? Context().isa() : "";
@@ -140,6 +141,9 @@ void report(const BenchOptions& options, const std::string& json) {
     }
     if (!options.json_path.empty()) bench::write_file(options.json_path, json);
   }
+  // Beside the table, so that it stays with the figures wherever they are sent.
+  if (const std::string warning = results.warning(); !warning.empty())
+    (options.json_path == "-" ? std::cerr : std::cout) << '\n' << warning << '\n';
   if (!options.html_path.empty()) bench::write_file(options.html_path, bench::html_page(results));
 }
 

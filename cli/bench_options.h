@@ -27,7 +27,9 @@ inline void add_bench_options(CLI::App& command, BenchOptions& options) {
   add_repeatable("--dense", options.denses, "One dense layer, as MxNxK");
   add_repeatable("--shape", options.shapes,
                  "Any one shape, as CSV columns: height=56,width=56,...");
-  add_repeatable("--isa", options.isas, "Tiers to time (default: all that this host has)")
+  add_repeatable("--isa", options.isas,
+                 "Tiers to time, each in a row of its own (default: all that this host has, and "
+                 "those that share a kernel once)")
       ->delimiter(',');
   add_repeatable("--format", options.formats, "Number formats of the layers (default: f32)")
       ->delimiter(',')
@@ -45,7 +47,9 @@ inline void add_bench_options(CLI::App& command, BenchOptions& options) {
           },
           "For convolutions")
       ->check(CLI::IsMember({"auto", "direct"}));
-  command.add_option("--rounds", options.rounds, "Rounds to take the median of")
+  command
+      .add_option("--rounds", options.rounds,
+                  "Rounds to take the median of. Up to as many again replace disturbed ones")
       ->check(CLI::Range(3, 1000))
       ->capture_default_str();
   command.add_option("--json", options.json_path,

@@ -42,8 +42,12 @@ int run_as_parent(const BenchOptions& options, char** arguments) {
   if (options.isas.empty()) std::erase(settings.isas, "portable");
   if (settings.isas.empty()) throw std::runtime_error("this host has no tier that the peers have");
   std::vector<std::string> runs;
-  for (const std::string& isa : settings.isas)
-    runs.push_back(run_child(isa, settings.threads, arguments));
+  for (const std::string& isa : settings.isas) {
+    settings.only_isa = isa;
+    const auto has_work = [&](const auto& shape) { return !settings.tiers_for(shape).empty(); };
+    if (std::ranges::any_of(settings.shapes, has_work))
+      runs.push_back(run_child(isa, settings.threads, arguments));
+  }
   report(options, bench::merge_results(runs));
   return 0;
 }
@@ -63,7 +67,7 @@ int run_as_child(const BenchOptions& options, const std::string& isa,
     });
   }
   bench::Settings settings = make_settings(options);
-  settings.isas = {isa};
+  settings.only_isa = isa;
   std::cout << bench::run_benchmarks(settings, peers);
   return 0;
 }

@@ -57,6 +57,15 @@ scale_tests = executable(
 )
 test('scale', scale_tests, protocol: 'gtest', timeout: 900)
 
+if has_cli
+  bench_tests = executable(
+    'bench_tests', 'bench_test.cpp',
+    dependencies: [bench_dep, lanewise_dep, gtest],
+    override_options: tool_options,
+  )
+  test('bench', bench_tests, protocol: 'gtest')
+endif
+
 if has_peers
   oracle_tests = executable(
     'oracle_tests', 'oracle_test.cpp',

@@ -64,9 +64,14 @@ std::string tier_class(const Results& results, const std::string& isa) {
   return "tier" + std::to_string(std::ranges::find(isas, isa) - isas.begin());
 }
 
+std::string classes_of(const Results& results, const Row& row) {
+  return tier_class(results, row.isa) + (row.doubts.empty() ? "" : " untrusted");
+}
+
 std::string tooltip(const Row& row, double value, const char* unit) {
-  return element("title", formatted("{} {} on {} ({}): {:.3g}{}", row.operation, row.shape, row.isa,
-                                    row.kernel, value, unit));
+  return element("title",
+                 formatted("{} {} on {} ({}): {:.3g}{}{}", row.operation, row.shape, row.isa,
+                           row.kernel, value, unit, row.doubts.empty() ? "" : ", untrusted"));
 }
 
 // A group of bars for each shape, which start from 0, or from 1 if they are ratios.
@@ -100,7 +105,7 @@ std::string bar_chart(const Results& results, const std::string& operation, bool
     for (const Row* row : rows) {
       const double x = scale.at(value_of(row));
       bars += formatted(R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="10">)",
-                        tier_class(results, row->isa), std::min(x, base), y,
+                        classes_of(results, *row), std::min(x, base), y,
                         std::max(std::abs(x - base), 1.0)) +
               tooltip(*row, value_of(row), unit) + "</rect>" +
               element("text", formatted("{:.{}f}", value_of(row), shows_ratios ? 2 : 1),
@@ -170,10 +175,10 @@ std::string roofline_chart(const Results& results) {
         line(x.at(ridge), y.at(peak), x.end, y.at(peak), style);
   }
   for (const Row* row : rows) {
-    body += formatted(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="4">)",
-                      tier_class(results, row->isa), x.at(row->flops / row->bytes),
-                      y.at(row->gflops())) +
-            tooltip(*row, row->gflops(), " GFLOP/s") + "</circle>";
+    body +=
+        formatted(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="4">)", classes_of(results, *row),
+                  x.at(row->flops / row->bytes), y.at(row->gflops())) +
+        tooltip(*row, row->gflops(), " GFLOP/s") + "</circle>";
   }
   return svg(kBottom + 48, "Roofline", body);
 }

@@ -27,6 +27,8 @@ circle { opacity: .7; }
 line { stroke: currentColor; }
 .grid { stroke: #8883; }
 .roof { stroke-width: 2; }
+.warning { opacity: 1; white-space: pre-wrap; border-left: 4px solid #d55e00; padding-left: .8em; }
+.untrusted { opacity: .3; }
 .legend b { margin-right: 1.2em; }
 )";
 
@@ -60,6 +62,8 @@ std::string html_page(const Results& results) {
   legend += "</div>";
   html += "</style>\n" + element("h1", "Lanewise benchmark") + element("p", results.headline()) +
           element("p", results.date);
+  if (const std::string warning = results.warning(); !warning.empty())
+    html += element("p", warning + "\nThe charts show them pale.", R"( class="warning")");
 
   const auto add_chart = [&](const std::string& title, const char* note, const std::string& chart) {
     if (!chart.empty()) html += element("h2", title) + element("p", note) + legend + chart;

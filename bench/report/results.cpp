@@ -29,7 +29,6 @@ Row read_row(const Json& entry) {
   row.operation = parts.front();
   row.suite = join({parts.begin() + 1, parts.end() - 2}, "/");
   row.shape = parts[parts.size() - 2];
-  row.isa = parts.back();
   row.kernel = printable(entry.value("label", ""));
   row.seconds = positive(entry, "real_time") * 1e-9;
   row.count = positive(entry, "count");
@@ -45,6 +44,12 @@ Row read_row(const Json& entry) {
     const std::string& key = item.key();
     if (key.starts_with("wrong ")) row.wrong.insert(printable(key.substr(6)));
     if (key.starts_with("versus ")) row.versus[printable(key.substr(7))] = positive(entry, key);
+    if (key.starts_with("also ")) row.tiers.push_back(printable(key.substr(5)));
+  }
+  row.tiers.push_back(parts.back());
+  row.isa = join(row.tiers, "=");
+  for (const DoubtName& each : kDoubtNames) {
+    if (entry.contains(each.counter)) row.doubts.insert(each.doubt);
   }
   return row;
 }
@@ -93,6 +98,19 @@ std::string Results::headline() const {
   for (const auto& [name, release] : peers)
     text.append("; ").append(name).append(" ").append(release);
   return text;
+}
+
+std::string Results::warning() const {
+  const auto count =
+      std::ranges::count_if(rows, [](const Row& row) { return !row.doubts.empty(); });
+  if (count == 0) return "";
+  std::string text =
+      formatted("Warning: the figures of {} of {} rows cannot be trusted.", count, rows.size());
+  for (const DoubtName& each : kDoubtNames) {
+    if (std::ranges::any_of(rows, [&](const Row& row) { return row.doubts.contains(each.doubt); }))
+      text += formatted("\n  {}: {}.", each.mark, each.meaning);
+  }
+  return text + "\nRun them again when the host is quieter, or on an idle CPU with --cpus.";
 }
 
 Results parse_results(const std::string& json, const std::string& source) {

@@ -7,11 +7,29 @@
 #include <string>
 #include <vector>
 
+#include "bench/trust.h"
+
 namespace lanewise::bench {
 
-// One shape on one tier. Each figure is the median over the rounds.
+// Each doubt's counter in the JSON, its mark in a table, and what that means.
+struct DoubtName {
+  Doubt doubt;
+  const char *counter, *mark, *meaning;
+};
+inline constexpr DoubtName kDoubtNames[] = {
+    {Doubt::kLostCpu, "doubt busy", "busy", "other work kept taking the CPU"},
+    {Doubt::kSlowProbe, "doubt slowed", "slowed", "a probe ran far below its own best"},
+    {Doubt::kImpossible, "doubt impossible", "impossible",
+     "the kernel cannot reach this share of the roofline"},
+    {Doubt::kUnsteady, "doubt unsteady", "unsteady", "the rounds disagree widely"}};
+
+// One shape on one tier, or on several that share its kernel. Each figure is the median over the
+// rounds.
 struct Row {
-  std::string operation, suite, shape, isa, kernel;
+  std::string operation, suite, shape, kernel;
+  std::vector<std::string> tiers;  // The last is the one that ran.
+  std::string isa;                 // Those as one label, such as "avx512=avx512vnni".
+  std::set<Doubt> doubts;          // Why its figures cannot be trusted.
   double seconds = 0;
   double spread = 0;
   double count = 1;
@@ -39,6 +57,8 @@ struct Results {
   // The values of a field, in the order of their first appearance.
   std::vector<std::string> distinct(std::string Row::*field) const;
   std::string headline() const;
+  // Empty if every row can be trusted.
+  std::string warning() const;
 };
 
 // Throws, naming `source`, if `json` is not the output of `lanewise bench`.

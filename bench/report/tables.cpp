@@ -27,6 +27,25 @@ double geometric_mean(const std::vector<double>& values) {
   return std::exp(sum / static_cast<double>(values.size()));
 }
 
+std::string marks_of(const std::set<Doubt>& doubts) {
+  std::vector<std::string> marks;
+  for (const DoubtName& each : kDoubtNames) {
+    if (doubts.contains(each.doubt)) marks.emplace_back(each.mark);
+  }
+  return marks.empty() ? "" : "! " + join(marks, ", ");
+}
+
+// Every table ends with this column, unless it would be empty.
+const Table::Column kUntrusted = {"untrusted", false};
+
+Table without_empty_marks(Table table) {
+  if (std::ranges::all_of(table.rows, [](const auto& row) { return row.back().empty(); })) {
+    table.columns.pop_back();
+    for (auto& row : table.rows) row.pop_back();
+  }
+  return table;
+}
+
 // Over the rows of one tier and operation, and of one suite unless that is null.
 void add_summary(const Results& results, const std::string& isa, const std::string& operation,
                  const std::string* suite, Table& table) {
@@ -34,10 +53,12 @@ void add_summary(const Results& results, const std::string& isa, const std::stri
   double own_seconds = 0;
   double peer_seconds = 0;
   const Row* worst = nullptr;
+  size_t untrusted = 0;
   for (const Row& row : results.rows) {
     if (row.isa != isa || row.operation != operation || row.versus.empty()) continue;
     if (suite != nullptr && row.suite != *suite) continue;
     ratios.push_back(*row.versus_fastest());
+    if (!row.doubts.empty()) ++untrusted;
     own_seconds += row.count * row.seconds;
     peer_seconds += row.count * row.seconds * ratios.back();
     if (worst == nullptr || ratios.back() < worst->versus_fastest()) worst = &row;
@@ -45,11 +66,23 @@ void add_summary(const Results& results, const std::string& isa, const std::stri
   if (worst == nullptr) return;
   table.rows.push_back({isa, operation, suite == nullptr ? "(all)" : *suite,
                         times(geometric_mean(ratios)), times(peer_seconds / own_seconds),
-                        times(*worst->versus_fastest()), worst->shape});
+                        times(*worst->versus_fastest()), worst->shape,
+                        untrusted == 0 ? "" : formatted("! {} of {}", untrusted, ratios.size())});
 }
 
 bool same_work(const Row& a, const Row& b) {
   return a.operation == b.operation && a.suite == b.suite && a.shape == b.shape;
+}
+
+bool stands_for(const Row& row, const std::string& isa) {
+  return std::ranges::find(row.tiers, isa) != row.tiers.end();
+}
+
+// Those that both rows stand for, as one label.
+std::string common_tiers(const Row& a, const Row& b) {
+  std::vector<std::string> tiers = a.tiers;
+  std::erase_if(tiers, [&](const std::string& isa) { return !stands_for(b, isa); });
+  return join(tiers, "=");
 }
 
 }  // namespace
@@ -77,7 +110,8 @@ Table detail_table(const Results& results) {
   Table table{
       "Roofline is the share of the compute peak (cpu) or of the bandwidth for operands of this "
       "size\n"
-      "(mem), whichever binds. GFLOP/s counts the direct method, so Winograd can pass 100%.",
+      "(mem), whichever binds. GFLOP/s counts the direct method, so Winograd can pass 100%.\n"
+      "A kernel that prefetches can pass the bandwidth by a little.",
       {{"operation", false},
        {"suite", false},
        {"shape", false},
@@ -94,6 +128,9 @@ Table detail_table(const Results& results) {
   if (has_formats) table.columns.push_back({"vs f32"});
   if (has_threads) table.columns.push_back({"speed-up (peak's)"});
   for (const auto& [peer, version] : results.peers) table.columns.push_back({"vs " + peer});
+  table.columns.push_back(kUntrusted);
+  if (std::ranges::any_of(results.rows, [](const Row& row) { return row.tiers.size() > 1; }))
+    table.note += "\nTiers joined by = run the same kernel, so it was timed once.";
   if (!results.peers.empty()) table.note += "\nA ratio above 1 means that Lanewise is faster.";
   if (std::ranges::any_of(results.rows, [](const Row& row) { return !row.wrong.empty(); }))
     table.note += "\n\"wrong\" marks a peer whose 8-bit sums saturated.";
@@ -110,8 +147,9 @@ Table detail_table(const Results& results) {
       cells.push_back(row.versus.contains(peer) ? times(row.versus.at(peer)) : "-");
       if (row.wrong.contains(peer)) cells.back().insert(0, "wrong ");
     }
+    cells.push_back(marks_of(row.doubts));
   }
-  return table;
+  return without_empty_marks(table);
 }
 
 Table summary_table(const Results& results) {
@@ -122,7 +160,8 @@ Table summary_table(const Results& results) {
                {"geometric mean"},
                {"total time"},
                {"worst"},
-               {"on", false}},
+               {"on", false},
+               kUntrusted},
               {}};
   for (const std::string& isa : results.distinct(&Row::isa)) {
     for (const std::string& operation : results.distinct(&Row::operation)) {
@@ -133,7 +172,7 @@ Table summary_table(const Results& results) {
       if (table.rows.size() > before + 1) add_summary(results, isa, operation, nullptr, table);
     }
   }
-  return table;
+  return without_empty_marks(table);
 }
 
 Table comparison_table(const Results& first, const Results& second) {
@@ -145,26 +184,30 @@ Table comparison_table(const Results& first, const Results& second) {
                {"first"},
                {"second"},
                {"speed-up"},
-               {"spread"}},
+               {"spread"},
+               kUntrusted},
               {}};
   // Two architectures share only the portable tier, so the best of each is paired too.
-  const std::string first_best = first.distinct(&Row::isa).back();
-  const std::string second_best = second.distinct(&Row::isa).back();
+  const std::string first_best = first.rows.back().tiers.back();
+  const std::string second_best = second.rows.back().tiers.back();
+  const std::string both_best = first_best + " / " + second_best;
   std::map<std::string, std::vector<double>> ratios;
   size_t unmatched = 0;
   for (const Row& a : first.rows) {
-    std::vector<std::string> partners = {a.isa};
-    if (a.isa == first_best && first_best != second_best) partners.push_back(second_best);
     const size_t before = table.rows.size();
-    for (const std::string& isa : partners) {
-      const auto b = std::ranges::find_if(
-          second.rows, [&](const Row& row) { return row.isa == isa && same_work(a, row); });
-      if (b == second.rows.end()) continue;
-      const std::string tiers = isa == a.isa ? isa : a.isa + " / " + isa;
-      ratios[tiers].push_back(a.seconds / b->seconds);
+    std::set<std::string> paired;  // A list may have a shape twice.
+    for (const Row& b : second.rows) {
+      if (!same_work(a, b)) continue;
+      std::string tiers = common_tiers(a, b);
+      if (tiers.empty() && stands_for(a, first_best) && stands_for(b, second_best))
+        tiers = both_best;
+      if (tiers.empty() || !paired.insert(tiers).second) continue;
+      ratios[tiers].push_back(a.seconds / b.seconds);
+      std::set<Doubt> doubts = a.doubts;
+      doubts.insert(b.doubts.begin(), b.doubts.end());
       table.rows.push_back({a.operation, a.suite, a.shape, tiers, duration(a.seconds),
-                            duration(b->seconds), times(ratios[tiers].back()),
-                            formatted("{:.1f}%", 100 * (a.spread + b->spread))});
+                            duration(b.seconds), times(ratios[tiers].back()),
+                            formatted("{:.1f}%", 100 * (a.spread + b.spread)), marks_of(doubts)});
     }
     if (table.rows.size() == before) ++unmatched;
   }
@@ -174,6 +217,9 @@ Table comparison_table(const Results& first, const Results& second) {
     table.note += "\n  " + tiers + ": " + times(geometric_mean(values));
   if (unmatched > 0)
     table.note += formatted("\nRows of the first that the second lacks: {}.", unmatched);
+  table = without_empty_marks(table);
+  if (table.columns.back().name == kUntrusted.name)
+    table.note += "\nWarning: the rows marked ! cannot be trusted, since a run was disturbed.";
   return table;
 }
 

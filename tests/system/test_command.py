@@ -5,7 +5,16 @@ import os
 import re
 
 import pytest
-from builds import LANEWISE, NATIVE, run, run_json
+from builds import (
+    LANEWISE,
+    NATIVE,
+    host_tiers,
+    on_each_machine,
+    program_on,
+    run,
+    run_json,
+    tiers_on,
+)
 
 BRIEF = ["--rounds", "3"]
 CLEAN = "suite,m,n,k\nsmall,2,30,4\nzwölf,5,6,7\n"
@@ -152,13 +161,64 @@ def test_the_built_in_suites_can_be_filtered():
     assert listed == "conv/resnet50/7x7 512>512 k3x3 p1 x2\n"
 
 
-def test_the_table_has_a_row_for_each_tier():
+def test_the_table_names_each_tier_once():
     cpu = min(os.sched_getaffinity(0))
     table = run(LANEWISE, "bench", *BRIEF, "--matmul", "8x9x10", "--cpus", cpu).stdout
     rows = re.findall(
-        r"8x9x10 +(\w+) +tile\S* +[\d.]+ [nu]s +[\d.]+ +[\d.]+% +\d+% (?:cpu|mem)", table
+        r"8x9x10 +([\w=]+) +tile\S* +[\d.]+ [nu]s +[\d.]+ +[\d.]+% +\d+% (?:cpu|mem)", table
     )
-    assert rows == run_json(LANEWISE, "info", "--json")["available"]
+    assert "=".join(rows).split("=") == host_tiers()
+
+
+@on_each_machine
+def test_tiers_that_share_a_kernel_are_timed_once_unless_they_are_named(is_emulated):
+    def tiers(*arguments):
+        command = [*program_on(is_emulated, "cli/lanewise"), "bench", *BRIEF, "--dense", "2x3x4"]
+        return re.findall(r"2x3x4 +(\S+)", run(*command, *arguments).stdout)
+
+    every = tiers("--isa", ",".join(tiers_on(is_emulated)))
+    assert set(every) == tiers_on(is_emulated)
+    assert tiers("--format", "int8") == every
+    assert tiers() == re.sub(r" (?=\w+vnni|neon\w)", "=", " ".join(every)).split()
+
+
+def write_run(path, rows):
+    """The least that a run's JSON has ever had, with a row for each tier and its counters."""
+    figures = dict.fromkeys(["count", "flops", "bytes", "peak", "bandwidth", "roofline"], 1)
+    entries = [
+        {"run_name": f"dense/s/2x3x4/{tier}", "aggregate_name": "median", **figures, **counters}
+        for tier, counters in rows.items()
+    ]
+    context = dict.fromkeys(["lanewise", "cpu", "threads", "date"], "1")
+    path.write_text(json.dumps({"context": context, "benchmarks": entries}))
+    return path
+
+
+def test_compare_pairs_a_shared_row_with_each_of_its_tiers(tmp_path):
+    apart = {"avx512": {"real_time": 20}, "avx512vnni": {"real_time": 30}}
+    old = write_run(tmp_path / "old.json", apart)
+    new = write_run(tmp_path / "new.json", {"avx512vnni": {"real_time": 10, "also avx512": 1}})
+    table = run(LANEWISE, "compare", old, new).stdout
+    assert table.endswith("\n  avx512: 2.00x\n  avx512vnni: 3.00x\n") and "untrusted" not in table
+    assert "  avx512=avx512vnni: 1.00x" in run(LANEWISE, "compare", new, new).stdout
+    arm = write_run(tmp_path / "arm.json", {"neondot": {"real_time": 5, "doubt busy": 1}})
+    table = run(LANEWISE, "compare", new, arm).stdout
+    assert "avx512vnni / neondot: 2.00x" in table and "! busy" in table and "Warning" in table
+
+
+def test_every_report_says_when_the_cpu_was_taken(tmp_path):
+    # Eight threads on one CPU wait for each other, however fast or idle the host is.
+    crowded = ["--threads", "8", "--cpus", min(os.sched_getaffinity(0)), "--isa", "portable"]
+    command = [LANEWISE, "bench", *BRIEF, "--dense", "2x3x4", *crowded]
+    warning = "Warning: the figures of 1 of 1 rows cannot be trusted.\n  busy: "
+    table = run(*command, "--html", tmp_path / "a.html").stdout
+    for text in [table, (tmp_path / "a.html").read_text()]:
+        assert warning in text and "! busy" in text
+    result = run(*command, "--json", "-")
+    assert warning in result.stderr
+    entries = json.loads(result.stdout)["benchmarks"]
+    (median,) = (entry for entry in entries if entry["aggregate_name"] == "median")
+    assert (median["untrusted"], median["doubt busy"], median["repeated_rounds"]) == (1, 1, 3)
 
 
 def test_names_stay_text_in_every_report(tmp_path):

@@ -49,6 +49,7 @@ def with_each_default_tier():
 
 QUICK = {
     "native": Program([UNIT]),
+    "bench": Program([NATIVE / "tests/bench_tests"]),
     "oracles": Program([NATIVE / "tests/oracle_tests"]),
     "scale": Program([NATIVE / "tests/scale_tests"]),
 }
