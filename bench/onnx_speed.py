@@ -1,22 +1,25 @@
 """Times whole models on the plugin against ONNX Runtime's CPU provider, and weighs their memory."""
 
 import argparse
+import datetime
 import functools
-import importlib
+import importlib.metadata
+import json
 import multiprocessing
+import os
 import re
-import time
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import lanewise.onnxruntime
-import numpy as np
 import onnxruntime
+from figures.host import cpu_name
 from onnx_cliffs import CLIFFS
 from onnx_models import DYNAMIC_INT8, NAMES, STATIC_INT8, Feed, make_feed, model_path
+from paired_timing import Run, play, summarize
 
-LEAST_ROUNDS = 9
 TOKENS: dict[str, tuple[int, ...]] = {
     "minilm": (16, 128),
     "bert": (128,),
@@ -26,10 +29,8 @@ TOKENS: dict[str, tuple[int, ...]] = {
     "bert_dynamic": (16, 128),
 }
 TOKENS |= dict.fromkeys(("smollm2", "smollm2_dynamo", "smollm2_q4", "smollm2_q4_f32"), (256, 2048))
-# OpenVINO's workers spin for about a millisecond after a run.
-PAUSE_SECONDS = 0.003
-
-Run = Callable[[Feed], object]
+CPU, OPENVINO, LITERT = "ONNX Runtime", "OpenVINO", "LiteRT"
+PACKAGES = {OPENVINO: "openvino", LITERT: "ai-edge-litert"}
 
 
 def open_session(path: Path, provider: str, threads: int, precision: str = "f32") -> Any:
@@ -59,32 +60,57 @@ def feed_of(path: Path, session: Any, tokens: int) -> Feed:
     return CLIFFS[path.stem].feed() if path.stem in CLIFFS else make_feed(session, tokens=tokens)
 
 
-def seconds_of(run: Run, feed: Feed, pauses: bool) -> float:
-    if pauses:
-        time.sleep(PAUSE_SECONDS)
-    # The untimed run brings back what the other session pushed out of the caches.
-    run(feed)
-    start = time.perf_counter()
-    run(feed)
-    return time.perf_counter() - start
-
-
-def compare(path: Path, threads: int, tokens: int, options: argparse.Namespace) -> str:
-    sessions = [open_session(path, each, threads, options.precision) for each in ("auto", "cpu")]
-    feed = feed_of(path, sessions[0], tokens)
-    runs: list[Run] = [functools.partial(session.run, None) for session in sessions]
+def open_peers(path: Path, feed: Feed, threads: int, options: argparse.Namespace) -> dict[str, Run]:
+    session = open_session(path, "cpu", threads)
+    runs: dict[str, Run] = {CPU: functools.partial(session.run, None, feed)}
     if options.openvino:
         is_exact = options.precision == "f32" and path.stem not in STATIC_INT8 + DYNAMIC_INT8
         precision = {"INFERENCE_PRECISION_HINT": "f32"} if is_exact else {}
-        runs.append(open_openvino(path, feed, {"INFERENCE_NUM_THREADS": threads, **precision}))
-    rounds: list[list[float]] = []
-    end = time.monotonic() + options.seconds
-    while len(rounds) < LEAST_ROUNDS or time.monotonic() < end:
-        rounds.append([seconds_of(run, feed, options.openvino) for run in runs])
-    ours, *peers = np.array(rounds).T * 1e3
-    return f"{np.median(ours):9.2f}" + "".join(
-        f"{np.median(peer):13.2f}{np.median(peer / ours):7.2f}x" for peer in peers
-    )
+        infer = open_openvino(path, feed, {"INFERENCE_NUM_THREADS": threads, **precision})
+        runs[OPENVINO] = functools.partial(infer, feed)
+    if options.litert:
+        import litert_peer  # Only this option needs its package.
+
+        try:
+            runs[LITERT] = litert_peer.open_litert(path, feed, threads, session.run(None, feed)[0])
+        except NotImplementedError as error:
+            print(f"{path.name} is not timed in LiteRT: {error}", file=sys.stderr)
+    return runs
+
+
+def compare(path: Path, threads: int, tokens: int, options: argparse.Namespace) -> dict[str, Any]:
+    session = open_session(path, "auto", threads, options.precision)
+    feed = feed_of(path, session, tokens)
+    peers = open_peers(path, feed, threads, options)
+    runs: list[Run] = [functools.partial(session.run, None, feed), *peers.values()]
+    # Only ONNX Runtime can be told to stop its workers after a run.
+    rounds = play(runs, options.seconds, pauses=threads > 1 and len(peers) > 1)
+    return summarize(rounds, list(peers))
+
+
+def line_of(entry: dict[str, Any], peers: list[str]) -> str:
+    label = entry["model"] + (f", {entry['tokens']} tokens" if entry["tokens"] else "")
+    line = f"{label:30}{entry['threads']:7}{entry['ms']:9.2f}"
+    for figures in map(entry["peers"].get, peers):
+        line += (
+            f"{figures['ms']:17.2f}{figures['ratio']:7.2f}x" if figures else f"{'-':>17}{'-':>8}"
+        )
+    return line + (f"  ! {', '.join(entry['doubts'])}" if entry["doubts"] else "")
+
+
+def describe_run(peers: list[str], precision: str) -> dict[str, str]:
+    """With the names that `lanewise bench` gives to the same facts."""
+    context = {
+        "date": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        "cpu": cpu_name(),
+        "lanewise": importlib.metadata.version("lanewise"),
+        "isa": lanewise.Context().isa,
+        "precision": precision,
+        f"peer {CPU}": onnxruntime.__version__,
+    }
+    return context | {
+        f"peer {peer}": importlib.metadata.version(PACKAGES[peer]) for peer in peers[1:]
+    }
 
 
 def peak_megabytes(path: Path, provider: str) -> float:
@@ -103,7 +129,7 @@ def weigh(path: Path) -> str:
     return f"{cpu:9.0f}{direct / cpu:8.2f}x{auto / cpu:7.2f}x"
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=NAMES, help=f"default: {' '.join(NAMES)}")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
@@ -112,15 +138,32 @@ def main() -> None:
     parser.add_argument(
         "--openvino", action="store_true", help="also; in f32, or its default beside integers"
     )
-    parser.add_argument("--memory", action="store_true", help="peak memory, in place of time")
+    parser.add_argument(
+        "--litert", action="store_true", help="also, with XNNPACK; for models such as mobilenetv2"
+    )
+    outputs = parser.add_mutually_exclusive_group()
+    outputs.add_argument("--memory", action="store_true", help="peak memory, in place of time")
+    outputs.add_argument("--json", type=Path, metavar="FILE", help="write the times here too")
     options = parser.parse_args()
     if unknown := set(options.models) - set(NAMES):
         parser.error(
             f"no model is named {', '.join(sorted(unknown))}; there are {', '.join(NAMES)}"
         )
+    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
+        parser.error(f"cannot write {options.json}")
+    return options
 
-    print(f"ONNX Runtime {onnxruntime.__version__}, Lanewise on {lanewise.Context().isa}")
-    heading = "threads  ours ms       CPU ms   ratio" + "  OpenVINO ms   ratio" * options.openvino
+
+def main() -> None:
+    options = parse_options()
+    peers = [CPU, *[OPENVINO] * options.openvino, *[LITERT] * options.litert]
+    try:
+        context = describe_run(peers, options.precision)
+    except importlib.metadata.PackageNotFoundError as error:
+        sys.exit(f"This needs the package {error.name}.")
+    entries = []
+    print(f"ONNX Runtime {onnxruntime.__version__}, Lanewise on {context['isa']}")
+    heading = "threads  ours ms" + "".join(f"{peer:>14} ms   ratio" for peer in peers)
     print(f"{'model':30}{'   CPU MB   direct    auto' if options.memory else heading}")
     for name in options.models:
         try:
@@ -133,8 +176,15 @@ def main() -> None:
             continue
         for tokens in TOKENS.get(name, (0,)):
             for threads in options.threads:
-                label = f"{name}, {tokens} tokens" if tokens else name
-                print(f"{label:30}{threads:7}{compare(path, threads, tokens, options)}", flush=True)
+                figures = compare(path, threads, tokens, options)
+                entries.append({"model": name, "tokens": tokens, "threads": threads, **figures})
+                print(line_of(entries[-1], peers), flush=True)
+    if any(entry["doubts"] for entry in entries):
+        print("Warning: the rows marked ! cannot be trusted. Run them again on a quieter host.")
+    if options.json:
+        options.json.write_text(
+            json.dumps({"context": context, "models": entries}, indent=2) + "\n"
+        )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 # Builds what the tests need, and runs them.
 
 : "${root:?}" "${builds:?}" "${oldest_onnxruntime:?}"
-python_suites=(tests/python tests/onnxruntime)
+python_suites=(tests/python tests/onnxruntime tests/bench)
 export LANEWISE_TALLY # Each pytest adds a line to this file: how many of its tests ran.
 
 # usage: run_pytest PYTHON ARGUMENT...
@@ -28,7 +28,7 @@ prepare_python_suites() {
   [ -z "${LANEWISE_WHEEL_IS_READY:-}" ] || return 0
   [ -n "$(onnxruntime_headers)" ] || { echo "The plugin cannot be tested without them." >&2 && exit 1; }
   build_wheel
-  install_wheel python pytest gguf onnx onnxruntime
+  install_wheel python pytest gguf onnx onnxruntime ai-edge-litert
   export LANEWISE_WHEEL_IS_READY=1
 }
 
