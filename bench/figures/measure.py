@@ -1,0 +1,75 @@
+"""The standard set, which is timed on each CPU."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from .kept import ROOT, Cpu, slimmed
+
+# Those with f32 kernels of their own that a peer has too.
+TIERS = ("sse42", "avx2", "avx512", "neon")
+MODELS = {
+    "mobilenetv2": "MobileNetV2",
+    "mobilenetv3": "MobileNetV3",
+    "efficientnet": "EfficientNet-B0",
+    "resnet50": "ResNet-50",
+    "yolo": "YOLOv8n's layout",
+    "unet": "U-Net",
+    "vit_s": "ViT-S/16",
+    "minilm": "MiniLM-L6",
+}
+
+
+class Part(NamedTuple):
+    program: str  # "onnx", "peers", or empty for the command alone.
+    arguments: list[str]
+    quick: list[str]  # In their place, for a trial of a few seconds.
+
+
+def _layers(program: str, arguments: str, few: str) -> Part:
+    words = arguments.split()
+    return Part(program, words, [*words, f"--filter={few}"])
+
+
+PARTS = {
+    "models": Part(
+        "onnx",
+        [*MODELS, "--litert", "--seconds=2"],
+        ["mobilenetv2", "mobilenetv3", "efficientnet", "--litert", "--seconds=0.5"],
+    ),
+    "conv": _layers("peers", "conv --without=OpenBLAS,MKL,xsimd", "/7x7 (512>512|960>960) "),
+    "matmul": _layers("peers", "matmul --without=xsimd", "/(64x64x64|128x10x512)"),
+    "dense": _layers("peers", "dense --without=OpenBLAS,MKL,xsimd", "/(9|128)x384x384"),
+    "threads": _layers("", "resnet50 --threads=2", "/7x7 512>"),
+}
+
+
+def _host_tiers() -> list[str]:
+    _bench("--list", output=subprocess.DEVNULL)  # Builds the command.
+    info = subprocess.check_output([ROOT / "build/native/cli/lanewise", "info", "--json"])
+    return [tier for tier in TIERS if tier in json.loads(info)["available"]]
+
+
+def _bench(*arguments: str, output: int | None = None) -> None:
+    if subprocess.run([ROOT / "dev", "bench", *arguments], stdout=output, check=False).returncode:
+        raise SystemExit(f"./dev bench {' '.join(arguments)} failed")
+
+
+def measure(cpu: Cpu, name: str, options: argparse.Namespace) -> None:
+    program, arguments, quick = PARTS[name]
+    command = list(quick if options.quick else arguments)
+    if program:
+        place = getattr(options, program)
+        command.append(f"--{program}={place}" if place else f"--{program}")
+    if program != "onnx":
+        command += [f"--isa={','.join(_host_tiers())}", f"--rounds={options.rounds}"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.json")
+        _bench(*command, f"--json={path}")
+        run = slimmed(json.loads(path.read_text("utf-8")))
+    if options.quick:
+        run["context"]["quick"] = "yes"
+    cpu.write(name, run)
