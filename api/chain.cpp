@@ -86,9 +86,11 @@ class CheckedChain {
       LayerRun& run = runs_[i];
       if (i > 0) run.input = runs_[i - 1].output;
       if (i + 1 < layers_.size()) run.output = tensors + (i % 2 == 0 ? 0 : bytes_[0]);
-      LW_TRY(with_layer_job(context.machine, run, [&](const Job& job) {
-        return execute_call(context, job, workspace, [&] { return describe_call(run); });
-      }));
+      lw_status status = LW_OK;
+      with_layer_job(context.machine, run, [&](const Job& job) {
+        status = execute_call(context, job, workspace, [&] { return describe_call(run); });
+      });
+      LW_TRY(status);
     }
     return LW_OK;
   }
@@ -102,8 +104,8 @@ class CheckedChain {
         lw_plan own{};
         describe(job, own);
         if (!is_exact) {
-          own.workspace_size = workspace_for(
-              machine.threads, most_scratch_bytes(machine, run, job.scratch_bytes()));
+          own.workspace_size =
+              workspace_for(machine.threads, most_scratch_bytes(machine, run, job.scratch_bytes()));
         }
         plan.workspace_size = std::max(plan.workspace_size, own.workspace_size);
         plan.threads = std::max(plan.threads, own.threads);

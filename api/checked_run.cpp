@@ -68,7 +68,8 @@ lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& ru
                        product(run.axes[0].kernel, run.axes[1].kernel, run.axes[2].kernel), 1,
                        LW_MAX_BYTE_POOL_TAPS));
   }
-  run.goes_direct = layer.has_direct && is_small_for_winograd(layer, {1, run.axes[1].output, run.axes[2].output});
+  run.goes_direct =
+      layer.has_direct && is_small_for_winograd(layer, {1, run.axes[1].output, run.axes[2].output});
   run.input = desc.input;
   run.output = desc.output;
   run.residual = desc.residual;
@@ -80,11 +81,13 @@ lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& ru
   return LW_OK;
 }
 
-lw_status check_memory(const lw_run_desc& desc, const LayerRun& first, const LayerRun& last, bool checks_pointers) {
+lw_status check_memory(const lw_run_desc& desc, const LayerRun& first, const LayerRun& last,
+                       bool checks_pointers) {
   const Index columns = last.layer.output_channels;
   const Index rows = last.output_pixels();
   const Index output_bytes = element_bytes(last.layer.output);
-  const Extent input("input", {desc.input, element_bytes(first.layer.input)}, first.layer.input_channels, {first.input_pixels(), first.input_stride});
+  const Extent input("input", {desc.input, element_bytes(first.layer.input)},
+                     first.layer.input_channels, {first.input_pixels(), first.input_stride});
   const Extent output("output", {desc.output, output_bytes}, columns, {rows, last.output_stride});
   const Extent residual("residual", {desc.residual, output_bytes},
                         desc.residual == nullptr ? 0 : columns,

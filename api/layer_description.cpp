@@ -142,7 +142,8 @@ lw_status choose_algorithm(const lw_conv_desc& desc, Layer& layer) {
   layer.algorithm = desc.algorithm == LW_CONV_DIRECT     ? direct_algorithm(layer)
                     : desc.algorithm == LW_CONV_WINOGRAD ? winograd_algorithm(layer, output_size)
                                                          : fastest_algorithm(layer, output_size);
-  layer.has_direct = desc.algorithm == LW_CONV_AUTO && layer.is_winograd() && volume(output_size) == 0;
+  layer.has_direct =
+      desc.algorithm == LW_CONV_AUTO && layer.is_winograd() && volume(output_size) == 0;
   return LW_OK;
 }
 

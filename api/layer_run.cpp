@@ -15,8 +15,9 @@ lw_status with_checked_job(const lw_context* context, const lw_layer* layer,
   lw_status status = read_run(*desc, context->machine, run);
   if (status == LW_OK) status = check_memory(*desc, run, run, checks_pointers);
   if (status != LW_OK) return name_the_layer(status, run.layer);
-  return with_layer_job(context->machine, run,
-                        [&](const Job& job) { return visit(*context, run, job); });
+  with_layer_job(context->machine, run,
+                 [&](const Job& job) { status = visit(*context, run, job); });
+  return status;
 }
 
 }  // namespace
@@ -44,10 +45,12 @@ lw_status lw_layer_plan(const lw_context* context, const lw_layer* layer, const 
   Entry<lw_run_desc> entry;
   LW_TRY(entry.read(context, "run", run));
   return with_checked_job(
-      context, layer, run, false, [&](const lw_context& resolved, const LayerRun& checked, const Job& job) {
+      context, layer, run, false,
+      [&](const lw_context& resolved, const LayerRun& checked, const Job& job) {
         describe(job, *result);
         const Machine& machine = resolved.machine;
-        result->workspace_size = workspace_for(machine.threads, most_scratch_bytes(machine, checked, job.scratch_bytes()));
+        result->workspace_size = workspace_for(
+            machine.threads, most_scratch_bytes(machine, checked, job.scratch_bytes()));
         const int rank = checked.layer.rank;
         for (int i = 0; i < kAxes; ++i) {
           result->output_size[i] = i < rank ? checked.axes[kAxes - rank + i].output : 0;

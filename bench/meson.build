@@ -74,7 +74,7 @@ kernel_tables = configure_file(
 # Apart from the runner, so that ccache can share the rest whichever Google Benchmark a build has.
 bench_library = static_library(
   'bench', built_in_lists, kernel_tables,
-  'files.cpp', 'match.cpp', 'probes.cpp', 'shape.cpp', 'shape_csv.cpp', 'shared_kernels.cpp',
+  'files.cpp', 'match.cpp', 'probes.cpp', 'shape.cpp', 'shape_csv.cpp', 'shares.cpp', 'shared_kernels.cpp',
   'suites.cpp', 'text.cpp', 'timing.cpp', 'trust.cpp',
   'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
   cpp_args: exact_args,

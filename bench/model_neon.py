@@ -39,7 +39,7 @@ TILES = {
 
 @dataclass(frozen=True)
 class Pass:
-    """A loop over bytes, which does `size` of its `unit` for each instruction of `marks`."""
+    """A loop, which does `size` of its `unit` for each instruction of `marks`."""
 
     tier: str
     source: str
@@ -47,6 +47,7 @@ class Pass:
     marks: tuple[str, ...]
     unit: str
     size: int = 16
+    folder: str = "quantized"
 
 
 # An smlal makes four products, and an sdot sixteen.
@@ -60,6 +61,24 @@ PASSES = {
     "max pool": Pass("neon", "bytes", "Largest>(", ("umax",), "taps"),
     "average pool": Pass("neon", "bytes", "Mean>(", ("bic",), "taps"),
     "resize": Pass("neon", "bytes", "::blend(", ("fsub",), "taps", 4),
+}
+# These are counted in vector multiply-adds, of which the tiles' peaks hold.
+PASSES |= {
+    f"f32 {name}": Pass("neon", "window", function, ("fmla",), "fmla", 1, "conv")
+    for name, function in {
+        **{
+            f"depthwise {taps} s{stride}": f"DepthwiseTile<{taps}, {stride}, 7>::run("
+            for taps in (3, 5, 7)
+            for stride in (1, 2)
+        },
+        **{
+            f"stem of {channels} s{stride}": f"StemTile<{channels}, {stride}, 4>::run("
+            for channels in (1, 2, 3)
+            for stride in (1, 2)
+        },
+        "pixel lanes": "GatheredProduct, 8, (lw::(anonymous namespace)::Gathering)0>",
+        "shuffled lanes": "GatheredProduct, 8, (lw::(anonymous namespace)::Gathering)1>",
+    }.items()
 }
 PASS_CORES = ["cortex-a53", "cortex-a55", "cortex-a72", "neoverse-n1", "neoverse-v2"]
 CORES_WITHOUT_DOTS = ["cortex-a53", "cortex-a72"]
@@ -160,15 +179,30 @@ def packed_tiles(folder: str, name: str) -> dict[tuple[int, int], Loop]:
     }
 
 
+def expected_loop(code: dict[int, str], start: int) -> Loop:
+    """The way round that takes only the branch back. It is empty if there is none."""
+    path = [start]
+    while path[-1] in code and code[path[-1]].split()[0] not in ("b", "ret"):
+        text = code[path[-1]]
+        target = int(text.split()[-1], 16) if BRANCH.match(text) else path[-1] + 4
+        following = target if target <= start else path[-1] + 4
+        if following == start:
+            return Loop([_without_target(code[at]) for at in path])
+        if following in path:
+            break
+        path.append(following)
+    return Loop([])
+
+
 def main_loop(folder: str, work: Pass) -> Loop:
-    """Of a function's straight loops, the densest in the marks. The rest are for edges."""
-    path = f"{folder}/libtier_{work.tier}.a.p/micro_quantized_{work.source}.cpp.o"
+    """Of a function's loops, the densest in the marks. The rest are for edges."""
+    path = f"{folder}/libtier_{work.tier}.a.p/micro_{work.folder}_{work.source}.cpp.o"
     (code,) = [
         code_of(text) for title, text in functions_in(path).items() if work.function in title
     ]
-    loops = [loop_through(code, at) for at in code if code[at].startswith(work.marks)]
+    loops = [expected_loop(code, at) for at in code if code[at].startswith(work.marks)]
     return max(
-        (loop for loop in loops if sum(map(bool, map(BRANCH.match, loop.instructions))) == 1),
+        (loop for loop in loops if loop.instructions),
         key=lambda loop: loop.count(work.marks) / len(loop.instructions),
     )
 
@@ -190,8 +224,8 @@ def main() -> None:
             if rows * columns >= 48:
                 rates = "".join(f"{multiplies_a_cycle(loop, core):13.2f}" for core in tile.peaks)
                 print(f"{rows}x{columns:<4}{loop.spills:6}{rates}")
-    print("\n8-bit passes, in units a cycle")
-    print(f"{'loop':16}{'unit':9}spills" + "".join(f"{core:>13}" for core in PASS_CORES))
+    print("\nOther loops, in units a cycle")
+    print(f"{'loop':20}{'unit':9}spills" + "".join(f"{core:>13}" for core in PASS_CORES))
     for name, work in PASSES.items():
         loop = main_loop(sys.argv[1], work)
         rates = "".join(
@@ -200,7 +234,7 @@ def main() -> None:
             else f"{units_a_cycle(loop, work, core):13.2f}"
             for core in PASS_CORES
         )
-        print(f"{name:16}{work.unit:9}{loop.spills:6}{rates}")
+        print(f"{name:20}{work.unit:9}{loop.spills:6}{rates}")
 
 
 if __name__ == "__main__":

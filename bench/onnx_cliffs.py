@@ -89,6 +89,10 @@ def batch_norm(graph: GraphBuilder) -> str:
     return graph.add("BatchNormalization", "x", *(graph.constant([1, 2, 3]) for _ in range(4)))
 
 
+def convolution(operator: str, shape: tuple[int, ...], x: tuple[int, ...], **window: Any) -> Cliff:
+    return Cliff(lambda graph: graph.add(operator, "x", weights(graph, *shape), **window), {"x": x})
+
+
 CACHE = dict.fromkeys("kv", (1, 8, 2048, 64))
 CLIFFS = {
     "sdpa_decode": Cliff(
@@ -128,4 +132,15 @@ CLIFFS = {
     ),
     "thin_batch_norm": Cliff(batch_norm, {"x": (1, 3, 512, 512)}),
     "short_softmax": Cliff(lambda graph: graph.add("Softmax", "x"), {"x": (100_000, 2)}),
+    "inverse_stft": convolution("ConvTranspose", (1026, 1, 1024), (1, 1026, 100), strides=[256]),
+    "long_upsampling": convolution(
+        "ConvTranspose", (21, 21, 64, 64), (1, 21, 16, 16), strides=[32, 32]
+    ),
+    "one_pixel": convolution("Conv", (256, 256, 3, 3), (1, 256, 1, 1), pads=[1] * 4),
+    "narrow_groups": convolution("Conv", (64, 4, 1, 1), (1, 256, 32, 32), group=64),
+    "multiplier": convolution("Conv", (128, 1, 3, 3), (1, 64, 56, 56), group=64, pads=[1] * 4),
+    "one_channel": convolution("Conv", (1, 1, 5), (1, 1, 160_000)),
+    "long_dot": Cliff(
+        lambda graph: graph.add("MatMul", "x", "y"), {"x": (1, 100_000), "y": (100_000, 16)}
+    ),
 }

@@ -10,6 +10,7 @@
 #include "bench/report/page.h"
 #include "bench/report/tables.h"
 #include "bench/shape_csv.h"
+#include "bench/shares.h"
 #include "bench/suites.h"
 #include "bench/text.h"
 #include "cli/commands.h"
@@ -149,6 +150,13 @@ void report(const BenchOptions& options, const std::string& json) {
 
 int run_bench(const BenchOptions& options) {
   const bench::Settings settings = make_settings(options);
+  if (options.only_plans) {
+    const bench::Shares shares = bench::plan_shares(settings);
+    std::cout << (options.json_path == "-" ? shares.json : shares.table);
+    if (!options.json_path.empty() && options.json_path != "-")
+      bench::write_file(options.json_path, shares.json);
+    return 0;
+  }
   if (!options.only_lists) {
     report(options, bench::run_benchmarks(settings, {}));
     return 0;

@@ -20,6 +20,7 @@ struct BenchOptions {
   int64_t algorithm = LW_CONV_AUTO;
   std::string cpus, filter, json_path, html_path;
   bool only_lists = false;
+  bool only_plans = false;
 };
 
 // Checks all that can be checked before the timing starts, and pins this process to its CPUs.

@@ -21,6 +21,8 @@ int main(int count, char** arguments) {
     CLI::App* bench = app.add_subcommand("bench", "Time operations on each tier");
     add_bench_options(*bench, options);
     bench->add_flag("--list", options.only_lists, "Print the shapes without timing them");
+    bench->add_flag("--plan", options.only_plans,
+                    "Print how each shape would divide among --threads, without timing it");
 
     std::string first;
     std::string second;

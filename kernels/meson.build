@@ -152,7 +152,8 @@ foreach tier : tiers
       include_directories: root_include,
       dependencies: highway,
       gnu_symbol_visibility: 'hidden',
-      override_options: tier_options,
+      # Where other tiers exist, hardly a host runs this one, so it had better be small.
+      override_options: tier_options + (name == 'portable' and host_cpu in baseline_args ? ['optimization=s'] : []),
       pic: true,
     )
     built_tiers += {name: args}

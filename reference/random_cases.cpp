@@ -51,9 +51,20 @@ void set_square_window(LayerCase& shape, int64_t kernel, int64_t stride, int64_t
   }
 }
 
+void make_thin(LayerCase& shape, int64_t size, Random& random) {
+  shape.axes.back().input += random.between(0, 60 * size);
+  set_channels(shape, random.pick({1, 1, 1, 2, 3, 21}), 3, 3, random);
+  if (shape.groups == 1 && random.one_in(2)) {
+    shape.output_channels = random.pick({16, 29, 32, 48});
+  } else if (random.one_in(4)) {
+    shape.kind = random.one_in(2) ? LayerKind::kMaxPool : LayerKind::kAveragePool;
+    shape.output_channels = shape.groups = shape.input_channels;
+  }
+}
+
 LayerCase draw_layer(Family family, int64_t size, Random& random) {
-  LayerCase shape{.kind = family == Family::kTransposed ? LayerKind::kTransposedConv
-                                                        : LayerKind::kConv};
+  const bool is_transposed = family == Family::kTransposed || family == Family::kLongStride;
+  LayerCase shape{.kind = is_transposed ? LayerKind::kTransposedConv : LayerKind::kConv};
   add_epilogue(shape, random);
   shape.batch = random.between(1, 2);
   const bool is_planar = family == Family::kWinograd || family == Family::kDepthwise;
@@ -102,6 +113,18 @@ LayerCase draw_layer(Family family, int64_t size, Random& random) {
       shape.ceil_mode = random.one_in(2);
       shape.counts_padding = random.one_in(2);
       break;
+    case Family::kThin: make_thin(shape, size, random); break;
+    case Family::kLongStride: {
+      set_channels(shape, 1, 40, 20, random);
+      AxisCase& x = shape.axes.back();
+      x.input = random.between(1, 2 + size);
+      x.stride = random.pick({5, 16, 17, 40});
+      x.kernel = random.between(x.stride, 3 * x.stride);
+      x.pad_begin = random.between(0, x.kernel / 2);
+      x.pad_end = random.between(0, x.kernel / 2);
+      for (AxisCase& axis : shape.axes) axis.dilation = 1;
+      break;
+    }
     default:
       set_channels(shape, random.pick({1, 1, 2, 3}), 12 * size, 24 * size, random);
       shape.algorithm = LW_CONV_DIRECT;

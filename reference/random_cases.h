@@ -17,8 +17,10 @@ enum class Family {
   kTransposed,
   kWinograd,
   kPool,
+  kThin,        // Few channels, in all or in a group, on long rows.
+  kLongStride,  // Transposed.
 };
-constexpr int kFamilies = static_cast<int>(Family::kPool) + 1;
+constexpr int kFamilies = static_cast<int>(Family::kLongStride) + 1;
 
 LayerCase random_layer(Family family, int64_t size, Random& random);
 // Static int8, for a family that has weights and is not Winograd's.

@@ -11,8 +11,8 @@ namespace lanewise::reference {
 namespace {
 
 constexpr std::array<const char*, kFamilies> kFamilyNames = {
-    "dense",     "conv",       "pointwise", "few_outputs", "narrow_groups",
-    "depthwise", "transposed", "winograd",  "pool"};
+    "dense",      "conv",     "pointwise", "few_outputs", "narrow_groups", "depthwise",
+    "transposed", "winograd", "pool",      "thin",        "long_stride"};
 constexpr std::array<const char*, kTensorCalls> kTensorCallNames = {
     "copy", "binary", "scale_shift", "softmax", "norm", "attention"};
 

@@ -60,7 +60,7 @@ std::vector<Operation> join_chains(const Graph& graph, std::vector<Operation> op
     std::vector<Operation> members;
     if (const auto found = ends.find(node.input(0)); found != ends.end()) {
       std::vector<Operation>& before = chains[found->second];
-      if (!before.empty() && before.size() < (getenv("ML")?atoi(getenv("ML")):kMostLayers) &&
+      if (!before.empty() && before.size() < kMostLayers &&
           can_follow(graph, *before.back().node, node))
         members.swap(before);
     }

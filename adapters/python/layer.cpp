@@ -127,7 +127,8 @@ int64_t readable_stride(Array& array) {
   return array.shape().back();
 }
 
-// A call of one layer, or of a chain. `info` has the first's input, the last's output and their rank.
+// A call of one layer, or of a chain. `info` has the first's input, the last's output and their
+// rank.
 struct Invocation {
   nb::object call(nb::handle x, nb::handle residual, nb::handle out, nb::handle context) const {
     const lw_context* const where = context_of(context);
@@ -154,8 +155,10 @@ struct Invocation {
     const bool is_direct = given && run.output_stride != 0;
     const Array result = is_direct ? *given : Array(shape, info.output.type);
     run.output = result.data();
-    call_unlocked([&] { return count() == 1 ? lw_layer_run(where, layers[0], &run)
- : lw_chain_run(where, layers.data(), count(), &run); });
+    call_unlocked([&] {
+      return count() == 1 ? lw_layer_run(where, layers[0], &run)
+                          : lw_chain_run(where, layers.data(), count(), &run);
+    });
     if (given && !is_direct) given->assign(result);
     return given ? nb::borrow(out) : result.object();
   }
@@ -183,7 +186,8 @@ struct Invocation {
         input.refuse_shape("an image with at least one pixel");
       std::copy_n(sizes + 1, info.rank, run.input_size);
       auto plan = make<lw_plan>();
-      check(count() == 1 ? lw_layer_plan(context, layers[0], &run, &plan) : lw_chain_plan(context, layers.data(), count(), &run, &plan));
+      check(count() == 1 ? lw_layer_plan(context, layers[0], &run, &plan)
+                         : lw_chain_plan(context, layers.data(), count(), &run, &plan));
       std::copy_n(plan.output_size, info.rank, sizes + 1);
     }
     return {sizes, static_cast<size_t>(rank)};

@@ -27,8 +27,9 @@ bool has_valid_channels(const Layer& layer) {
 
 bool has_valid_flags(const Layer& layer) {
   const Index for_pools = layer.is_pool() ? 1 : 0;
-  return within(layer.has_direct, 0, layer.is_winograd() ? 1 : 0) && within(layer.is_global, 0, for_pools) &&
-         within(layer.ceil_mode, 0, for_pools) && within(layer.counts_padding, 0, for_pools) &&
+  return within(layer.has_direct, 0, layer.is_winograd() ? 1 : 0) &&
+         within(layer.is_global, 0, for_pools) && within(layer.ceil_mode, 0, for_pools) &&
+         within(layer.counts_padding, 0, for_pools) &&
          within(layer.is_transposed, 0, layer.rank == 0 ? 0 : 1 - for_pools);
 }
 

@@ -4,7 +4,7 @@ import argparse
 
 from .host import cpu_name, cpu_slug
 from .kept import RESULTS, ROOT, Cpu, kept_cpus
-from .measure import PARTS, measure
+from .measure import PART_NAMES, measure
 from .pages import stale_files
 
 
@@ -14,15 +14,17 @@ def parse_options() -> argparse.Namespace:
     modes.add_argument("--check", action="store_true", help="write nothing, and fail if stale")
     modes.add_argument("--measure", action="store_true", help="first time the parts on this CPU")
     group = parser.add_argument_group("with --measure")
-    group.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
+    group.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PART_NAMES)}")
     group.add_argument("--peers", metavar="PREFIX", help="where oneDNN, OpenBLAS and MKL are")
     group.add_argument("--onnx", metavar="PYTHON", help="has the wheel, so that none is built")
     group.add_argument("--name", help="of this CPU in the tables; it is remembered")
     group.add_argument("--rounds", type=int, default=5, help="for each layer; default: 5")
     group.add_argument("--quick", action="store_true", help="a few shapes, to try the set-up")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no part is named {', '.join(sorted(unknown))}; there are {', '.join(PARTS)}")
+    if unknown := set(options.parts) - set(PART_NAMES):
+        parser.error(
+            f"no part is named {', '.join(sorted(unknown))}; there are {', '.join(PART_NAMES)}"
+        )
     if not options.measure and any(
         [options.parts, options.peers, options.onnx, options.name, options.quick]
     ):
@@ -36,7 +38,7 @@ def main() -> None:
         cpu = Cpu(RESULTS / cpu_slug())
         if options.name or not cpu.read("cpu"):
             cpu.write("cpu", {"name": options.name or cpu_name()})
-        for part in options.parts or PARTS:
+        for part in options.parts or PART_NAMES:
             measure(cpu, part, options)
     stale = stale_files(kept_cpus())
     names = ", ".join(str(path.relative_to(ROOT)) for path in stale)

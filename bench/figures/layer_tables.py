@@ -1,11 +1,13 @@
 """The tables of single layers: a row for each CPU and kind of work, and a column for each tier."""
 
+import itertools
 import statistics
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from .kept import Cpu, Row
 from .markdown import flagged, table
-from .measure import TIERS
+from .measure import MANY_THREADS, TIERS
 
 LOSS = 0.95
 MANY_ROWS = 77
@@ -107,3 +109,23 @@ def two_threads(cpus: list[Cpu]) -> str:
 
     lines = [_counted(cpu, "resnet50", cpu.rows("threads"), summary) for cpu in cpus]
     return _by_tier(["CPU", "Layers", "Shapes"], lines)
+
+
+def many_threads(cpus: list[Cpu]) -> str:
+    def summary(plans: list[dict[str, Any]]) -> str:
+        work = [plan["count"] * plan["flops"] for plan in plans]
+        time = sum(each / plan["busy"] for each, plan in zip(work, plans, strict=True))
+        idle = sum(plan["busy"] < 0.5 for plan in plans)
+        return f"{sum(work) / time:.0%}, {idle} of {len(plans)}"
+
+    rows = []
+    columns = list(itertools.product(("f32", "int8"), MANY_THREADS))
+    for cpu in cpus:
+        plans = cpu.read("shares").get("plans", [])
+        for suite in dict.fromkeys(plan["suite"] for plan in plans):
+            cells = [
+                summary([p for p in plans if (p["suite"], p["format"], p["of"]) == (suite, *each)])
+                for each in columns
+            ]
+            rows.append([cpu.name, suite, *cells])
+    return table(["CPU", "Layers", *(f"{name}, {count} threads" for name, count in columns)], rows)

@@ -1,6 +1,7 @@
 """The standard set, which is timed on each CPU."""
 
 import argparse
+import itertools
 import json
 import subprocess
 import tempfile
@@ -21,6 +22,8 @@ MODELS = {
     "vit_s": "ViT-S/16",
     "minilm": "MiniLM-L6",
 }
+NETWORKS = ("resnet50", "mobilenetv2", "vgg16", "bert", "minilm")
+MANY_THREADS = (16, 64)
 
 
 class Part(NamedTuple):
@@ -45,6 +48,7 @@ PARTS = {
     "dense": _layers("peers", "dense --without=OpenBLAS,MKL,xsimd", "/(9|128)x384x384"),
     "threads": _layers("", "resnet50 --threads=2", "/7x7 512>"),
 }
+PART_NAMES = [*PARTS, "shares"]
 
 
 def _host_tiers() -> list[str]:
@@ -58,7 +62,23 @@ def _bench(*arguments: str, output: int | None = None) -> None:
         raise SystemExit(f"./dev bench {' '.join(arguments)} failed")
 
 
+def model_shares(cpu: Cpu) -> None:
+    """From the plans, on the best tier. They follow the CPU's caches."""
+    plans = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "plans.json")
+        for threads, number_format in itertools.product(MANY_THREADS, ("f32", "int8")):
+            options = [f"--threads={threads}", f"--format={number_format}", f"--json={path}"]
+            _bench(*NETWORKS, "--plan", *options, output=subprocess.DEVNULL)
+            for plan in json.loads(path.read_text("utf-8"))["plans"]:
+                kept = {key: plan[key] for key in ("suite", "shape", "count", "flops", "busy")}
+                plans.append({"of": threads, "format": number_format, **kept})
+    cpu.write("shares", {"plans": plans})
+
+
 def measure(cpu: Cpu, name: str, options: argparse.Namespace) -> None:
+    if name == "shares":
+        return model_shares(cpu)
     program, arguments, quick = PARTS[name]
     command = list(quick if options.quick else arguments)
     if program:
@@ -72,4 +92,4 @@ def measure(cpu: Cpu, name: str, options: argparse.Namespace) -> None:
         run = slimmed(json.loads(path.read_text("utf-8")))
     if options.quick:
         run["context"]["quick"] = "yes"
-    cpu.write(name, run)
+    return cpu.write(name, run)

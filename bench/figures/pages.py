@@ -48,6 +48,7 @@ TABLES: dict[str, Callable[[list[Cpu]], str]] = {
     "products": layer_tables.products,
     "losses": layer_tables.losses,
     "two-threads": layer_tables.two_threads,
+    "many-threads": layer_tables.many_threads,
 }
 
 

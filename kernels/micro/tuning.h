@@ -34,6 +34,16 @@ constexpr int widest_tile(int rows) {
 // Without FMA a broadcast competes with the arithmetic, so few rows and many columns do best.
 constexpr int kTileRows = kMultipliesByLane ? 4 : kHasFma ? 6 : 2;
 
+// Sums up to this deep have leaner tiles, in the shapes that cover most of a block.
+constexpr Index kMostPlainDepth = 128;
+constexpr bool has_plain_tile(int rows, int vectors) {
+  if (kVectorIsPanel)
+    return rows == 8 || (vectors == 4 && rows >= 4) || (vectors == 3 && rows >= 6) ||
+           (vectors == 1 && rows == 4);
+  return vectors == widest_tile(rows) &&
+         (rows == kTileRows || rows == 8 || (kTileRows == 6 && rows == 4));
+}
+
 // Three tiles of three rows keep more sums in flight than two of four or five.
 constexpr Index kShortRows = 3;
 constexpr Index kMostShortRows = 3 * kShortRows;
@@ -49,7 +59,8 @@ constexpr int widest_dot(int rows) {
 constexpr Index weight_rows_ahead(Index tile_columns) {
   return tile_columns >= 48 ? 16 : tile_columns >= 32 ? 64 : 128;
 }
-// The tiles that read B faster than an Intel core's hardware fetches it from L2. Measured on Skylake.
+// The tiles that read B faster than an Intel core's hardware fetches it from L2. Measured on
+// Skylake.
 constexpr bool outruns_l2(int rows, int vectors) {
   return kVectorIsPanel && rows >= 5 && vectors >= 2 && rows * vectors >= 14;
 }
@@ -75,6 +86,10 @@ constexpr Index kConvertedRows = 8;
 constexpr int kChannelwiseSums = 8;
 // Seven sums and seven weights are what sixteen registers hold.
 constexpr int kDepthwisePixels = 7;
+// AVX-512 broadcasts within a multiplication, which saves an instruction but takes a load each
+// time. So one pixel in so many is broadcast into a register, and the loads keep up.
+constexpr int kStemPixels = kVectorIsPanel ? 14 : kTileRows;
+constexpr int kStemBroadcastPeriod = 3;
 
 // ---- Weights of fewer bits. Here a width counts panels.
 

@@ -23,7 +23,8 @@ Index weight_bytes(const Layer& layer) {
     case Algorithm::kInt16Winograd2:
     case Algorithm::kInt16Winograd4:
       return product(layer.winograd_points(), panels, layer.panel_stride());
-    case Algorithm::kPhases: return product(Phases(layer).panels(), Phases(layer).depth(), kLineBytes);
+    case Algorithm::kPhases:
+      return product(Phases(layer).panels(), Phases(layer).depth(), kLineBytes);
     case Algorithm::kInt8Depthwise: return product(panels, layer.panel_stride());
     default: return product(group_panels, layer.panel_stride());
   }

@@ -51,7 +51,15 @@ constexpr Index packed_block_columns(Index m, bool b_is_by_rows) {
 constexpr Index kInPlaceBlockColumns = 128;
 // Up to this many rows always read B in place, and stream a large one in these blocks.
 constexpr Index kMostStreamedRows = 8;
-constexpr Index streamed_block_depth(Index m) { return m <= 2 ? 8 : 16; }
+// On Intel Skylake so do these, if tiles are wide; and up to these, hardware prefetches best.
+constexpr Index kMostWidelyStreamedRows = 24;
+constexpr Index kFewestStreamedColumns = 256;
+constexpr Index kMostUnaidedRows = 4;
+// A narrow B is one stream however deep its block. It divides kLongSumBlock.
+constexpr Index streamed_block_depth(Index m, Index n, bool has_slow_l2) {
+  if (n <= kColumnStep) return kLongSumBlock;
+  return m > kMostStreamedRows ? 32 : m > 2 || has_slow_l2 ? 16 : 8;
+}
 constexpr Index kStreamedBlockColumns = 4096;
 constexpr Index kStreamedColumnsAhead = 256;
 // Beyond these rows, packing repays its pass over B. It does so sooner if B's rows lie a multiple
@@ -102,6 +110,7 @@ constexpr Index kFewestInt16Columns = 1536;
 
 // Enough pixels to repay fetching the weights, and few enough for their sums to stay in L2.
 constexpr Index kFewestBoxPixels = 48;
+constexpr Index kFewestSharedPixels = 7;  // Where threads would otherwise be idle.
 constexpr Index kMostBoxPixels = 1024;
 constexpr Index kMostFoldedBoxPixels = 4096;  // Where a vector holds several.
 constexpr Index kMostGatheredTerms = 16384;
@@ -135,6 +144,8 @@ constexpr double kInt8DepthwiseCost = 0.5;
 
 // ---- Chains, measured on Intel Skylake
 
+// The tensors between the layers leave room for the weights, the input and the output.
+constexpr Index band_budget(Index l2_bytes) { return l2_bytes * 2 / 5; }
 // To repay weights that do not stay in L2.
 constexpr Index kFewestChainPixels = 96;
 // Of the threads' time, the share that is neither idle nor spent on another unit's rows: enough to

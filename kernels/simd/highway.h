@@ -128,6 +128,15 @@ LW_INLINE void add_product(F32& sum, F32 a, F32 b) {
 #endif
 }
 
+// add_product of a float in memory, which AVX-512 broadcasts in the same instruction.
+LW_INLINE void add_scalar_product(F32& sum, const float* a, F32 b) {
+#if LW_AVX512
+  __asm__ volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum.raw) : "v"(b.raw), "m"(*a));
+#else
+  add_product(sum, splat(*a), b);
+#endif
+}
+
 // a < b ? then : otherwise.
 LW_INLINE F32 if_less(F32 a, F32 b, F32 then, F32 otherwise) {
   return hn::IfThenElse(a < b, then, otherwise);

@@ -4,6 +4,7 @@
 #define LW_INLINE inline __attribute__((always_inline))
 // Arrays of accumulators stay in registers only if every loop over them is unrolled.
 #define LW_UNROLL _Pragma("GCC unroll 64")
+#define LW_NO_UNROLL _Pragma("GCC unroll 1")
 
 // Names the one symbol that a tier's object exports, such as gemm_avx2.
 #define LW_TIER_SYMBOL(family) LW_JOIN(family, LW_TIER)

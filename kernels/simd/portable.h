@@ -38,20 +38,30 @@ LW_INLINE F32 load(const float* from) {
 
 LW_INLINE void store(F32 x, float* to) { __builtin_memcpy(to, &x, sizeof x); }
 
-LW_INLINE F32 load_first(const float* from, Index count) {
-  if (count == kLanes) return load(from);
+// These two are calls, since this tier's size matters more than its speed.
+__attribute__((noinline, unused)) F32 load_few(const float* from, Index count) {
   return F32{count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
 }
 
-LW_INLINE void store_first(F32 x, float* to, Index count) {
-  if (count == kLanes) return store(x, to);
+__attribute__((noinline, unused)) void store_few(F32 x, float* to, Index count) {
   if (count > 0) to[0] = x[0];
   if (count > 1) to[1] = x[1];
   if (count > 2) to[2] = x[2];
 }
 
+LW_INLINE F32 load_first(const float* from, Index count) {
+  return __builtin_expect(count == kLanes, 1) ? load(from) : load_few(from, count);
+}
+
+LW_INLINE void store_first(F32 x, float* to, Index count) {
+  __builtin_expect(count == kLanes, 1) ? store(x, to) : store_few(x, to, count);
+}
+
 LW_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return a * b + c; }
 LW_INLINE void add_product(F32& sum, F32 a, F32 b) { sum = mul_add(a, b, sum); }
+LW_INLINE void add_scalar_product(F32& sum, const float* a, F32 b) {
+  add_product(sum, splat(*a), b);
+}
 
 LW_INLINE F32 if_less(F32 a, F32 b, F32 then, F32 otherwise) { return a < b ? then : otherwise; }
 LW_INLINE F32 if_equal(F32 a, F32 b, F32 then, F32 otherwise) { return a == b ? then : otherwise; }

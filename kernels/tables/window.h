@@ -63,6 +63,8 @@ struct GatherBlock {
 
 using GatherFn = void (*)(const GatherBlock&);
 
+using StemFn = void (*)(const WindowBlock&, Panels weights, Index width);
+
 struct WindowKernels {
   void (*max_pool)(const WindowBlock&);
   // Unlike other sums, a block's sum starts at zero and is then added to `partial`: a mean over
@@ -76,6 +78,13 @@ struct WindowKernels {
   GatherFn gather_products;
   GatherFn gather_maxima;
   GatherFn gather_means;
+  // gather_products for whole vectors of evenly spaced sources, and terms that come in fours.
+  GatherFn gather_by_transposing;
+  // The same bits as a product's tiles: [1, 2 or 3 channels][stride 1 or 2]. Each row is a run of
+  // `width` neighbours, at least stem_pixels. The input has no gaps, the sums end in this block,
+  // the last panel's last vector has a column, and the residual is not the output.
+  StemFn stem[3][2];
+  Index stem_pixels;
   // The same bits as lane_groups[0], loading each input once: [3, 5 or 7 taps][stride 1 or 2].
   DepthwiseFn depthwise[3][2];
   Index depthwise_pixels;  // In their main tile.

@@ -167,7 +167,7 @@ def test_the_vnni_tiles_keep_their_sums_in_registers(tier):
 
 
 @pytest.mark.parametrize("name", model_neon.PASSES)
-def test_an_8_bit_pass_has_a_neon_loop_that_does_not_spill(name):
+def test_a_pass_has_a_neon_loop_that_does_not_spill(name):
     dev("cross")
     loop = model_neon.main_loop(str(AARCH64 / "kernels"), model_neon.PASSES[name])
     assert loop.spills == 0 and len(loop.instructions) < 120

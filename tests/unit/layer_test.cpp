@@ -28,11 +28,27 @@ TEST_P(Layers, RandomDescriptionsMatchTheReferenceThroughEveryKernel) {
     expect_right(problem, 300);
     kernels.insert(problem.plan(context).kernel);
   }
-  EXPECT_EQ(kernels,
-            (std::set<std::string>{"average-pool", "depthwise", "depthwise-slide",
-                                   "depthwise-spread", "direct", "direct-dot", "dot", "lane-groups",
-                                   "int16", "int16-direct", "max-pool", "tile", "winograd-2x2",
-                                   "winograd-2x2-int16", "winograd-4x4", "winograd-4x4-int16"}));
+  EXPECT_EQ(kernels, (std::set<std::string>{"average-pool",
+                                            "depthwise",
+                                            "depthwise-slide",
+                                            "depthwise-slide-spread",
+                                            "depthwise-spread",
+                                            "direct",
+                                            "direct-dot",
+                                            "dot",
+                                            "group-lanes",
+                                            "lane-groups",
+                                            "int16",
+                                            "int16-direct",
+                                            "max-pool",
+                                            "phases",
+                                            "pixel-lanes",
+                                            "stem",
+                                            "tile",
+                                            "winograd-2x2",
+                                            "winograd-2x2-int16",
+                                            "winograd-4x4",
+                                            "winograd-4x4-int16"}));
 }
 
 TEST_P(Layers, BitsDependOnNeitherTierNorThreadsNorCaches) {

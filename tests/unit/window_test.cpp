@@ -1,4 +1,5 @@
 // Convolution and pooling: worked examples, and what random descriptions do not reach.
+#include "reference/random_cases.h"
 #include "tests/support/tier_test.h"
 
 namespace lanewise::testing {
@@ -155,8 +156,63 @@ TEST_P(Conv, AutoFollowsTheDescriptionAndItsHint) {
   EXPECT_EQ(kernel(56, 64, 64, true, LW_CONV_DIRECT), "direct");
   EXPECT_EQ(kernel(7, 320, 320, true), "winograd-2x2");
   EXPECT_EQ(kernel(2, 64, 64, true), "direct");
-  EXPECT_EQ(kernel(56, 3, 64, true), "direct");
-  EXPECT_EQ(kernel(2, 64, 64, false), kernel(56, 64, 64, false));
+  EXPECT_EQ(kernel(56, 3, 64, true), "stem");
+  EXPECT_EQ(kernel(7, 64, 64, false), kernel(56, 64, 64, false));
+}
+
+TEST_P(Conv, WithNoHintASmallImageIsDirectInAnyBatch) {
+  for (const Precision& precision : {Precision{}, kInt16}) {
+    for (const auto& [side, batch] : {std::pair(1, 1), {1, 50}, {3, 2}}) {
+      LayerCase shape = conv_case(side, 64, 80, 3, LW_CONV_AUTO);
+      shape.batch = batch;
+      shape.has_scale = shape.has_bias = true;
+      shape.precision = precision;
+      Random same = random;
+      const LayerProblem automatic(shape, random);
+      shape.algorithm = LW_CONV_DIRECT;
+      const Tensor expected = LayerProblem(shape, same).compute(context);
+      EXPECT_TRUE(same_bits(automatic.compute(context), expected)) << shape.describe();
+
+      const std::vector<unsigned char> saved = automatic.layer().to_bytes();
+      Tensor output(expected.size());
+      Layer::from_bytes(saved.data(), saved.size())
+          .run(with_memory(automatic.run_desc(), output.data(), {}), context);
+      EXPECT_TRUE(same_bits(output, expected)) << shape.describe();
+    }
+  }
+}
+
+// With a dilation, which means nothing at a kernel of 1, a layer is never packed by phases.
+TEST_P(Conv, PhasesGiveTheBitsOfPanels) {
+  for (int i = 0; i < 30; ++i) {
+    LayerCase shape = random_layer(Family::kLongStride, 2, random);
+    if (shape.axes.size() == 3) continue;
+    shape.axes.insert(shape.axes.begin(), AxisCase{});
+    Random same = random;
+    const LayerProblem phases(shape, random);
+    shape.axes[0].dilation = 2;
+    const LayerProblem panels(shape, same);
+    ASSERT_STRNE(panels.plan(context).kernel, "phases");
+    ASSERT_TRUE(same_bits(phases.compute(context), panels.compute(context))) << shape.describe();
+  }
+}
+
+TEST_P(Conv, ThinLayersTakeKernelsThatFillTheLanes) {
+  const auto expect_kernel = [&](const char* kernel, LayerKind kind, int64_t inputs,
+                                 int64_t outputs, int64_t groups, std::vector<AxisCase> axes) {
+    const LayerProblem problem({kind, 1, inputs, outputs, groups, std::move(axes)}, random);
+    EXPECT_STREQ(problem.plan(context).kernel, kernel) << problem.describe();
+    expect_right(problem, 200);
+  };
+  const LayerKind conv = LayerKind::kConv;
+  expect_kernel("phases", LayerKind::kTransposedConv, 130, 1, 1, {{9, 1024, 256}});
+  expect_kernel("phases", LayerKind::kTransposedConv, 21, 21, 1, {{2, 64, 32}, {3, 64, 32}});
+  expect_kernel("group-lanes", conv, 256, 64, 64, {{9}, {9}});
+  expect_kernel("group-lanes", conv, 256, 32, 32, {{9, 2, 1, 1, 1, 0}, {9, 3, 2}});
+  expect_kernel("depthwise-slide-spread", conv, 40, 120, 40, {{40, 5, 2, 1, 2, 2}, {300, 5}});
+  expect_kernel("pixel-lanes", conv, 1, 1, 1, {{16000, 5}});
+  expect_kernel("pixel-lanes", LayerKind::kMaxPool, 1, 1, 1, {{64, 2, 2}, {64, 2, 2}});
+  expect_kernel("stem", conv, 3, 32, 1, {{64, 3, 2, 1, 1, 1}, {64, 3, 2, 1, 1, 1}});
 }
 
 TEST_P(Conv, WorkspaceGrowsWithNeitherImageNorBatch) {

@@ -9,13 +9,13 @@ namespace lanewise::onnx {
 namespace {
 
 // Whether a layer had better fetch its weights, and the next one's, as if no cache had them.
-bool has_cold_weights(const Program& program, Type input, int64_t rows) {
+bool has_cold_weights(const Program& program, int64_t rows) {
   // What one core can reach of L3, even where the whole is larger.
   constexpr size_t kMostCachedBytes = size_t{32} << 20;
-  // A few rows of bytes are multiplied so fast that they wait even for L3.
+  // A few rows are multiplied so fast that they wait even for L3.
   constexpr size_t kMostNearBytes = size_t{2} << 20;
   constexpr int64_t kFewRows = 256;
-  const bool is_quick = is_byte(input) && rows > 1 && rows <= kFewRows;
+  const bool is_quick = rows > 1 && rows <= kFewRows;
   return program.weight_bytes > (is_quick ? kMostNearBytes : kMostCachedBytes);
 }
 
@@ -42,10 +42,10 @@ class LayerCall {
     order = with_innermost(rank, channel_axis);
     input_ = as_rows(run, input, order);
     desc_.batch = element_count(std::span(input.sizes).first(channel_axis));
-    desc_.flags = has_cold_weights(run.program(), input.type,
-                                   input.count() / std::max<int64_t>(info.input_channels, 1))
-                      ? LW_RUN_COLD_WEIGHTS
-                      : 0;
+    desc_.flags =
+        has_cold_weights(run.program(), input.count() / std::max<int64_t>(info.input_channels, 1))
+            ? LW_RUN_COLD_WEIGHTS
+            : 0;
     desc_.input = input_.data;
     desc_.input_stride = stride_of(input_);
     sizes = input.sizes.with(channel_axis, last.output_channels);

@@ -4,34 +4,9 @@
 #pragma once
 
 #include "kernels/micro/conv/channelwise.h"
+#include "kernels/micro/spacing.h"
 
 LW_TIER_BEGIN
-
-template <class T>
-LW_INLINE T* bytes_on(T* pointer, Index bytes) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): it may pass the buffer's end, and is then not used.
-  return reinterpret_cast<T*>(address_of(pointer) + bytes);
-}
-
-// Evenly spaced pixels. An address is the sum of two registers, so three of them share a base.
-class Spacing {
- public:
-  // Left to itself, GCC would add to the base for each.
-  LW_INLINE explicit Spacing(Index floats)
-      : one_(opaque(floats * kBytes)), two_(opaque(2 * one_)), three_(opaque(3 * one_)) {}
-
-  // To be called for pixels 0, 1, 2 and so on.
-  template <class T>
-  LW_INLINE T* walk(T*& base, int pixel) const {
-    if (pixel % 3 != 0) return bytes_on(base, pixel % 3 == 1 ? one_ : two_);
-    return base = pixel == 0 ? base : opaque(bytes_on(base, three_));
-  }
-
-  static constexpr Index kBytes = sizeof(float);
-
- private:
-  Index one_, two_, three_;
-};
 
 template <int kTaps, int kStride, int kPixels>
 class DepthwiseTile {
@@ -50,15 +25,6 @@ class DepthwiseTile {
     }
   }
 
-  LW_INLINE void find_c(float* (&rows)[kPixels], Index column) const {
-    float* base = output_ + column;
-    LW_UNROLL
-    for (int i = 0; i < kPixels; ++i) rows[i] = outputs_.walk(base, i);
-  }
-  LW_INLINE void find_residuals(const float* (&rows)[kPixels], Index column) const {
-    find_rows(rows, {epilogue_.residual, epilogue_.residual_stride}, first_output_, column);
-  }
-
  private:
   static constexpr int kInputs = (kPixels - 1) * kStride + kTaps;
   static constexpr int kMargin = kTaps / 2;
@@ -66,7 +32,7 @@ class DepthwiseTile {
   LW_INLINE DepthwiseTile(const DepthwiseBlock& block, Index x)
       : epilogue_(block.c.epilogue),
         inputs_(block.input_stride),
-        outputs_(block.c.rows.stride),
+        outputs_(block.c),
         row_bytes_(block.x.size * block.input_stride * Spacing::kBytes),
         x_(x),
         room_(block.x.size - x) {}
@@ -78,8 +44,7 @@ class DepthwiseTile {
     input_ = bytes_on(block.input,
                       (y + skipped) * row_bytes_ + x_ * block.input_stride * Spacing::kBytes);
     weights_ = {block.weights.start + skipped * kTaps * kPanel, block.weights.stride};
-    first_output_ = row * block.output_width + pixel;
-    output_ = block.c.rows.start + first_output_ * block.c.rows.stride;
+    outputs_.aim(row * block.output_width + pixel);
   }
 
   template <bool kIsWhole>
@@ -108,20 +73,18 @@ class DepthwiseTile {
       taps += kTaps * kPanel;
       row = bytes_on(row, row_bytes_);
     }
-    sums.finish(epilogue_, *this, column, count);
+    sums.finish(epilogue_, outputs_, column, count);
   }
 
   const Epilogue& epilogue_;
   Spacing inputs_;
-  Spacing outputs_;
+  NeighbouringOutputs outputs_;
   Index row_bytes_;
   Index x_;     // The first input pixel,
   Index room_;  // and how many there are from that one on.
   Index rows_of_taps_ = 0;
   const float* input_ = nullptr;
   Panels weights_ = {};
-  Index first_output_ = 0;
-  float* output_ = nullptr;
 };
 
 template <int kTaps, int kStride>
@@ -150,7 +113,8 @@ void depthwise(const DepthwiseBlock& block) {
   // Without cheap masks, only the narrowest tile has code for part of a vector.
   const Index tiled = kHasMasks ? block.channels : block.channels & -kLanes;
   for (Index channel = 0; channel < tiled; channel += block.channel_step)
-    depthwise_channels<kTaps, kStride>(block, channel, smaller(channel + block.channel_step, tiled));
+    depthwise_channels<kTaps, kStride>(block, channel,
+                                       smaller(channel + block.channel_step, tiled));
   for (Index pixel = 0; tiled < block.channels && pixel < block.pixels; ++pixel)
     DepthwiseTile<kTaps, kStride, 1>::run(block, pixel, tiled, block.channels);
   for (Index row = 0; row < block.rows; ++row)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/micro/sums.h"
+#include "kernels/micro/transposes.h"
 #include "kernels/tables/window.h"
 
 LW_TIER_BEGIN
@@ -81,6 +82,41 @@ void gather(const GatherBlock& block) {
   for (; row + 2 <= block.safe_rows; row += 2)
     gather_tile<Operation, 2, Gathering::kShuffled>(block, row);
   for (; row < block.rows; ++row) gather_tile<Operation, 1, Gathering::kCareful>(block, row);
+  activate_rows(block.c, 0, block.rows, block.columns);
+}
+
+// A shuffle would fill few lanes if each has several inputs of its own. Transposing fills them all.
+template <int kRows>
+void transposing_tile(const GatherBlock& block, Index row) {
+  const Index lane_stride = block.sources[1];
+  const float* a[kRows];
+  find_rows(a, block.a.rows, row);
+  const Segment* const segments_end = block.a.segments + block.a.segment_count;
+  for (Index column = 0; column < block.columns; column += kLanes) {
+    Sums<kRows, 1> sums;
+    sums.fill(zero());
+    for (const Segment* segment = block.a.segments; segment != segments_end; ++segment) {
+      const float* weights = block.weights + column * block.depth + segment->b_row * kLanes;
+      const Index first = segment->a_offset + column * lane_stride;
+      for (Index k = first; k < first + segment->depth; k += 4, weights += 4 * kLanes) {
+        LW_UNROLL
+        for (int i = 0; i < kRows; ++i) {
+          F32 terms[4];
+          load_four_columns(a[i] + k, lane_stride, terms);
+          LW_UNROLL
+          for (int t = 0; t < 4; ++t)
+            add_product(sums.at[i][0], load(weights + t * kLanes), terms[t]);
+        }
+      }
+    }
+    sums.finish(block.c.epilogue, OutputRows{block.c, row}, column, kLanes);
+  }
+}
+
+void gather_by_transposing(const GatherBlock& block) {
+  Index row = 0;
+  for (; row + 2 <= block.rows; row += 2) transposing_tile<2>(block, row);
+  if (row < block.rows) transposing_tile<1>(block, row);
   activate_rows(block.c, 0, block.rows, block.columns);
 }
 

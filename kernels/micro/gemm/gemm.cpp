@@ -2,10 +2,11 @@
 #include "kernels/micro/gemm/macro_kernel.h"
 #include "kernels/micro/gemm/micro_kernel.h"
 #include "kernels/micro/gemm/pack.h"
+#include "kernels/micro/gemm/plain_tile.h"
 
 LW_TIER_BEGIN
 
-template <BForm kForm>
+template <BForm kForm, bool kIsPlain = false>
 struct FloatShapes {
   using Function = TileFn;
   static constexpr int kMaxWidth = widest_tile(1);
@@ -16,19 +17,36 @@ struct FloatShapes {
   }
 
   template <int kRows, int kVectors>
-  static constexpr Function kFunction =
-      tile<kRows, kVectors,
-           kForm != BForm::kFarPanels || outruns_l2(kRows, kVectors) ? kForm : BForm::kPanels>;
+  static constexpr Function choose() {
+    if constexpr (kIsPlain && has_plain_tile(kRows, kVectors)) {
+      return plain_tile<kRows, kVectors, kForm>;
+    } else if constexpr (kForm == BForm::kFarPanels && !outruns_l2(kRows, kVectors)) {
+      return tile<kRows, kVectors, BForm::kPanels>;
+    } else {
+      return tile<kRows, kVectors, kForm>;
+    }
+  }
+
+  template <int kRows, int kVectors>
+  static constexpr Function kFunction = choose<kRows, kVectors>();
 };
 
+constexpr Tiles kPlainPacked = kTiles<FloatShapes<BForm::kPanels, true>>.at;
+constexpr Tiles kPlainByRows = kTiles<FloatShapes<BForm::kRows, true>>.at;
 constexpr Tiles kPacked = kTiles<FloatShapes<BForm::kPanels>>.at;
 constexpr Tiles kFar = kTiles<FloatShapes<BForm::kFarPanels>>.at;
 constexpr Tiles kByRows = kTiles<FloatShapes<BForm::kRows>>.at;
 constexpr Tiles kRagged = kTiles<FloatShapes<BForm::kRaggedRows>>.at;
 
+LW_INLINE Tiles tiles_for(const GemmBlock& block) {
+  if (block.prefetches.b && block.b_is_packed) return kFar;
+  if (is_plain(block)) return block.b_is_packed ? kPlainPacked : kPlainByRows;
+  return block.b_is_packed ? kPacked : kByRows;
+}
+
 __attribute__((noinline)) void multiply_by_tiles(const GemmBlock& block, bool is_ragged) {
-  const Tiles whole = !block.b_is_packed ? kByRows : block.prefetches.b ? kFar : kPacked;
-  cover_with_tiles<FloatShapes<BForm::kPanels>>(block, whole, is_ragged ? kRagged : nullptr);
+  cover_with_tiles<FloatShapes<BForm::kPanels>>(block, tiles_for(block),
+                                                is_ragged ? kRagged : nullptr);
 }
 
 void multiply(const GemmBlock& block) {
@@ -37,7 +55,7 @@ void multiply(const GemmBlock& block) {
   // A tiny product is one column of tiles, and would spend longer in the loops than in them.
   if (vectors == 1 && !block.b_is_packed && block.c.epilogue.activate == nullptr &&
       block.prefetches.upcoming.rows == 0) {
-    const Tiles tiles = is_ragged ? kRagged : kByRows;
+    const Tiles tiles = is_ragged ? kRagged : tiles_for(block);
     const Index whole = (block.rows - 1) & -kMaxTileRows;
     if (block.rows - whole == kMaxTileRows)
       return tiles[kMaxTileRows][1](block, 0, block.rows, 0, {});

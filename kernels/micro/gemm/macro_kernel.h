@@ -24,6 +24,10 @@ LW_INLINE Index choose_height(Index rows, Index vectors) {
   if (vectors <= 3 &&
       (vectors < kMainWidth || kShapes.tallest[vectors] * vectors >= kTileRows * kMainWidth))
     return kShapes.tallest[vectors];
+  // These would be cut into tiles of three vectors or fewer anyway.
+  if (kMainWidth == 4 && kShapes.tallest[3] > kTileRows &&
+      (vectors == 5 || vectors == 6 || vectors == 9))
+    return kShapes.tallest[3];
   return kTileRows == 6 && kShapes.widest(kShortRows) > kMainWidth && rows > kTileRows &&
                  rows <= kMostShortRows
              ? kShortRows

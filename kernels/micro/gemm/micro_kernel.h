@@ -31,6 +31,7 @@ class FloatTerms {
     find_rows(a_, block.a.rows, row);
   }
 
+  LW_INLINE void aim(const float* first_row, Index stride) { space_out(a_, first_row, stride); }
   LW_INLINE void seek(Index k) { row_ = start_ + k * row_stride_; }
 
   LW_INLINE float at(int i, Index k) const { return a_[i][k]; }
@@ -68,11 +69,13 @@ class FloatTerms {
     ahead_.address = line.address;
   }
 
+ protected:
+  const float* a_[kRows];
+
  private:
   // Tiles start a panel or stay within one.
   LW_INLINE Index offset(Index column) const {
-    return kIsPacked ? (column >> 4) * panel_stride_ + (column & (kPanel - 1))
-                                   : column;
+    return kIsPacked ? (column >> 4) * panel_stride_ + (column & (kPanel - 1)) : column;
   }
 
   Index row_stride_;
@@ -81,14 +84,13 @@ class FloatTerms {
   const float* start_;
   Lookahead ahead_;
   const float* row_ = nullptr;
-  const float* a_[kRows];
 };
 
 template <int kRows, int kVectors, BForm kForm>
 LW_INLINE void run_tile(const GemmBlock& block, Index row, Index column, Lookahead ahead) {
   // Narrower tiles write slowly enough for the hardware to keep up.
   if (kLanes == kPanel && block.prefetches.c)
-    prefetch_outputs<kRows, kVectors>(block.c, row, column);
+    prefetch_outputs(block.c, row, kRows, column, kVectors * kLanes);
   Sums<kRows, kVectors> sums;
   sums.start(block.partial, row, column, zero());
   FloatTerms<kRows, kVectors, kForm> terms(block, row, column, ahead);

@@ -1,6 +1,7 @@
 // Packing and transposing.
 #pragma once
 
+#include "kernels/micro/transposes.h"
 #include "kernels/micro/tuning.h"
 
 LW_TIER_BEGIN
@@ -28,26 +29,10 @@ void pack(const float* source, Index source_stride, Index rows, Index columns, f
   }
 }
 
-// Transposes the 4 x 4 square in each group of four lanes.
-LW_INLINE void transpose_4x4(F32 (&rows)[4]) {
-  const F32 even_low = zip_low(rows[0], rows[2]);
-  const F32 even_high = zip_high(rows[0], rows[2]);
-  const F32 odd_low = zip_low(rows[1], rows[3]);
-  const F32 odd_high = zip_high(rows[1], rows[3]);
-  rows[0] = zip_low(even_low, odd_low);
-  rows[1] = zip_high(even_low, odd_low);
-  rows[2] = zip_low(even_high, odd_high);
-  rows[3] = zip_high(even_high, odd_high);
-}
-
-// kLanes rows of four become four vectors. Loading four floats at a time does the part of the
-// transpose that would cross 128-bit blocks.
 LW_INLINE void transpose_four_columns(const float* source, Index source_stride, float* target,
                                       Index target_stride) {
   F32 rows[4];
-  LW_UNROLL
-  for (int i = 0; i < 4; ++i) rows[i] = load_float4s(source + i * source_stride, 4 * source_stride);
-  transpose_4x4(rows);
+  load_four_columns(source, source_stride, rows);
   LW_UNROLL
   for (int i = 0; i < 4; ++i) store(rows[i], target + i * target_stride);
 }
@@ -97,8 +82,10 @@ void transpose(const float* source, Index source_stride, Index rows, Index colum
     return transpose_few_rows(source, source_stride, rows, columns, target, target_stride);
   if (rows < kLanes || columns < 4) {
     Index done = 0;
-    if (rows == 2 && target_stride == 2) done = interleave<2>(source, source_stride, columns, target);
-    if (rows == 3 && target_stride == 3) done = interleave<3>(source, source_stride, columns, target);
+    if (rows == 2 && target_stride == 2)
+      done = interleave<2>(source, source_stride, columns, target);
+    if (rows == 3 && target_stride == 3)
+      done = interleave<3>(source, source_stride, columns, target);
     for (Index row = 0; row < rows; ++row) {
       for (Index column = done; column < columns; ++column) {
         target[column * target_stride + row] = source[row * source_stride + column];

@@ -82,15 +82,12 @@ LW_INLINE void prefetch_inputs(const GemmBlock& block, Index row, Index count) {
 }
 
 // Stores that miss the cache drain one by one, so a tile fetches their lines before it computes.
-template <int kRows, int kVectors>
-LW_INLINE void prefetch_outputs(const Output& output, Index row, Index column) {
-  float* outputs[kRows];
-  find_rows(outputs, output.rows, row, column);
-  LW_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    LW_UNROLL
-    for (Index j = 0; j < kVectors * kLanes; j += kPanel)
-      prefetch(address_of(outputs[i]) + j * sizeof(float));
+__attribute__((noinline, unused)) void prefetch_outputs(const Output& output, Index row, Index rows,
+                                                        Index column, Index columns) {
+  for (Index i = 0; i < rows; ++i) {
+    float* start[1];
+    find_rows(start, output.rows, row + i, column);
+    for (Index j = 0; j < columns; j += kPanel) prefetch(address_of(start[0]) + j * sizeof(float));
   }
 }
 

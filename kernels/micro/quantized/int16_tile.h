@@ -59,7 +59,7 @@ __attribute__((noinline)) void finish_row_by_row(const GemmBlock& block,
 template <int kRows, int kVectors>
 LW_INLINE void run_int16_tile(const GemmBlock& block, Index row, Index column, Lookahead ahead) {
   if (kLanes == kPanel && block.prefetches.c)
-    prefetch_outputs<kRows, kVectors>(block.c, row, column);
+    prefetch_outputs(block.c, row, kRows, column, kVectors * kLanes);
   alignas(kLineBytes) float waiting[kRows * kVectors * kLanes];
   const PartialSums& partial = block.partial;
   const Index place = row * partial.stride + column;

@@ -46,10 +46,10 @@ ChainJob::ChainJob(const Machine& machine, const Chain& chain)
     const double outputs = real(pixels) * real(layer.output_channels);
     stage.cost = cycles_for(machine, outputs * real(layer.depth()), 2 * outputs);
     weight_bytes += layer.size;
-    const Index needed =
-        with_layer_job(alone_, run, [](const Job& job) { return job.scratch_bytes(); });
-    layer_scratch_bytes_ =
-        std::max(layer_scratch_bytes_, lw::most_scratch_bytes(alone_, run, needed));
+    with_layer_job(alone_, run, [&](const Job& job) {
+      const Index bytes = lw::most_scratch_bytes(alone_, run, job.scratch_bytes());
+      layer_scratch_bytes_ = std::max(layer_scratch_bytes_, bytes);
+    });
   }
   const Index all_rows = chain.images * height();
   threads_ = worthwhile_threads(machine, cost_of(all_rows));
@@ -128,8 +128,7 @@ Index ChainJob::choose_band(Index weight_bytes) const {
     return static_cast<Index>(std::ranges::partition_point(bands, fits) - bands.begin());
   };
   const Index l2 = alone_.caches.l2;
-  static const double F=getenv("F")?atof(getenv("F")):0.4;
-  const Index cached = most_within(Index(l2 * F));
+  const Index cached = most_within(band_budget(l2));
   // Weights that come from afar, and Winograd's transformed ones, take more pixels to repay.
   Index pixels = needs_prefetching(weight_bytes, l2) ? 2 * kFewestChainPixels : kFewestBoxPixels;
   for (const LayerRun& run : chain_.runs) {
@@ -149,8 +148,7 @@ void ChainJob::choose_units(Index fewest_rows) {
   if (threads_ == 1) return;
   const double whole = cost_of(all_rows);
   double share = 0;
-  static const Index U=getenv("U")?atoi(getenv("U")):kUnitsPerThread;
-  for (Index each = U; each > 0 && share < kEvenChainShare; each /= 2) {
+  for (Index each = kUnitsPerThread; each > 0 && share < kEvenChainShare; each /= 2) {
     const Index rows = even_rows(all_rows, divide_up(all_rows, each * threads_));
     const Index rounds = divide_up(count_units(rows), threads_);
     const double own = whole / (real(threads_ * rounds) * cost_of(rows));
@@ -159,14 +157,14 @@ void ChainJob::choose_units(Index fewest_rows) {
     unit_rows_ = rows;
   }
   units_ = count_units(unit_rows_);
-  static const double G=getenv("G")?atof(getenv("G")):kLeastChainShare;
-  pays_ = share >= G && unit_rows_ >= fewest_rows;
+  pays_ = share >= kLeastChainShare && unit_rows_ >= fewest_rows;
 }
 
 void ChainJob::run(Index unit, std::byte* scratch) const {
   const Index pieces = divide_up(height(), unit_rows_);
   const Index band_images = std::max<Index>(band_rows_ / height(), 1);
-  const Range images = piece(unit / pieces, std::max<Index>(unit_rows_ / height(), 1), chain_.images);
+  const Range images =
+      piece(unit / pieces, std::max<Index>(unit_rows_ / height(), 1), chain_.images);
   const Range rows = piece(unit % pieces, unit_rows_, height());
   for (Index image = images.first; image < images.end(); image += band_images) {
     ByLayer<Range> held = {};

@@ -35,8 +35,8 @@ class ChainJob final : public Job {
   using ByLayer = std::array<T, kMaxChainLayers>;
 
   struct Stage {
-    Axis axis;      // That of the rows.
-    Index granule;  // A band of Winograd's starts a row of tiles.
+    Axis axis;                          // That of the rows.
+    Index granule;                      // A band of Winograd's starts a row of tiles.
     Index input_pixels, output_pixels;  // In a row.
     double cost;                        // Cycles for a row.
     Buffer<std::byte> buffer;

@@ -46,7 +46,8 @@ void DepthwiseJob::cut() {
   const Shape steps{1, 1, kernels_.depthwise_pixels, channel_granule_};
   const auto halve = [&](int axis) {
     if (unit_[axis] <= steps[axis]) return false;
-    unit_[axis] = even_piece(whole_[axis], round_up((unit_[axis] + 1) / 2, steps[axis]), steps[axis]);
+    unit_[axis] =
+        even_piece(whole_[axis], round_up((unit_[axis] + 1) / 2, steps[axis]), steps[axis]);
     return true;
   };
   unit_ = {1, even_piece(whole_[1], kDepthwiseUnitRows), whole_[2], whole_[3]};

@@ -16,6 +16,8 @@ GatherJob::Packing GatherJob::packing_for(const Machine& machine, const LayerRun
   const Layer& layer = run.layer;
   const Index lanes = machine.kernels.gemm->lanes;
   const Index inputs = layer.group_inputs();
+  if (layer.group_outputs() == 1 && inputs % 4 == 0 && layer.groups % lanes == 0)
+    return {lanes, 1, true};
   const Index groups =
       std::min({layer.groups, lanes / layer.group_outputs(), (lanes - 1) / inputs + 1});
   const bool is_dense = has_dense_input(run) && run.output_stride == layer.output_channels &&
@@ -127,7 +129,8 @@ void GatherJob::run_slices(Range slices, std::span<Region> regions, std::byte* s
   const Box terms = piece_at(0, terms_, terms_);
   const GatherFn kernel = layer_.algorithm == Algorithm::kMaxPool       ? kernels_.gather_maxima
                           : layer_.algorithm == Algorithm::kAveragePool ? kernels_.gather_means
-                                                                        : kernels_.gather_products;
+                          : packing_.transposes ? kernels_.gather_by_transposing
+                                                : kernels_.gather_products;
   for (Index slice = slices.first; slice < slices.end(); ++slice) {
     const Range groups = piece(slice, slice_groups_, layer_.groups);
     if (!layer_.is_pool()) set_out_weights(groups, weights_.in(scratch));

@@ -19,6 +19,7 @@ class GatherJob final : public RegionJob {
   struct Packing {
     Index groups;
     Index pixels;
+    bool transposes = false;
   };
 
   static Packing packing_for(const Machine& machine, const LayerRun& run);

@@ -26,7 +26,7 @@ struct LayerRun {
   Epilogue epilogue = {};  // It has the residual too, if that is f32.
   bool has_cold_weights = false;
   lw_encoding input_encoding = layer.input;
-  bool is_recoded = false;  // The run has given its own input_encoding.
+  bool is_recoded = false;   // The run has given its own input_encoding.
   bool goes_direct = false;  // It takes the layer's direct form, as its whole image is small.
 
   const float* input_floats() const { return static_cast<const float*>(input); }

@@ -110,16 +110,16 @@ void PhaseJob::finish(const Phases::Run& slice, Index pixel, float* sums) const 
   }
   // With no terms, tiles take the sums through the epilogue.
   const Index outputs = whole_.layer.output_channels;
-  kernels_.multiply({.rows = count,
-                     .columns = outputs,
-                     .a = {{sums, 0}, nullptr, 0},
-                     .b = sums,
-                     .b_stride = 0,
-                     .partial = {sums + cropped * outputs, outputs, true},
-                     .c = {{whole_.output_floats() + pixel * whole_.output_stride,
-                            whole_.output_stride},
-                           shifted(whole_.epilogue, pixel, 0)},
-                     .prefetches = {}});
+  kernels_.multiply(
+      {.rows = count,
+       .columns = outputs,
+       .a = {{sums, 0}, nullptr, 0},
+       .b = sums,
+       .b_stride = 0,
+       .partial = {sums + cropped * outputs, outputs, true},
+       .c = {{whole_.output_floats() + pixel * whole_.output_stride, whole_.output_stride},
+             shifted(whole_.epilogue, pixel, 0)},
+       .prefetches = {}});
 }
 
 }  // namespace lw

@@ -52,8 +52,10 @@ void RegionJob::cut(const Machine& machine, Index slices, bool has_weights_to_sh
   const bool prefers_slices = has_weights_to_share && layer_.output_channels > run_.output_pixels();
   const Index wanted_boxes = divide_up(wanted_units(), prefers_slices ? slices : 1);
   const Index share = divide_up(run_.output_pixels(), wanted_boxes);
-  box_ =
-      contiguous_piece(outputs_, std::min(most_pixels, std::max<Index>(share, kFewestBoxPixels)));
+  // A thread would rather fetch weights for few pixels than be idle.
+  const Index fewest = std::clamp(run_.output_pixels() / divide_up(threads_, slices),
+                                  kFewestSharedPixels, kFewestBoxPixels);
+  box_ = contiguous_piece(outputs_, std::min(most_pixels, std::max(share, fewest)));
   boxes_ = count_pieces(outputs_, box_);
   slice_count_ = slices;
   unit_slices_ = std::max<Index>(1, slices / divide_up(wanted_units(), boxes_));
@@ -97,13 +99,15 @@ Index RegionJob::map_regions(const Box& box, std::byte* scratch) const {
       for (const Span* x = bounds[2]; x != bounds[3]; ++x) {
         const auto add = [&](Range entries, Index fold) {
           if (entries.count == 0 || fold == 0) return;
-          pixels = {pixels.end(), box[0].count * z->outputs.count * y->outputs.count * entries.count};
+          pixels = {pixels.end(),
+                    box[0].count * z->outputs.count * y->outputs.count * entries.count};
           regions[count] = {box[0], {z, y, x}, pixels, false, fold};
           list_pixels(regions[count++], entries, scratch);
         };
-        const Index whole = fold_ == 1 ? x->outputs.count : x->outputs.count / fold_;
+        const Index width = x->outputs.count;
+        const Index whole = width >= fewest_run_pixels_ ? 0 : fold_ == 1 ? width : width / fold_;
         add({0, whole}, fold_);
-        add({whole, 1}, x->outputs.count - whole * fold_);
+        add({whole, 1}, width - whole * fold_);
       }
     }
   }
@@ -125,7 +129,8 @@ void RegionJob::list_pixels(const Region& region, Range entries, std::byte* scra
         outer.input * run_.axes[axis].input + input,
         outer.output * run_.axes[axis].output + span.outputs.first + i * steps_[axis].output};
   };
-  const Index input_step = region.spans[2]->taps.count == 0 ? 0 : fold_ * steps_[2].input_per_output;
+  const Index input_step =
+      region.spans[2]->taps.count == 0 ? 0 : fold_ * steps_[2].input_per_output;
   const Index output_step = fold_ * steps_[2].output;
   for (Index image = region.images.first; image < region.images.end(); ++image) {
     for (Index z = 0; z < region.spans[0]->outputs.count; ++z) {

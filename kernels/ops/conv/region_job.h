@@ -57,6 +57,7 @@ class RegionJob : public Job {
   Shape terms_ = {};                        // The extent of K.
   Index pixel_stride_ = run_.input_stride;  // Of the image that the segments run through.
   Index fold_ = 1;
+  Index fewest_run_pixels_ = kMaxElements;  // A region so wide has one entry for each of its rows.
   Shape box_ = {};
   Index most_box_pixels_ = 0;  // It never falls as the run grows, so buffers are reserved for it.
   Buffer<Index> input_pixels_;

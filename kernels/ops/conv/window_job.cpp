@@ -30,10 +30,24 @@ WindowJob::WindowJob(const Machine& machine, const LayerRun& run)
   kernel_ = kernel_name(layer_);
   if (run.batch == 0) return;
   choose_blocks(machine);
+  if (is_stem()) {
+    kernel_ = "stem";
+    stem_ = kernels_.window->stem[layer_.input_channels - 1][run.axes[2].stride - 1];
+    // Its tiles may compute an output twice.
+    if (run.residual != run.output) fewest_run_pixels_ = kernels_.window->stem_pixels;
+  }
   cut(machine, slices_, !is_channelwise_, 1);
   segments_ = reserve<Segment>(std::min(product(terms_[0], terms_[1], terms_[2]), kMaxBlockTaps));
   if (term_blocks_ > 1) partial_ = reserve<float>(most_box_pixels_ * slice_columns_);
   if (has_long_sums_) totals_ = reserve<float>(most_box_pixels_ * slice_columns_);
+}
+
+bool WindowJob::is_stem() const {
+  const Index channels = layer_.input_channels;
+  const Index spare_columns = -layer_.output_channels & (kPanel - 1);
+  return layer_.algorithm == Algorithm::kPanels && channels <= 3 && layer_.groups == 1 &&
+         !layer_.is_transposed && run_.axes[2].stride <= 2 && run_.input_stride == channels &&
+         term_blocks_ == 1 && spare_columns < kernels_.gemm->lanes;
 }
 
 void WindowJob::choose_blocks(const Machine& machine) {
@@ -167,6 +181,7 @@ void WindowJob::run_region(const Region& region, const WindowBlock& block, const
       return kernels_.gemm->dot({block.rows, block.columns, block.a, weights, depth, false,
                                  is_long_sum(region.taps() * terms_[kAxes]), block.c});
     default:
+      if (region.fold > 1) return stem_(block, panels, region.fold);
       return kernels_.gemm->multiply({block.rows,
                                       block.columns,
                                       block.a,

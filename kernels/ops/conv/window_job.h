@@ -18,6 +18,7 @@ class WindowJob final : public RegionJob {
     const float* weights;
   };
 
+  bool is_stem() const;
   void choose_blocks(const Machine& machine);
 
   Slice slice(Index index) const;
@@ -30,6 +31,7 @@ class WindowJob final : public RegionJob {
 
   const Kernels& kernels_;
   bool is_channelwise_;  // A lane is a channel, rather than a column of a product.
+  StemFn stem_ = nullptr;
   bool has_long_sums_ = false;
   bool prefetches_panels_ = false;
   Shape term_block_ = {};

@@ -51,8 +51,11 @@ WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)
     tile_units = divide_up(tiles_, unit_tiles_);
   }
   unit_columns_ = round_up(divide_up(channels, divide_up(threads_, tile_units)), block_columns_);
+  const WinogradUnit unit = spread_over(threads_, {unit_tiles_, unit_columns_}, {tiles_, channels});
+  unit_tiles_ = unit.tiles;
+  unit_columns_ = unit.columns;
   column_units_ = divide_up(channels, unit_columns_);
-  units_ = tile_units * column_units_;
+  units_ = divide_up(tiles_, unit_tiles_) * column_units_;
 
   input_point_stride_ = staggered(unit_tiles_ * input_stride_);
   product_point_stride_ = staggered(unit_tiles_ * block_columns_);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/ops/conv/geometry.h"
+#include "kernels/ops/tuning.h"
 
 namespace lw {
 
@@ -12,6 +13,34 @@ namespace lw {
 constexpr Index winograd_tiles(Index size, Index dilation, Index outputs) {
   const Index stretch = dilation * outputs;
   return size / stretch * dilation + std::min(size % stretch, dilation);
+}
+
+struct WinogradUnit {
+  Index tiles;
+  Index columns;
+};
+
+// Cuts a unit down until there is one for each thread. Fewer columns repeat the transform of the
+// inputs, and fewer tiles the fetching of the weights, so it halves whichever leaves less to do.
+inline WinogradUnit spread_over(Index threads, WinogradUnit unit, const WinogradUnit& whole) {
+  const auto count = [&](const WinogradUnit& of) {
+    return divide_up(whole.tiles, of.tiles) * divide_up(whole.columns, of.columns);
+  };
+  const auto cost = [](const WinogradUnit& of) {
+    const auto tiles = static_cast<double>(of.tiles);
+    return tiles * kTransformCost + (tiles + kFetchCost) * static_cast<double>(of.columns);
+  };
+  while (2 * count(unit) <= threads && (unit.tiles > 1 || unit.columns > kPanel)) {
+    const WinogradUnit shorter{divide_up(unit.tiles, 2), unit.columns};
+    const WinogradUnit narrower{
+        unit.tiles,
+        round_up(unit.columns / 2, unit.columns > 2 * kColumnStep ? kColumnStep : kPanel)};
+    unit = cost(shorter) < cost(narrower) ? shorter : narrower;
+  }
+  // Threads that are still idle take a share of the tiles.
+  const Index tile_units = threads / divide_up(whole.columns, unit.columns);
+  if (count(unit) < threads) unit.tiles = divide_up(whole.tiles, tile_units);
+  return unit;
 }
 
 class WinogradTiles {

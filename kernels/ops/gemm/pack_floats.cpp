@@ -49,7 +49,8 @@ Index tap_of_phase(const Layer& layer, const Sizes& phase, Index tap) {
   for (int i = 0; i < kAxes; ++i) {
     Index later = 1;
     for (int j = i + 1; j < kAxes; ++j) later *= phases.taps(j);
-    const Index place = tap / later % phases.taps(i) * phases.stride(i) + phases.full(i) - 1 - phase[i];
+    const Index place =
+        tap / later % phases.taps(i) * phases.stride(i) + phases.full(i) - 1 - phase[i];
     if (place < 0) return -1;
     own = own * layer.axes[i].kernel + place;
   }
@@ -64,12 +65,15 @@ void pack_phases(const Layer& layer, const Weights& weights, float* target) {
     const Phases::Run run = phases.run(index / 2, index % 2 == 1);
     for (Index column = 0; column < run.count * outputs; ++column) {
       const Sizes phase{run.first[0], run.first[1], run.first[2] + column / outputs};
-      float* to = target + (run.panel + column / kPanel) * phases.depth() * kPanel + column % kPanel;
+      float* to =
+          target + (run.panel + column / kPanel) * phases.depth() * kPanel + column % kPanel;
       for (Index tap = 0; tap < volume(phases.kernel()); ++tap, to += inputs * kPanel) {
         const Index own = tap_of_phase(layer, phase, tap);
         if (own < 0) continue;
-        const float* from = weights.start + weights.of_output(column % outputs) + weights.of_tap(own);
-        for (Index input = 0; input < inputs; ++input) to[input * kPanel] = from[weights.of_input(input)];
+        const float* from =
+            weights.start + weights.of_output(column % outputs) + weights.of_tap(own);
+        for (Index input = 0; input < inputs; ++input)
+          to[input * kPanel] = from[weights.of_input(input)];
       }
     }
   }

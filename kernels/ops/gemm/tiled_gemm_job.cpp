@@ -7,6 +7,15 @@
 namespace lw {
 namespace {
 
+// With few rows, a large B is read once, in the order in which it lies.
+bool streams_b(const Machine& machine, const Gemm& gemm) {
+  const bool is_wide = machine.has_slow_l2 && machine.kernels.gemm->tile_columns > kPanel &&
+                       gemm.n >= kFewestStreamedColumns;
+  return gemm.b_layout == BLayout::kRows &&
+         gemm.m <= (is_wide ? kMostWidelyStreamedRows : kMostStreamedRows) &&
+         gemm.k * gemm.n * kFloatBytes > block_budget(machine.caches.l2);
+}
+
 // Reading B where it lies saves a pass over it, which matters unless many rows share that pass.
 bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
   const GemmKernels& kernels = *machine.kernels.gemm;
@@ -17,6 +26,10 @@ bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
   const Index few_rows = most_in_place_rows_of_narrow_tile(kernels.lanes);
   const bool is_aligned = gemm.b_stride % kernels.lanes == 0 && gemm.n % kernels.lanes == 0;
   if (gemm.k * stride_bytes <= machine.caches.l1) return is_aligned || gemm.m < few_rows;
+  // On Intel, tiles wait for each row of a wide B that has to come from beyond L2.
+  if (machine.has_slow_l2 && gemm.n > kInPlaceBlockColumns &&
+      needs_prefetching(gemm.k * stride_bytes, machine.caches.l2))
+    return false;
   if (kernels.tile_columns == kPanel) return !collides && gemm.m <= few_rows;
   const bool is_cached = gemm.k * stride_bytes <= block_budget(machine.caches.l2);
   return gemm.m <= most_in_place_rows(collides) || (is_cached && is_aligned && !collides);
@@ -55,17 +68,18 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     kernel_ = "tile-decoding";
     packs_b_ = true;
     block_ = cached_block(machine, gemm.k, gemm.n, kColumnStep, kMaxBlockSize);
+  } else if (streams_b(machine, gemm)) {
+    kernel_ = "tile-streamed";
+    streams_b_ = true;
+    units_per_thread_ = 1;  // Shorter runs of memory would cost more than a slow core does.
+    block_ = {streamed_block_depth(gemm.m, gemm.n, machine.has_slow_l2),
+              gemm.m <= kMostStreamedRows ? kStreamedBlockColumns : kStreamedBlockColumns / 4};
+    prefetches_b_ = !machine.has_slow_l2 || gemm.m > kMostUnaidedRows;
   } else if (!reads_b_in_place(machine, gemm)) {
     kernel_ = "tile-packing";
     packs_b_ = true;
     block_ = cached_block(machine, gemm.k, gemm.n,
                           packed_block_columns(gemm.m, gemm.b_layout == BLayout::kRows));
-  } else if (gemm.m <= kMostStreamedRows &&
-             gemm.k * gemm.n * kFloatBytes > block_budget(machine.caches.l2)) {
-    kernel_ = "tile-streamed";
-    streams_b_ = true;
-    units_per_thread_ = 1;  // Shorter runs of memory would cost more than a slow core does.
-    block_ = {streamed_block_depth(gemm.m), kStreamedBlockColumns};
   } else {
     kernel_ = "tile-in-place";
     block_ = cached_block(machine, gemm.k, gemm.n, kInPlaceBlockColumns);
@@ -79,9 +93,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   }
   const bool is_long = is_long_sum(gemm.k);
   if (is_long) {
-    static_assert(kLongSumBlock % kMaxBlockSize == 0 &&
-                  kLongSumBlock % streamed_block_depth(1) == 0 &&
-                  kLongSumBlock % streamed_block_depth(kMostStreamedRows) == 0);
+    static_assert(kLongSumBlock % kMaxBlockSize == 0);
     if (!streams_b_) {
       const Index most = block_budget(machine.caches.l2) / kFloatBytes / kLongSumBlock;
       block_ = {kLongSumBlock, even_piece(gemm.n, std::min(most, kMaxBlockColumns), kColumnStep)};
@@ -97,7 +109,8 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   // Reserving for the largest unit keeps the workspace from falling as the rows grow.
   const Index most_partial_floats =
       round_up(std::min(rows, gemm.m), kernels_.tile_rows) *
-      round_up(std::min(round_up(columns, kColumnStep), round_up(gemm.n, kPanel)), std::min(block_.columns, round_up(gemm.n, kPanel)));
+      round_up(std::min(round_up(columns, kColumnStep), round_up(gemm.n, kPanel)),
+               std::min(block_.columns, round_up(gemm.n, kPanel)));
   units_ = grid_.cut(rows, kernels_.tile_rows, columns, kColumnStep, wanted_units());
   block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
   if (is_one_stream_) block_.columns = kPanel;
@@ -186,9 +199,11 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
     block.b = at(depth.first, columns.first);
     block.b_stride = stride;
     const bool is_only_block = depth.count == gemm_.k && columns.count == gemm_.n;
-    if (!prefetches_b_ || (is_only_block && gemm_.m > 2 * kernels_.tile_rows)) return;
-    block.prefetches.next_b =
-        depth.end() < gemm_.k ? at(depth.end(), columns.first) : at(0, columns.end() % gemm_.n);
+    const bool is_cold = gemm_.has_cold_weights;
+    if (!prefetches_b_ || (is_only_block && !is_cold && gemm_.m > 2 * kernels_.tile_rows)) return;
+    // In a model, the next layer's weights follow these.
+    const Index next = is_cold ? round_up(columns.end(), kPanel) : columns.end() % gemm_.n;
+    block.prefetches.next_b = depth.end() < gemm_.k ? at(depth.end(), columns.first) : at(0, next);
   } else if (packs_b_) {
     // A spare row between panels keeps them in different cache sets.
     float* packed = packed_b_.in(scratch);
@@ -224,11 +239,12 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
     block.b_is_packed = false;
     // Main memory serves one long stream best. With more arithmetic to hide behind, it is cheaper
     // for each tile to fetch for the one a few to its right.
-    if (streams_b_ && gemm_.m <= 2) {
+    if (!prefetches_b_) return;
+    if (gemm_.m <= 2) {
       const Index rows = std::min(block_.depth, gemm_.k - depth.end());
       block.prefetches.upcoming = {rows > 0 ? block.b + depth.count * stride : nullptr, rows,
                                    columns.count, stride};
-    } else if (streams_b_) {
+    } else {
       block.prefetches.next_b = block.b + std::min<Index>(columns.count, kStreamedColumnsAhead);
     }
   }

@@ -67,8 +67,11 @@ Int8WinogradJob::Int8WinogradJob(const Machine& machine, const LayerRun& run)
   unit_tiles_ = divide_up(tiles, tile_units);
   tile_units = divide_up(tiles, unit_tiles_);
   unit_columns_ = round_up(divide_up(outputs, divide_up(threads_, tile_units)), block_columns_);
+  const WinogradUnit unit = spread_over(threads_, {unit_tiles_, unit_columns_}, {tiles, outputs});
+  unit_tiles_ = unit.tiles;
+  unit_columns_ = unit.columns;
   column_units_ = divide_up(outputs, unit_columns_);
-  units_ = tile_units * column_units_;
+  units_ = divide_up(tiles, unit_tiles_) * column_units_;
 
   input_point_stride_ = staggered(unit_tiles_ * input_stride_);
   weight_point_stride_ = staggered(2 * block_channels_ * block_columns_);
