@@ -19,9 +19,14 @@ struct FloatShapes {
   template <int kRows, int kVectors>
   static constexpr Function choose() {
     if constexpr (kIsPlain && has_plain_tile(kRows, kVectors)) {
-      return plain_tile<kRows, kVectors, kForm>;
+      return plain_tile<kRows, kVectors, kForm,
+                        FloatShapes<kForm>::template choose<kRows, kVectors>()>;
     } else if constexpr (kForm == BForm::kFarPanels && !outruns_l2(kRows, kVectors)) {
       return tile<kRows, kVectors, BForm::kPanels>;
+    } else if constexpr (kForm == BForm::kRows && kHasMasks && kVectors < 4 &&
+                         kRows < kMaxTileRows) {
+      // These only take what is left over, so a mask costs less than a second copy would.
+      return tile<kRows, kVectors, BForm::kRaggedRows>;
     } else {
       return tile<kRows, kVectors, kForm>;
     }

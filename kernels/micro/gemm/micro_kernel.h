@@ -25,7 +25,7 @@ class FloatTerms {
   LW_INLINE FloatTerms(const GemmBlock& block, Index row, Index column, Lookahead ahead)
       : row_stride_(kIsPacked ? kPanel : block.b_stride),
         panel_stride_(kIsPacked ? block.b_stride : kPanel),
-        last_(block.columns - column - (kVectors - 1) * kLanes),
+        last_(smaller(kLanes, block.columns - column - (kVectors - 1) * kLanes)),
         start_(block.b + offset(column)),
         ahead_{ahead.address + offset(column) * sizeof(float), ahead.step} {
     find_rows(a_, block.a.rows, row);

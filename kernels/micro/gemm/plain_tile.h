@@ -43,10 +43,10 @@ class SingleVectorTerms : public FloatTerms<kRows, 1, kForm> {
   }
 };
 
-template <int kRows, int kVectors, BForm kForm>
+// `kGeneral` takes a tile whose last vector is not whole.
+template <int kRows, int kVectors, BForm kForm, auto kGeneral>
 void plain_tile(const GemmBlock& block, Index row, Index end, Index column, Lookahead ahead) {
-  if (column + kVectors * kLanes > block.columns)
-    return tile<kRows, kVectors, kForm>(block, row, end, column, ahead);
+  if (column + kVectors * kLanes > block.columns) return kGeneral(block, row, end, column, ahead);
   const Segment segment = *block.a.segments;
   const Epilogue& epilogue = block.c.epilogue;
   const float* const bias = epilogue.bias == nullptr ? nullptr : epilogue.bias + column;
