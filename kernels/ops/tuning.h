@@ -42,6 +42,8 @@ constexpr Index kColumnStep = 64;     // A whole number of tiles on every tier,
 constexpr Index kDotColumnStep = 24;  // and of every width of dot tile.
 // MC: this many rows of A stay in the cache while the blocks of B pass.
 constexpr Index kMostUnitRows = 512;
+constexpr Index kFewestOwnRows =
+    64;  // For a unit that takes whole rows. Measured on Intel Skylake.
 
 // A B that is packed in the call. Deep blocks spare the partial sums of many rows; wide ones are
 // quicker to pack.
@@ -117,6 +119,8 @@ constexpr Index kMostGatheredTerms = 16384;
 constexpr Index kFewestGroupTerms = 32;  // To repay a call of the macro-kernel for each group.
 constexpr Index kMostPhaseSums = 65536;
 constexpr Index kMostSliceGroups = 32;
+// A depthwise layer that ran on one thread would fetch its input from the others' caches.
+constexpr double kDepthwiseMoves = 6;
 // Each row of a depthwise unit is a stream of inputs and one of outputs. Measured on Intel Skylake.
 constexpr Index kDepthwiseUnitRows = 8;
 // A depthwise unit's inputs, once they are repeated for a multiplier.

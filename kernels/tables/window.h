@@ -72,6 +72,8 @@ struct WindowKernels {
   void (*average_pool)(const WindowBlock&, float divisor);
   // Groups of 1, 2, 4 or 8 channels in and out: element j ^ d meets the tap's row d of weights.
   void (*lane_groups[4])(const WindowBlock&, Panels weights);
+  // Groups of kPanel in and out, with the bits of a product's tiles. Null unless that is a vector.
+  void (*panel_groups)(const WindowBlock&, Panels weights);
   // Depthwise with a channel multiplier: element j / multiplier meets the tap's row of weights.
   void (*spread)(const WindowBlock&, Panels weights, Index multiplier);
   // The same bits as a product's tiles, and as the two pools.

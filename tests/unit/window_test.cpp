@@ -118,13 +118,16 @@ TEST_P(Conv, TakesHwioWeights) {
 
 TEST_P(Conv, HugeKernelsAndManyChannelsMatchTheReference) {
   for (const auto& [inputs, outputs, groups] :
-       {std::tuple(3, 5, 1), {20, 2, 1}, {12, 12, 12}, {12, 12, 3}, {5, 15, 5}}) {
+       {std::tuple(3, 5, 1), {20, 2, 1}, {12, 12, 12}, {12, 12, 3}, {5, 15, 5}, {48, 48, 3}}) {
     LayerCase shape = conv_case(20, inputs, outputs, 19);
     shape.groups = groups;
     expect_right(LayerProblem(shape, random), 300);
   }
-  for (const auto& [inputs, outputs, groups] :
-       {std::tuple(1100, 1100, 1100), {1104, 1104, 138}, {400, 1200, 400}, {1700, 140, 1}}) {
+  for (const auto& [inputs, outputs, groups] : {std::tuple(1100, 1100, 1100),
+                                                {1104, 1104, 138},
+                                                {1104, 1104, 69},
+                                                {400, 1200, 400},
+                                                {1700, 140, 1}}) {
     LayerCase shape = conv_case(4, inputs, outputs, 2);
     shape.groups = groups;
     shape.has_bias = true;
@@ -180,6 +183,16 @@ TEST_P(Conv, WithNoHintASmallImageIsDirectInAnyBatch) {
       EXPECT_TRUE(same_bits(output, expected)) << shape.describe();
     }
   }
+}
+
+TEST_P(Conv, GroupsOfAPanelGiveEveryTiersBits) {
+  LayerCase shape = conv_case(11, 176, 176, 3);
+  shape.groups = 11;
+  shape.has_bias = shape.has_residual = true;
+  const LayerProblem problem(shape, random);
+  const std::vector<lw_isa_info> all = isas();
+  const Context twin(std::ranges::find(all, GetParam().has_fma, &lw_isa_info::has_fma)->name, 1);
+  EXPECT_TRUE(same_bits(problem.compute(context), problem.compute(twin)));
 }
 
 // With a dilation, which means nothing at a kernel of 1, a layer is never packed by phases.

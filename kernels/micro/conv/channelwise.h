@@ -27,7 +27,7 @@ struct Pixels {
 
 template <int kRows, class Tile>
 LW_INLINE void sweep_channels(const Tile& tile, const WindowBlock& block, Index row) {
-  constexpr int kVectors = kChannelwiseSums / kRows;
+  constexpr int kVectors = kRows > 4 ? 2 : kChannelwiseSums / kRows;
   const Pixels<kRows> rows(block, row);
   Index column = 0;
   for (; column + kVectors * kLanes <= block.columns; column += kVectors * kLanes)
@@ -42,6 +42,10 @@ template <class Tile, class... Arguments>
 void channelwise(const WindowBlock& block, Arguments... arguments) {
   const Tile tile{arguments...};
   Index row = 0;
+  // Weights as many as a product's need more rows to repay fetching them.
+  if constexpr (requires { Tile::kHasManyWeights; }) {
+    for (; row + 8 <= block.rows; row += 8) sweep_channels<8>(tile, block, row);
+  }
   for (; row + 4 <= block.rows; row += 4) sweep_channels<4>(tile, block, row);
   for (; row < block.rows; ++row) sweep_channels<1>(tile, block, row);
 }

@@ -41,6 +41,41 @@ struct LaneGroupTile {
   Panels panels;
 };
 
+// Groups of a whole vector, in and out. A product's tile would take one group's cache line from
+// each of many pixels, which all fall in the same few sets of L1. This takes the groups side by
+// side.
+struct PanelGroupTile {
+  static constexpr bool kHasManyWeights = true;
+
+  template <int kRows, int kVectors>
+  LW_INLINE void run(const WindowBlock& block, const Pixels<kRows>& rows, Index column,
+                     Index /*last*/) const {
+    Sums<kRows, kVectors> sums;
+    sums.start(block.partial, rows.first, column, zero());
+    for (Index s = 0; s < block.a.segment_count; ++s) {
+      const Segment tap = block.a.segments[s];
+      const float* a[kRows];
+      const float* b[kVectors];
+      LW_UNROLL
+      for (int i = 0; i < kRows; ++i) a[i] = opaque(rows.a[i] + tap.a_offset + column);
+      space_out(b, weights_at(panels, column) + tap.b_row * kPanel, panels.stride);
+      LW_UNROLL
+      for (int k = 0; k < kPanel; ++k) {
+        LW_UNROLL
+        for (int j = 0; j < kVectors; ++j) {
+          const F32 weights = load(b[j] + k * kPanel);
+          LW_UNROLL
+          for (int i = 0; i < kRows; ++i)
+            add_scalar_product(sums.at[i][j], a[i] + j * kPanel + k, weights);
+        }
+      }
+    }
+    sums.end(block, rows.first, column);
+  }
+
+  Panels panels;
+};
+
 // The lanes of a vector of outputs, from `column` on, and the inputs that they take.
 struct Spread {
   LW_INLINE Spread(Index column, Index count, Index multiplier) : source(column / multiplier) {

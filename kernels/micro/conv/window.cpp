@@ -11,6 +11,7 @@ extern constinit const WindowKernels LW_TIER_SYMBOL(window) = {
     .average_pool = channelwise<AveragePoolTile, float>,
     .lane_groups = {channelwise<LaneGroupTile<1>, Panels>, channelwise<LaneGroupTile<2>, Panels>,
                     channelwise<LaneGroupTile<4>, Panels>, channelwise<LaneGroupTile<8>, Panels>},
+    .panel_groups = kVectorIsPanel ? channelwise<PanelGroupTile, Panels> : nullptr,
     .spread = channelwise<SpreadTile, Panels, Index>,
     .gather_products = gather<GatheredProduct>,
     .gather_maxima = gather<GatheredMaximum>,

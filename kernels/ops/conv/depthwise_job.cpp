@@ -33,8 +33,10 @@ DepthwiseJob::DepthwiseJob(const Machine& machine, const LayerRun& run)
   kernel_ = multiplier_ == 1 ? "depthwise-slide" : "depthwise-slide-spread";
   if (run.batch == 0) return;
   const auto outputs = static_cast<double>(run.output_pixels()) * static_cast<double>(whole_[3]);
-  threads_ = worthwhile_threads(
-      machine, cycles_for(machine, outputs * static_cast<double>(run.layer.taps()), 2 * outputs));
+  const double inputs = static_cast<double>(run.input_pixels()) * static_cast<double>(whole_[3]);
+  threads_ = worthwhile_threads(machine,
+                                cycles_for(machine, outputs * static_cast<double>(run.layer.taps()),
+                                           kDepthwiseMoves * (inputs + outputs)));
   const Index window = run.axes[1].kernel * run_.axes[2].inputs_under(kernels_.depthwise_pixels);
   const Index cached = machine.caches.l1 / kFloatBytes / window;
   // Whole pixels stream better from memory, so they may take all of L1.

@@ -20,14 +20,20 @@ const char* kernel_name(const Layer& layer) {
   }
 }
 
+bool has_panel_groups(const Kernels& kernels, const Layer& layer) {
+  return kernels.window->panel_groups != nullptr && layer.algorithm == Algorithm::kPanels &&
+         layer.groups > 1 && layer.group_inputs() == kPanel && layer.group_outputs() == kPanel;
+}
+
 }  // namespace
 
 WindowJob::WindowJob(const Machine& machine, const LayerRun& run)
     : RegionJob(run),
       kernels_(machine.kernels),
-      is_channelwise_(layer_.algorithm != Algorithm::kPanels &&
-                      layer_.algorithm != Algorithm::kDots) {
-  kernel_ = kernel_name(layer_);
+      is_channelwise_(
+          has_panel_groups(kernels_, layer_) ||
+          (layer_.algorithm != Algorithm::kPanels && layer_.algorithm != Algorithm::kDots)) {
+  kernel_ = has_panel_groups(kernels_, layer_) ? "lane-groups" : kernel_name(layer_);
   if (run.batch == 0) return;
   choose_blocks(machine);
   if (is_stem()) {
@@ -123,7 +129,7 @@ void WindowJob::run_slice(Index index, std::span<Region> regions, std::byte* scr
     const Box terms = piece_at(k, term_block_, terms_);
     const bool is_last = k + 1 == term_blocks_;
     const float* next_weights = nullptr;
-    if (layer_.algorithm == Algorithm::kPanels && slices_ * term_blocks_ > 1) {
+    if (layer_.algorithm == Algorithm::kPanels && !is_channelwise_ && slices_ * term_blocks_ > 1) {
       const Box next = piece_at(k + 1, term_block_, terms_);
       const Index tap = (next[0].first * terms_[1] + next[1].first) * terms_[2] + next[2].first;
       next_weights = (is_last ? slice((index + 1) % slices_) : current).weights +
@@ -181,6 +187,7 @@ void WindowJob::run_region(const Region& region, const WindowBlock& block, const
       return kernels_.gemm->dot({block.rows, block.columns, block.a, weights, depth, false,
                                  is_long_sum(region.taps() * terms_[kAxes]), block.c});
     default:
+      if (is_channelwise_) return window.panel_groups(block, panels);
       if (region.fold > 1) return stem_(block, panels, region.fold);
       return kernels_.gemm->multiply({block.rows,
                                       block.columns,

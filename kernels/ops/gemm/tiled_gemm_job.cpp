@@ -111,7 +111,14 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
       round_up(std::min(rows, gemm.m), kernels_.tile_rows) *
       round_up(std::min(round_up(columns, kColumnStep), round_up(gemm.n, kPanel)),
                std::min(block_.columns, round_up(gemm.n, kPanel)));
+  // Where each thread can keep all of B, whole rows of C are quicker to write than parts.
+  const Index own_rows = round_up(divide_up(gemm.m, wanted_units()), kernels_.tile_rows);
+  if (gemm.b_layout == BLayout::kPanels && block_.columns >= gemm.n && own_rows >= kFewestOwnRows)
+    rows = std::min(rows, own_rows);
   units_ = grid_.cut(rows, kernels_.tile_rows, columns, kColumnStep, wanted_units());
+  // A narrower tile beats an idle thread.
+  if (units_ < threads_)
+    units_ = grid_.cut(grid_.rows(), kernels_.tile_rows, grid_.columns(), kPanel, threads_);
   block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
   if (is_one_stream_) block_.columns = kPanel;
   const Index l2 = machine.caches.l2;
