@@ -12,7 +12,8 @@ template <int kTaps, int kStride, int kPixels>
 class DepthwiseTile {
  public:
   // Runs the column of tiles that starts at `pixel`.
-  static void run(const DepthwiseBlock& block, Index pixel, Index channel, Index end) {
+  __attribute__((noinline)) static void run(const DepthwiseBlock& block, Index pixel, Index channel,
+                                            Index end) {
     const Index whole = channel + ((end - channel) & -kLanes);
     DepthwiseTile tile(block, block.x.first + pixel * kStride);
     for (Index row = 0; row < block.rows; ++row) {
