@@ -6,6 +6,7 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace lanewise::fuzz;
   Fields fields(data, size);
-  std::array{fuzz_layer, fuzz_matmul, fuzz_tensors, fuzz_formulas}[fields.choice(4)](fields);
+  constexpr std::array kParts{fuzz_layer, fuzz_matmul, fuzz_tensors, fuzz_formulas, fuzz_chain};
+  kParts[fields.choice(kParts.size())](fields);
   return 0;
 }

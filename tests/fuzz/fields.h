@@ -67,6 +67,7 @@ inline bool is_accepted(lw_status status) {
   return false;
 }
 
+void fuzz_chain(Fields& fields);
 void fuzz_formulas(Fields& fields);
 void fuzz_layer(Fields& fields);
 void fuzz_matmul(Fields& fields);

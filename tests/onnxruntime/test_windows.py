@@ -6,7 +6,7 @@ import lanewise.onnxruntime
 import numpy as np
 import onnxruntime
 import pytest
-from graphs import Graph, floats
+from graphs import Graph, assert_agrees, compiled, floats
 
 pytestmark = pytest.mark.filterwarnings("ignore:Lanewise took none")
 PADS = ["SAME_UPPER", "SAME_LOWER", "VALID", *itertools.product(range(3), repeat=2)]
@@ -70,3 +70,23 @@ def test_a_convolution(operator, channels):
         weights = floats(channels, channels, *window["kernel_shape"])
         compared += compare(g.model(getattr(g, operator)("x", weights, **window)), channels)
     assert compared > 300
+
+
+@pytest.mark.parametrize("image", [(37,), (9, 13), (1, 1), (2, 3, 4)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(2, 1), (4, 1), (8, 3)])
+def test_narrow_pointwise_groups_on_planes_match_channels_last(inputs, outputs, image, tmp_path):
+    weights, bias = floats(5 * outputs, inputs, *[1] * len(image)), floats(5 * outputs)
+
+    def model(reads_planes):
+        g = Graph(x=[None] * (2 + len(image)))
+        return g.model(g.Conv("x" if reads_planes else g.Abs("x"), weights, bias, group=5))
+
+    feed = {"x": np.abs(floats(2, 5 * inputs, *image))}
+    assert_agrees(model(True), feed)
+    compiled(model(True), tmp_path / "compiled.onnx")
+    ours = lanewise.onnxruntime.session(str(tmp_path / "compiled.onnx"))
+    (expected,) = lanewise.onnxruntime.session(model(False)).run(None, feed)
+    assert np.array_equal(ours.run(None, feed)[0], expected)
+    assert ours.run(None, {"x": feed["x"][:0]})[0].shape == (0, *expected.shape[1:])
+    with pytest.raises(Exception, match=f"takes {5 * inputs} channels"):
+        ours.run(None, {"x": feed["x"][:, 1:]})

@@ -161,6 +161,17 @@ def test_the_built_in_suites_can_be_filtered():
     assert listed == "conv/resnet50/7x7 512>512 k3x3 p1 x2\n"
 
 
+def test_plans_say_how_busy_many_threads_would_be(tmp_path):
+    shapes = ["--dense", "1x4x4", "--dense", "4096x1024x1024"]
+    path = tmp_path / "plans.json"
+    table = run(LANEWISE, "bench", *shapes, "--plan", "--threads", "64", "--json", path).stdout
+    tiny, large = json.loads(path.read_text())["plans"]
+    assert (tiny["threads"], tiny["units"], tiny["busy"]) == (1, 1, 1 / 64)
+    assert large["threads"] == 64
+    assert 0.8 < large["busy"] <= 1
+    assert re.search(r"1x4x4 .* 2%", table)
+
+
 def test_the_table_names_each_tier_once():
     cpu = min(os.sched_getaffinity(0))
     table = run(LANEWISE, "bench", *BRIEF, "--matmul", "8x9x10", "--cpus", cpu).stdout

@@ -164,13 +164,33 @@ Attributes checked_convolution(Site& site) {
   return own.attributes;
 }
 
+// A part's input comes as planes. Turning it to channels last would take longer than narrow
+// pointwise groups do.
+bool stays_in_planes(const Site& site) {
+  constexpr int64_t kMostInputs = 8;
+  const Node& node = site.node;
+  const Sizes weights = site.value(1).declared();
+  const int64_t groups = node.integer("group", 1);
+  const auto all_are = [](const Sizes& sizes, int64_t value) {
+    return std::ranges::count(sizes, value) == sizes.size();
+  };
+  return std::ranges::count(site.graph.inputs, node.input(0)) > 0 && site.value(1).is_constant &&
+         node.type != "ConvTranspose" && groups > 1 && weights[1] <= kMostInputs &&
+         weights[0] / groups < weights[1] && all_are(weights.from(2), 1) &&
+         all_are(node.integers("strides"), 1) && all_are(node.integers("pads"), 0);
+}
+
 Term convolved(Site& site) {
   site.require_reals(2);
   const Term x = site.input(0);
   const Term weights = site.input(1);
-  Term result = site.add(
-      kConv, site.value(1).is_constant ? layer_inputs(x, {weights}) : std::vector{x, weights},
-      checked_convolution(site));
+  const Attributes attributes = checked_convolution(site);
+  Term result = stays_in_planes(site)
+                    ? site.add(kPlaneProduct, {x, weights}, {{"group", site.node.integer("group")}})
+                    : site.add(kConv,
+                               site.value(1).is_constant ? layer_inputs(x, {weights})
+                                                         : std::vector{x, weights},
+                               attributes);
   if (!site.node.integers("output_shape").empty())
     result = site.add(kCrop, {result}, site.node.attributes);
   return site.has(2) ? by_channel(LW_STEP_ADD, {result, site.input(2)}) : result;

@@ -103,7 +103,37 @@ void product(Site& site) {
   });
 }
 
-constexpr Operator kOperators[] = {{kProduct, 1, Work::kHeavy, product}};
+// A pointwise convolution, as each group's weights times its planes.
+void plane_product(Site& site) {
+  const int64_t groups = site.node.integer("group");
+  refuse_unless(groups >= 1, "its group is out of range");
+  site.run([groups](Run& run) {
+    const Tensor x = run.floats(0);
+    const Tensor weights = run.floats(1);
+    require(x.rank() > 2 && x.rank() == weights.rank(), "its input has the wrong number of axes");
+    const int64_t batch = x.sizes[0];
+    const int64_t outputs = weights.sizes[0] / groups;
+    const int64_t inputs = weights.sizes[1];
+    const int64_t pixels = element_count(x.sizes.from(2));
+    require(element_count(Sizes{groups, outputs, inputs}) == weights.count(),
+            "its weights are not those of a pointwise convolution");
+    if (x.sizes[1] != checked_product(groups, inputs)) {
+      reject("its input is " + to_text(x.sizes) + ", but it takes " +
+             std::to_string(groups * inputs) + " channels");
+    }
+    const Tensor a = as_matrices(run, as_reshaped(run, weights, {1, groups, outputs, inputs}));
+    const Tensor b = as_matrices(run, as_reshaped(run, x, {batch, groups, inputs, pixels}));
+    const Tensor output = run.temporary(Type::kFloat, x.sizes.with(1, weights.sizes[0]));
+    multiply(run, make<lw_matmul_desc>(), a.broadcast({batch, groups, outputs, inputs}), b,
+             as_reshaped(run, output, {batch, groups, outputs, pixels}));
+    run.give(output);
+  });
+}
+
+constexpr Operator kOperators[] = {
+    {kProduct, 1, Work::kHeavy, product},
+    {kPlaneProduct, 1, Work::kHeavy, plane_product},
+};
 
 }  // namespace
 

@@ -15,6 +15,7 @@ constexpr const char* kDense = "lanewise.Dense";
 constexpr const char* kConv = "lanewise.Conv";
 constexpr const char* kCrop = "lanewise.Crop";
 constexpr const char* kProduct = "lanewise.Product";
+constexpr const char* kPlaneProduct = "lanewise.PlaneProduct";
 constexpr const char* kNorm = "lanewise.Norm";
 constexpr const char* kMoments = "lanewise.Moments";
 constexpr const char* kAttention = "lanewise.Attention";

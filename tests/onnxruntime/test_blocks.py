@@ -43,7 +43,7 @@ def test_it_has_the_bits_of_the_layers_with_any_residual(x, y):
 @pytest.mark.parametrize(("shows_inner", "calls"), [(False, ["chain"]), (True, ["conv"] * 3)])
 def test_only_values_that_nothing_else_reads_are_joined(shows_inner, calls):
     program = f"""
-from test_chains import *
+from test_blocks import *
 x = floats(1, 16, 120, 120)
 lanewise.onnxruntime.session(block({shows_inner})).run(None, {{"x": x, "y": x}})"""
     log = subprocess.run(
