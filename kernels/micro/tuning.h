@@ -38,10 +38,10 @@ constexpr int kTileRows = kMultipliesByLane ? 4 : kHasFma ? 6 : 2;
 constexpr Index kMostPlainDepth = 128;
 constexpr bool has_plain_tile(int rows, int vectors) {
   if (kVectorIsPanel)
-    return rows == 8 || (vectors == 4 && rows >= 4) || (vectors == 3 && rows >= 6) ||
+    return rows == 8 || (vectors == 4 && (rows == 1 || rows >= 4)) || (vectors == 3 && rows >= 6) ||
            (vectors == 1 && rows == 4);
   return vectors == widest_tile(rows) &&
-         (rows == kTileRows || rows == 8 || (kTileRows == 6 && rows == 4));
+         (rows == kTileRows || rows == 1 || rows == 8 || (kTileRows == 6 && rows == 4));
 }
 
 // Three tiles of three rows keep more sums in flight than two of four or five.
@@ -90,6 +90,7 @@ constexpr int kDepthwisePixels = 7;
 // time. So one pixel in so many is broadcast into a register, and the loads keep up.
 constexpr int kStemPixels = kVectorIsPanel ? 14 : kTileRows;
 constexpr int kStemBroadcastPeriod = 3;
+constexpr Index kStemPixelsAhead = Index{2} * kStemPixels;  // Of outputs that no cache holds.
 
 // ---- Weights of fewer bits. Here a width counts panels.
 

@@ -2,6 +2,8 @@
 // they may follow the CPU. They were measured on AMD Zen 5, unless a heading says otherwise.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/tables/common.h"
 
 namespace lw {
@@ -42,8 +44,8 @@ constexpr Index kColumnStep = 64;     // A whole number of tiles on every tier,
 constexpr Index kDotColumnStep = 24;  // and of every width of dot tile.
 // MC: this many rows of A stay in the cache while the blocks of B pass.
 constexpr Index kMostUnitRows = 512;
-constexpr Index kFewestOwnRows =
-    64;  // For a unit that takes whole rows. Measured on Intel Skylake.
+// For a unit that takes whole rows. Measured on Intel Skylake.
+constexpr Index kFewestOwnRows = 64;
 
 // A B that is packed in the call. Deep blocks spare the partial sums of many rows; wide ones are
 // quicker to pack.
@@ -53,17 +55,22 @@ constexpr Index packed_block_columns(Index m, bool b_is_by_rows) {
 constexpr Index kInPlaceBlockColumns = 128;
 // Up to this many rows always read B in place, and stream a large one in these blocks.
 constexpr Index kMostStreamedRows = 8;
-// On Intel Skylake so do these, if tiles are wide; and up to these, hardware prefetches best.
-constexpr Index kMostWidelyStreamedRows = 24;
-constexpr Index kFewestStreamedColumns = 256;
+// On Intel Skylake, hardware prefetches best for up to these.
 constexpr Index kMostUnaidedRows = 4;
 // A narrow B is one stream however deep its block. It divides kLongSumBlock.
 constexpr Index streamed_block_depth(Index m, Index n, bool has_slow_l2) {
   if (n <= kColumnStep) return kLongSumBlock;
-  return m > kMostStreamedRows ? 32 : m > 2 || has_slow_l2 ? 16 : 8;
+  return m > 2 || has_slow_l2 ? 16 : 8;
 }
 constexpr Index kStreamedBlockColumns = 4096;
 constexpr Index kStreamedColumnsAhead = 256;
+// On Intel, more rows read a large B in strips. Rows of B that lie far apart fall in few sets of
+// L2, so their strips are shallow. Measured on Emerald Rapids.
+constexpr Index most_strip_rows(Index lanes) { return lanes >= 8 ? 192 : 96; }
+constexpr Index strip_depth(Index stride_bytes, Index l2_bytes) {
+  return std::clamp<Index>(l2_bytes / 2 / stride_bytes, 64, 256);
+}
+constexpr Index kMostStripSums = 131072;  // Of a unit, which wait in L2 between blocks.
 // Beyond these rows, packing repays its pass over B. It does so sooner if B's rows lie a multiple
 // of kCollidingStride bytes apart, and so fall in the same few sets of L1.
 constexpr Index kCollidingStride = 2048;
@@ -79,7 +86,7 @@ constexpr bool prefetches_inputs(Index block_depth, Index bytes, Index l2_bytes)
 }
 // Short sums are finished faster than main memory takes them.
 constexpr bool prefetches_outputs(Index k, Index bytes, Index l2_bytes) {
-  return k <= 32 && bytes > 12 * l2_bytes;
+  return k <= 32 && bytes > 12 * std::min(l2_bytes, Index{1} << 20);
 }
 
 // ---- Products over weights of fewer bits

@@ -63,7 +63,12 @@ struct GatherBlock {
 
 using GatherFn = void (*)(const GatherBlock&);
 
-using StemFn = void (*)(const WindowBlock&, Panels weights, Index width);
+struct StemRun {
+  Index pixels;
+  bool prefetches_outputs;
+};
+
+using StemFn = void (*)(const WindowBlock&, Panels weights, StemRun);
 
 struct WindowKernels {
   void (*max_pool)(const WindowBlock&);
@@ -83,7 +88,7 @@ struct WindowKernels {
   // gather_products for whole vectors of evenly spaced sources, and terms that come in fours.
   GatherFn gather_by_transposing;
   // The same bits as a product's tiles: [1, 2 or 3 channels][stride 1 or 2]. Each row is a run of
-  // `width` neighbours, at least stem_pixels. The input has no gaps, the sums end in this block,
+  // neighbours, at least stem_pixels. The input has no gaps, the sums end in this block,
   // the last panel's last vector has a column, and the residual is not the output.
   StemFn stem[3][2];
   Index stem_pixels;

@@ -18,10 +18,18 @@ TEST_P(Matmul, RandomShapesMatchTheReference) {
 
 TEST_P(Matmul, EveryRouteMatchesTheReferenceOnAnyThreads) {
   std::set<std::string> kernels;
+  const Context alone = with_threads(1);
   const Context threaded = with_threads(5);
+  // Routes follow the CPU's maker and caches, so these are not the host's.
+  const auto imitate = [](const Context& context, bool has_slow_l2) {
+    context.get()->machine.caches = {32768, 1 << 20};
+    context.get()->machine.has_slow_l2 = has_slow_l2;
+  };
   for (const auto& [m, n, k] : {std::tuple(1, 4200, 130),
                                 {5, 1100, 300},
                                 {20, 700, 1100},
+                                {90, 1500, 70},
+                                {9, 70, 33000},
                                 {300, 130, 1100},
                                 {530, 70, 90},
                                 {900, 1, 700},
@@ -30,13 +38,17 @@ TEST_P(Matmul, EveryRouteMatchesTheReferenceOnAnyThreads) {
     for (int form = 0; form < 4; ++form) {
       const MatmulProblem problem({m, n, k, form % 2 == 1, form >= 2, 0.5F, 2}, random);
       expect_right(problem, 300);
-      EXPECT_TRUE(same_bits(problem.compute(context), problem.compute(threaded)))
-          << problem.describe();
-      kernels.insert(problem.plan(context).kernel);
+      const Tensor expected = problem.compute(context);
+      for (const auto& [each, has_slow_l2] :
+           {std::pair(&alone, false), {&alone, true}, {&threaded, form % 3 == 0}}) {
+        imitate(*each, has_slow_l2);
+        EXPECT_TRUE(same_bits(expected, problem.compute(*each))) << problem.describe();
+        kernels.insert(problem.plan(*each).kernel);
+      }
     }
   }
-  EXPECT_EQ(kernels,
-            (std::set<std::string>{"dot", "tile-in-place", "tile-packing", "tile-streamed"}));
+  EXPECT_EQ(kernels, (std::set<std::string>{"dot", "tile-in-place", "tile-packing", "tile-streamed",
+                                            "tile-strips"}));
 }
 
 TEST_P(Matmul, WithBetaZeroEveryTailIgnoresC) {
@@ -158,6 +170,7 @@ TEST_P(Matmul, WorkspaceIsAtMost4MbAThread) {
         *side = random.between(1, int64_t{1} << random.between(1, 20));
       desc.transpose_a = i % 2;
       desc.transpose_b = i / 2 % 2;
+      context.get()->machine.has_slow_l2 = i / 4 % 2 == 1;
       ASSERT_LE(plan(desc, context).workspace_size, 4'000'000)
           << desc.m << 'x' << desc.n << 'x' << desc.k << " form " << i % 4;
     }

@@ -67,6 +67,12 @@ Tensor operand(Run& run, size_t input, bool gives_integers, lw_encoding& encodin
                                                          : bytes_at(run, input, encoding.type);
 }
 
+// Row-major and without gaps, which a seat in a concatenation would have.
+Tensor place_matrices(Run& run, Type type, const Sizes& sizes) {
+  return run.variable().seat != kNone ? run.temporary(type, sizes)
+                                      : run.place(sizes, row_major(sizes.size()), type);
+}
+
 void product(Site& site) {
   auto given = make<lw_matmul_desc>();
   given.a_encoding = site.node.encoding(kInput);
@@ -94,9 +100,7 @@ void product(Site& site) {
     Sizes sizes = matrices;
     if (is_a_vector) sizes.erase(sizes.size() - 2);
     if (is_b_vector) sizes.erase(sizes.size() - 1);
-    const bool has_gaps = run.variable().seat != kNone;
-    const Tensor output =
-        has_gaps ? run.temporary(type, sizes) : run.place(sizes, row_major(sizes.size()), type);
+    const Tensor output = place_matrices(run, type, sizes);
     multiply(run, desc, a.broadcast(batch.then({rows_of(a), depth})),
              b.broadcast(batch.then({depth, b.sizes.back()})), as_reshaped(run, output, matrices));
     run.give(output);
@@ -123,7 +127,7 @@ void plane_product(Site& site) {
     }
     const Tensor a = as_matrices(run, as_reshaped(run, weights, {1, groups, outputs, inputs}));
     const Tensor b = as_matrices(run, as_reshaped(run, x, {batch, groups, inputs, pixels}));
-    const Tensor output = run.temporary(Type::kFloat, x.sizes.with(1, weights.sizes[0]));
+    const Tensor output = place_matrices(run, Type::kFloat, x.sizes.with(1, weights.sizes[0]));
     multiply(run, make<lw_matmul_desc>(), a.broadcast({batch, groups, outputs, inputs}), b,
              as_reshaped(run, output, {batch, groups, outputs, pixels}));
     run.give(output);

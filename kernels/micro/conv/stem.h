@@ -13,7 +13,8 @@ class StemTile {
  public:
   // Along one run of pixels.
   __attribute__((noinline)) static void run(const WindowBlock& block, const Panels& panels,
-                                            Index row, Index width, Index column) {
+                                            Index row, StemRun span, Index column) {
+    const Index width = span.pixels;
     const float* const inputs = block.a.rows.start + block.a.rows.table[row] * kChannels;
     const float* const weights = weights_at(panels, column);
     const Index panel_stride = panels.stride;
@@ -23,6 +24,9 @@ class StemTile {
     for (Index next = 0; next < width; next += kRows) {
       // The last tile steps back over outputs that are done.
       const Index pixel = smaller(next, width - kRows);
+      // Narrower tiles write slowly enough for the hardware to keep up.
+      if (kVectorIsPanel && kVectors == 2 && span.prefetches_outputs)
+        prefetch_outputs(block.c, block.c.rows.table[row] + pixel + kStemPixelsAhead, column);
       Sums<kRows, kVectors> sums;
       sums.fill(zero());
       for (const Segment* segment = block.a.segments; segment != segments_end; ++segment) {
@@ -47,6 +51,16 @@ class StemTile {
   static constexpr int four_of(int pixel) {
     const int first = kChannels == 3 ? pixel * kStep : pixel * kStep & -4;
     return first < kInputs - 4 ? first : kInputs - 4;
+  }
+
+  static LW_INLINE void prefetch_outputs(const Output& output, Index pixel, Index column) {
+    const Index stride = output.rows.stride * Spacing::kBytes;
+    uintptr_t line = address_of(output.rows.start + column) + pixel * stride;
+    LW_NO_UNROLL
+    for (int i = 0; i < kRows; ++i, line += stride) {
+      prefetch<true>(line);
+      prefetch<true>(line + kLineBytes);
+    }
   }
 
   template <int kChannel = 0>
@@ -81,19 +95,19 @@ class StemTile {
 };
 
 template <int kChannels, int kStride>
-void stem(const WindowBlock& block, Panels weights, Index width) {
+void stem(const WindowBlock& block, Panels weights, StemRun span) {
   for (Index row = 0; row < block.rows; ++row) {
     Index column = 0;
     if constexpr (kVectorIsPanel) {
       for (; column + kPanel < block.columns; column += 2 * kPanel)
-        StemTile<kChannels, kStride, 2>::run(block, weights, row, width, column);
+        StemTile<kChannels, kStride, 2>::run(block, weights, row, span, column);
     }
     for (; column < block.columns; column += kPanel)
-      StemTile<kChannels, kStride, kPanelVectors>::run(block, weights, row, width, column);
+      StemTile<kChannels, kStride, kPanelVectors>::run(block, weights, row, span, column);
     activate_rows(
         {{block.c.rows.start + block.c.rows.table[row] * block.c.rows.stride, block.c.rows.stride},
          block.c.epilogue},
-        0, width, block.columns);
+        0, span.pixels, block.columns);
   }
 }
 

@@ -15,12 +15,17 @@ class WeightPrefetcher {
     const Index rows_ahead = weight_rows_ahead(tile_columns);
     if (block.prefetches.next_b == nullptr || block.a.segment_count == 0) return;
     if (!block.b_is_packed) {
-      ahead_ = {address_of(block.prefetches.next_b), 4 * block.b_stride * Index{sizeof(float)}};
+      // For each four terms that it adds, a pass takes a whole number of B's rows.
+      passes_left_ = block.rows <= height ? 1 : block.rows <= 3 * height ? 2 : 4;
+      const Index row_bytes = block.b_stride * Index{sizeof(float)};
+      ahead_ = {address_of(block.prefetches.next_b), (4 >> (passes_left_ >> 1)) * row_bytes};
+      share_ = (block.a.segments[0].depth >> 2) * ahead_.step;
     } else if (block.rows <= few_rows) {
       ahead_ = {address_of(block.b) + (block.a.segments[0].b_row + rows_ahead) * kLineBytes,
                 4 * kLineBytes};
     } else {
       const auto passes = static_cast<uint32_t>((block.rows + height - 1) / height);
+      passes_left_ = passes;
       ahead_ = {address_of(block.prefetches.next_b),
                 (uint32_t{4 * kLineBytes} + passes - 1) / passes};
       for (Index i = 0; i < block.a.segment_count; ++i)
@@ -30,13 +35,14 @@ class WeightPrefetcher {
 
   LW_INLINE Lookahead next_pass() {
     const Lookahead current = ahead_;
-    ahead_ = {ahead_.address + share_, share_ == 0 ? 0 : ahead_.step};
+    ahead_ = {ahead_.address + share_, --passes_left_ > 0 ? ahead_.step : 0};
     return current;
   }
 
  private:
   Lookahead ahead_ = {};
   Index share_ = 0;
+  Index passes_left_ = 1;
 };
 
 // Fetches a matrix in order, a little before each tile, so that it has all come when the work ends.

@@ -39,6 +39,9 @@ WindowJob::WindowJob(const Machine& machine, const LayerRun& run)
   if (is_stem()) {
     kernel_ = "stem";
     stem_ = kernels_.window->stem[layer_.input_channels - 1][run.axes[2].stride - 1];
+    prefetches_outputs_ = prefetches_outputs(
+        layer_.depth(), product(run.output_pixels(), layer_.output_channels, kFloatBytes),
+        machine.caches.l2);
     // Its tiles may compute an output twice.
     if (run.residual != run.output) fewest_run_pixels_ = kernels_.window->stem_pixels;
   }
@@ -188,7 +191,7 @@ void WindowJob::run_region(const Region& region, const WindowBlock& block, const
                                  is_long_sum(region.taps() * terms_[kAxes]), block.c});
     default:
       if (is_channelwise_) return window.panel_groups(block, panels);
-      if (region.fold > 1) return stem_(block, panels, region.fold);
+      if (region.fold > 1) return stem_(block, panels, {region.fold, prefetches_outputs_});
       return kernels_.gemm->multiply({block.rows,
                                       block.columns,
                                       block.a,

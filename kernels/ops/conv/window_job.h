@@ -34,6 +34,7 @@ class WindowJob final : public RegionJob {
   StemFn stem_ = nullptr;
   bool has_long_sums_ = false;
   bool prefetches_panels_ = false;
+  bool prefetches_outputs_ = false;
   Shape term_block_ = {};
   Index term_blocks_ = 1;
   Index slice_columns_ = 0;

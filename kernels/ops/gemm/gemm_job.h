@@ -64,6 +64,7 @@ class TiledGemmJob final : public GemmJob {
                 GemmBlock& block) const;
   void aim_at_b(const float* b, Range depth, Range columns, std::byte* scratch,
                 GemmBlock& block) const;
+  const float* next_strip(const Rectangle& rectangle, Range depth, Range columns) const;
   void end_long_block(GemmBlock block, Range depth, std::byte* scratch) const;
 
   const DecodingKernels& decoding_;
@@ -71,6 +72,7 @@ class TiledGemmJob final : public GemmJob {
   BlockShape block_ = {};
   bool packs_b_ = false;
   bool streams_b_ = false;
+  bool reads_strips_ = false;
   bool is_one_stream_ = false;
   bool prefetches_a_ = false;
   bool prefetches_b_ = false;

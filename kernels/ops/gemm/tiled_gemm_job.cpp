@@ -1,5 +1,7 @@
 // A unit walks K in blocks and, within each, its columns in blocks. Sums wait in scratch memory
 // between blocks of K, so blocking never regroups them. A long sum is carried at fixed terms.
+#include <bit>
+
 #include "kernels/ops/gemm/gemm_job.h"
 #include "kernels/ops/long_sums.h"
 #include "kernels/ops/quantized/encoding.h"
@@ -7,13 +9,21 @@
 namespace lw {
 namespace {
 
+bool has_large_b_by_rows(const Machine& machine, const Gemm& gemm) {
+  return gemm.b_layout == BLayout::kRows &&
+         gemm.k * gemm.n * kFloatBytes > block_budget(machine.caches.l2);
+}
+
 // With few rows, a large B is read once, in the order in which it lies.
 bool streams_b(const Machine& machine, const Gemm& gemm) {
-  const bool is_wide = machine.has_slow_l2 && machine.kernels.gemm->tile_columns > kPanel &&
-                       gemm.n >= kFewestStreamedColumns;
-  return gemm.b_layout == BLayout::kRows &&
-         gemm.m <= (is_wide ? kMostWidelyStreamedRows : kMostStreamedRows) &&
-         gemm.k * gemm.n * kFloatBytes > block_budget(machine.caches.l2);
+  return gemm.m <= kMostStreamedRows && has_large_b_by_rows(machine, gemm);
+}
+
+// Packing would leave the multipliers idle while B comes from beyond L2. Here the tiles that read
+// one strip of B in place fetch the next.
+bool reads_b_in_strips(const Machine& machine, const Gemm& gemm) {
+  return machine.has_slow_l2 && gemm.m <= most_strip_rows(machine.kernels.gemm->lanes) &&
+         has_large_b_by_rows(machine, gemm);
 }
 
 // Reading B where it lies saves a pass over it, which matters unless many rows share that pass.
@@ -72,20 +82,28 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     kernel_ = "tile-streamed";
     streams_b_ = true;
     units_per_thread_ = 1;  // Shorter runs of memory would cost more than a slow core does.
-    block_ = {streamed_block_depth(gemm.m, gemm.n, machine.has_slow_l2),
-              gemm.m <= kMostStreamedRows ? kStreamedBlockColumns : kStreamedBlockColumns / 4};
+    block_ = {streamed_block_depth(gemm.m, gemm.n, machine.has_slow_l2), kStreamedBlockColumns};
     prefetches_b_ = !machine.has_slow_l2 || gemm.m > kMostUnaidedRows;
+  } else if (reads_b_in_strips(machine, gemm)) {
+    kernel_ = "tile-strips";
+    reads_strips_ = true;
+    const Index depth = strip_depth(gemm.b_stride * kFloatBytes, machine.caches.l2);
+    block_ = {even_piece(gemm.k, depth, 4), kColumnStep};
   } else if (!reads_b_in_place(machine, gemm)) {
     kernel_ = "tile-packing";
     packs_b_ = true;
     block_ = cached_block(machine, gemm.k, gemm.n,
                           packed_block_columns(gemm.m, gemm.b_layout == BLayout::kRows));
+    // Whole columns that lie end to end take the room of their panels, so tiles can fetch them.
+    prefetches_b_ = machine.has_slow_l2 && gemm.b_layout == BLayout::kColumns &&
+                    gemm.b_stride == gemm.k && gemm.m <= most_strip_rows(kernels_.lanes);
   } else {
     kernel_ = "tile-in-place";
     block_ = cached_block(machine, gemm.k, gemm.n, kInPlaceBlockColumns);
   }
 
   Index columns = block_.columns;
+  if (reads_strips_) columns = even_piece(gemm.n, kMostStripSums / gemm.m, kColumnStep);
   if (gemm.a_is_transposed) {
     block_.depth = std::min(block_.depth, even_piece(gemm.k, kTransposedBlockDepth, 4));
     rows = std::min(rows, kMostUnitRows);
@@ -94,7 +112,9 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   const bool is_long = is_long_sum(gemm.k);
   if (is_long) {
     static_assert(kLongSumBlock % kMaxBlockSize == 0);
-    if (!streams_b_) {
+    if (reads_strips_) {
+      block_.depth = std::bit_floor(static_cast<size_t>(block_.depth));
+    } else if (!streams_b_) {
       const Index most = block_budget(machine.caches.l2) / kFloatBytes / kLongSumBlock;
       block_ = {kLongSumBlock, even_piece(gemm.n, std::min(most, kMaxBlockColumns), kColumnStep)};
     }
@@ -158,11 +178,21 @@ void TiledGemmJob::run(Index unit, std::byte* scratch) const {
       block.columns = columns.count;
       if (depth.count < gemm_.k) block.partial.start = partial_.in(scratch) + done * grid_.rows();
       aim_at_b(gemm_.b + place.offsets.b, depth, columns, scratch, block);
+      if (reads_strips_) block.prefetches.next_b = next_strip(place, depth, columns);
       block.c = output_at(place, columns.first);
       kernels_.multiply(block);
     }
     if (is_long) end_long_block(block, depth, scratch);
   } while (depth.end() < gemm_.k);
+}
+
+const float* TiledGemmJob::next_strip(const Rectangle& rectangle, Range depth,
+                                      Range columns) const {
+  const float* b = gemm_.b + rectangle.offsets.b;
+  if (columns.end() < rectangle.columns.end())
+    return b + depth.first * gemm_.b_stride + columns.end();
+  return depth.end() < gemm_.k ? b + depth.end() * gemm_.b_stride + rectangle.columns.first
+                               : nullptr;
 }
 
 // The unit is one block wide.
@@ -239,6 +269,8 @@ void TiledGemmJob::aim_at_b(const float* b, Range depth, Range columns, std::byt
     } else {
       kernels_.pack_transposed(b + columns.first * stride + depth.first, stride, columns.count,
                                depth.count, packed, block.b_stride);
+      const bool has_next = prefetches_b_ && depth.count == gemm_.k && columns.end() < gemm_.n;
+      block.prefetches.next_b = has_next ? b + columns.end() * stride : nullptr;
     }
   } else {
     block.b = b + depth.first * stride + columns.first;
