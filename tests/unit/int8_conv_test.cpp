@@ -42,6 +42,19 @@ TEST_P(QuantizedConv, AnyWindowGroupsAndZeroPoint) {
   }
 }
 
+TEST_P(QuantizedConv, NarrowGroupsAreMergedWhateverTheirCount) {
+  for (const auto& [groups, inputs, outputs] :
+       {std::tuple(12, 1, 5), {8, 1, 16}, {13, 2, 2}, {33, 2, 2}, {6, 6, 9}, {3, 1, 8}}) {
+    LayerCase shape = random_integer_layer(Family::kConv, 1, random);
+    shape.groups = groups;
+    shape.input_channels = shape.groups * inputs;
+    shape.output_channels = shape.groups * outputs;
+    shape.precision.weights = LW_WEIGHTS_S8;
+    shape.precision.has_weight_zero_points = false;
+    expect_gathered_bits({shape, random}, context, Edge::kEnd);
+  }
+}
+
 TEST_P(QuantizedConv, SumsFarBeyondTheOutputsRangeSaturate) {
   const std::vector<int8_t> weights(2 * 4 * 80, 100);
   const std::vector<uint8_t> input(4 * 10, 200);

@@ -1,6 +1,7 @@
 #include "kernels/ops/conv/algorithm.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "kernels/ops/conv/phases.h"
 #include "kernels/ops/conv/winograd_tiles.h"
@@ -102,9 +103,22 @@ Algorithm direct_algorithm(const Layer& layer) {
 }
 
 Index int8_groups_to_merge(const Layer& layer) {
-  Index count = std::min(kPanel / layer.group_outputs(), kLineBytes / layer.group_inputs());
-  while (count > 1 && (layer.groups % count != 0 || count * layer.depth() > LW_MAX_INT8_DEPTH))
-    --count;
+  const Index inputs = layer.group_inputs();
+  const auto can_merge = [&](Index count) {
+    return layer.groups % count == 0 && count * inputs <= kLineBytes &&
+           product(count, layer.depth()) <= LW_MAX_INT8_DEPTH;
+  };
+  const Index most = std::min(kPanel / layer.group_outputs(), kLineBytes / inputs);
+  // Only inputs that come in fours are read in place, which repays some spare products.
+  const Index step = kDotDepth / std::gcd(inputs, kDotDepth);
+  const bool is_narrow = inputs < kPanel && layer.group_outputs() <= kPanel;
+  for (Index count = most / step * step; count > 0; count -= step) {
+    if (can_merge(count)) return count;
+  }
+  if (is_narrow && can_merge(step)) return step;
+  if (is_narrow && step > 1 && can_merge(layer.groups)) return layer.groups;
+  Index count = most;
+  while (count > 1 && !can_merge(count)) --count;
   return std::max<Index>(count, 1);
 }
 

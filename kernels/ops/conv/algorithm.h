@@ -13,7 +13,7 @@ bool int16_pays(const Layer& layer);
 Algorithm direct_algorithm(const Layer& layer);
 
 // A narrow 8-bit group fills its panel with zeros, where its neighbours' weights could lie. Taking
-// so many as one group costs no more bytes or products, and fills the lanes with outputs.
+// several as one group fills the lanes with outputs.
 Index int8_groups_to_merge(const Layer& layer);
 
 bool winograd_applies(const Layer& layer);
