@@ -37,6 +37,7 @@ bool can_follow(const Graph& graph, const Node& last, const Node& next) {
 Operation chain_of(const Graph& graph, std::vector<Operation> members) {
   if (members.size() == 1) return std::move(members[0]);
   std::vector<const Layer*> layers;
+  layers.reserve(members.size());
   for (const Operation& member : members) layers.push_back(layer_of(graph, *member.node));
   const Node& first = *members.front().node;
   const Node& last = *members.back().node;

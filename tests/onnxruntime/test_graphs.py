@@ -252,15 +252,15 @@ def test_an_empty_cache_of_any_shape_joins():
         ),
         (
             lambda g: g.ConvTranspose(
-                "x", floats(1, 8, 1, 1), strides=[2, 2], auto_pad="SAME_UPPER"
+                "x", floats(2, 8, 1, 1), strides=[2, 2], auto_pad="SAME_UPPER"
             ),
             "disagree",
         ),
-        (lambda g: g.ConvTranspose("x", floats(1, 1, 1, 64), strides=[1, 32]), "faster"),
+        (lambda g: g.Conv("x", floats(2, 1, 3, 3), group=2), "faster"),
     ],
 )
 def test_what_the_engine_does_otherwise_or_faster_stays_with_it(node, words):
-    g = Graph(x=[1, 1, 300, 300])
+    g = Graph(x=[1, 2, 300, 300])
     (reason,) = nodes_left(g.model(node(g))).values()
     assert words in reason
 

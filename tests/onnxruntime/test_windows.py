@@ -90,3 +90,9 @@ def test_narrow_pointwise_groups_on_planes_match_channels_last(inputs, outputs, 
     assert ours.run(None, {"x": feed["x"][:0]})[0].shape == (0, *expected.shape[1:])
     with pytest.raises(Exception, match=f"takes {5 * inputs} channels"):
         ours.run(None, {"x": feed["x"][:, 1:]})
+
+
+def test_a_transposed_convolution_with_a_long_stride_is_taken():
+    g = Graph(x=[1, 6, 50])
+    model = g.model(g.ConvTranspose("x", floats(6, 1, 128), strides=[32]))
+    assert_agrees(model, {"x": floats(1, 6, 50)})

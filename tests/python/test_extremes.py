@@ -149,7 +149,7 @@ def test_one_filter_that_counts_leaves_a_hole_exactly_empty(kind, context):
 
 def test_other_weights_and_a_request_still_get_winograd():
     def packed(weight, **options):
-        return len(lw.Conv(weight, **options).to_bytes())
+        return len(lw.Conv(weight, input_size=(16, 16), **options).to_bytes())
 
     trained, ones = floats(64, 64, 3, 3), full(1, 64, 64, 3, 3)
     # Pruned, and dead in 16 bits.
