@@ -130,6 +130,8 @@ class CheckedChain {
       desc.output_size[i] = 0;
       if (layer.rank == 0 && i < chain_.rank) desc.batch = product(desc.batch, size_[i]);
     }
+    LW_REQUIRE(desc.batch <= kMaxElements,
+               "batch and input_size are too large: their product overflows");
     if (index > 0) {
       desc.input = desc.input_encoding = nullptr;
       desc.input_channels = 0;

@@ -21,6 +21,7 @@ LayerCase draw_follower(Fields& fields, int64_t rank, int64_t channels) {
                   .input_channels = channels,
                   .output_channels = kind < 2 ? 1 + fields.choice(kMostChannels) : channels,
                   .groups = kind < 2 ? 1 : channels};
+  if (kind == 2 && channels <= kMostChannels) shape.output_channels *= 1 + fields.choice(4);
   shape.ceil_mode = shape.is_pool() && fields.flag();
   for (int64_t axis = 0; axis < rank; ++axis) {
     const int64_t kernel = 1 + fields.choice(rank == 3 ? 2 : 5);

@@ -92,6 +92,8 @@ struct RandomChain {
         shape.kind = random.one_in(2) ? LayerKind::kMaxPool : LayerKind::kAveragePool;
         shape.ceil_mode = random.one_in(2);
         shape.counts_padding = random.one_in(2);
+      } else if (shape.input_channels <= 32 && random.one_in(3)) {
+        shape.output_channels *= random.pick({2, 4});
       }
     } else if (random.one_in(12)) {
       shape.kind = LayerKind::kTransposedConv;

@@ -112,6 +112,31 @@ TEST_P(Chains, ADenseLayerTakesEachPixelAsARow) {
   EXPECT_TRUE(same_bits(output, expected));
 }
 
+// Only the bands that lack the long pad suit the sliding kernel, which spreads its inputs first.
+TEST_P(Chains, HaveScratchForTheKernelOfEachBand) {
+  context.get()->machine.caches = {8192, 65536};
+  for (const AxisCase& axis : {AxisCase{3000, 3, 1, 1, 2, 0}, AxisCase{3000, 5, 2, 1, 0, 4}}) {
+    LayerCase shape{
+        .kind = LayerKind::kConv, .input_channels = 16, .output_channels = 16, .axes = {{3000, 1}}};
+    std::vector<AnyLayer> layers;
+    layers.emplace_back(shape, random);
+    shape.axes = {axis};
+    shape.groups = 16;
+    shape.output_channels = 64;
+    layers.emplace_back(shape, random);
+    const Tensor expected = one_by_one(layers, context);
+    const Chain chain({layers[0].layer().get(), layers[1].layer().get()});
+    const lw_plan plan = chain.plan(without_pointers(whole_run(layers)), context);
+    ASSERT_STREQ(plan.kernel, "bands");
+    const Guarded workspace(plan.workspace_size, Edge::kEnd);
+    Tensor output(expected.size());
+    chain.run(
+        with_memory(whole_run(layers), output.data(), {workspace.data(), plan.workspace_size}),
+        context);
+    EXPECT_TRUE(same_bits(output, expected));
+  }
+}
+
 TEST_P(Chains, NeedNoRoomForTheWideTensors) {
   const std::vector<AnyLayer> layers = inverted_residual(4, random);
   lw_run_desc run = without_pointers(whole_run(layers));
@@ -133,6 +158,11 @@ TEST(Chain, ErrorsNameTheLayer) {
   LayerCase bytes = conv_case(4, 144, 8, 1);
   bytes.precision = {.weights = LW_WEIGHTS_S8, .input = LW_TYPE_U8};
   const AnyLayer integer(bytes, random);
+  const AnyLayer dense(dense_case(1, 24, 24), random);
+  const auto huge = [](lw_run_desc& run) {
+    run.batch = int64_t{1} << 40;
+    run.input_size[0] = run.input_size[1] = int64_t{1} << 30;
+  };
   Tensor output(size_t{16} * 144, 7);
   const auto error_of = [&](std::vector<const lw_layer*> chain, auto change) -> std::string {
     lw_run_desc run = with_memory(whole_run(layers), output.data(), {});
@@ -152,6 +182,7 @@ TEST(Chain, ErrorsNameTheLayer) {
            {error_of({expand, line.layer().get()}, as_is), "layers[1] has rank 1"},
            {error_of({expand, integer.layer().get()}, as_is), "layers[1] takes elements"},
            {error_of({expand, wide.layer().get()}, as_is), "at layers[1]"},
+           {error_of({dense.layer().get(), expand}, huge), "batch and input_size are too large"},
            {error_of(block, [](auto& run) { run.output_size[1] = 5; }), "output_size[1] is 5"},
            {error_of(block, [&](auto& run) { run.input = output.data(); }), "overlaps input"},
            {error_of(block, [&](auto& run) { run.workspace = few, run.workspace_size = 8; }),

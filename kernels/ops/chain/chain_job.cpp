@@ -1,7 +1,7 @@
 #include "kernels/ops/chain/chain_job.h"
 
 #include <cstring>
-#include <ranges>
+#include <utility>
 
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/layer_job.h"
@@ -12,6 +12,21 @@ namespace {
 int band_axis(const Chain& chain) { return kAxes - std::max(chain.rank, 1); }
 
 double real(Index count) { return static_cast<double>(count); }
+
+// A band away from the edges has no padding, and so may take another job than the whole run would.
+Index band_scratch_bytes(const Machine& machine, const LayerRun& whole, int band_axis) {
+  LayerRun inner = whole;
+  Axis& axis = inner.axes[band_axis];
+  axis.pad_begin = axis.pad_end = 0;
+  axis.input = std::max(axis.input, axis.inputs_under(axis.output));
+  Index bytes = 0;
+  for (const LayerRun* run : {&whole, &std::as_const(inner)}) {
+    with_layer_job(machine, *run, [&](const Job& job) {
+      bytes = std::max(bytes, most_scratch_bytes(machine, *run, job.scratch_bytes()));
+    });
+  }
+  return bytes;
+}
 
 }  // namespace
 
@@ -46,10 +61,7 @@ ChainJob::ChainJob(const Machine& machine, const Chain& chain)
     const double outputs = real(pixels) * real(layer.output_channels);
     stage.cost = cycles_for(machine, outputs * real(layer.depth()), 2 * outputs);
     weight_bytes += layer.size;
-    with_layer_job(alone_, run, [&](const Job& job) {
-      const Index bytes = lw::most_scratch_bytes(alone_, run, job.scratch_bytes());
-      layer_scratch_bytes_ = std::max(layer_scratch_bytes_, bytes);
-    });
+    layer_scratch_bytes_ = std::max(layer_scratch_bytes_, band_scratch_bytes(alone_, run, axis_));
   }
   const Index all_rows = chain.images * height();
   threads_ = worthwhile_threads(machine, cost_of(all_rows));
@@ -123,9 +135,12 @@ Index ChainJob::count_units(Index unit_rows) const {
 
 Index ChainJob::choose_band(Index weight_bytes) const {
   const auto most_within = [&](Index bytes) {
-    const auto bands = std::views::iota(Index{1}, chain_.images * height() + 1);
-    const auto fits = [&](Index band) { return buffer_bytes(band) <= bytes; };
-    return static_cast<Index>(std::ranges::partition_point(bands, fits) - bands.begin());
+    Index fitting = 0;
+    for (Index too_many = chain_.images * height() + 1; fitting + 1 < too_many;) {
+      const Index band = fitting + (too_many - fitting) / 2;
+      (buffer_bytes(band) <= bytes ? fitting : too_many) = band;
+    }
+    return fitting;
   };
   const Index l2 = alone_.caches.l2;
   const Index cached = most_within(band_budget(l2));
