@@ -27,16 +27,16 @@ SHAPES = [
 
 @pytest.mark.parametrize(("left", "right"), SHAPES, ids=str)
 def test_it_broadcasts_as_numpy_does_in_every_layout(left, right):
-    pairs = [(floats(*left), floats(*right)), (integers("u1", *left), integers("i1", *right))]
-    for a, b in pairs:
+    codes = integers("u1", *left), integers("i1", *right)
+    # Sums of such floats are exact, however much their terms cancel.
+    for a, b in [codes, [each.astype(np.float32) / 128 for each in codes]]:
         expected = a.astype(np.float64) @ b
-        share = 1e-5 if a.dtype == np.float32 else 0
         for first in LAYOUTS.values():
             for second in LAYOUTS.values():
                 result = lw.matmul(first(a), second(b))
-                assert result.dtype == (np.float32 if share else np.int32)
+                assert result.dtype == (np.float32 if a.dtype == np.float32 else np.int32)
                 assert np.isscalar(result) == np.isscalar(expected)
-                close(result, expected, share)
+                close(result, expected, 0)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.keys() - {"read-only", "dlpack"})
