@@ -31,10 +31,9 @@ lw_status threads_from_environment(Index& threads) {
 
 lw_context serial_context(const Tier& tier) {
   static const Caches kCaches = plausible_caches(reported_caches());
-  return {tier.name, {tier.kernels, kCaches, 1, host_streams_like_zen4(), host_has_slow_l2()},
-          false,     nullptr,
-          nullptr,   nullptr,
-          nullptr,   nullptr};
+  return {
+      tier.name, {tier.kernels, kCaches, 1, host_core()}, false, nullptr, nullptr, nullptr, nullptr,
+      nullptr};
 }
 
 template <class T, class... Arguments>

@@ -31,20 +31,6 @@ class ThisCpu final : public X86Cpu {
 
 FeatureSet detect() { return decode_x86(ThisCpu()); }
 
-bool is_zen3_or_later() {
-  constexpr uint32_t kAmd = 0x68747541;  // "Auth".
-  constexpr uint32_t kZen3 = 0x19;
-  const ThisCpu cpu;
-  const uint32_t signature = cpu.cpuid(1, 0).registers[0];
-  return cpu.cpuid(0, 0).registers[1] == kAmd &&
-         (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= kZen3;
-}
-
-bool is_intel() {
-  constexpr uint32_t kIntel = 0x756E6547;  // "Genu".
-  return ThisCpu().cpuid(0, 0).registers[1] == kIntel;
-}
-
 void describe(std::span<char> name) {
   const ThisCpu cpu;
   constexpr uint32_t kBrandLeaf = kExtendedLeaves + 2;
@@ -82,21 +68,25 @@ FeatureSet host_features() {
   return kHost;
 }
 
-bool host_streams_like_zen4() {
-#if defined(__x86_64__)
-  static const bool kPrefers = is_zen3_or_later();
-  return kPrefers;
-#else
-  return false;
-#endif
+Core decode_core(const X86Cpu& cpu) {
+  constexpr uint32_t kIntel = 0x756E6547;  // "Genu".
+  constexpr uint32_t kAmd = 0x68747541;    // "Auth".
+  const uint32_t maker = cpu.cpuid(0, 0).registers[1];
+  if (maker != kAmd) return maker == kIntel ? Core::kIntel : Core::kOther;
+  const uint32_t signature = cpu.cpuid(1, 0).registers[0];
+  const uint32_t family = (signature >> 8 & 0xF) + (signature >> 20 & 0xFF);
+  if (family != 0x19) return family > 0x19 ? Core::kZen4 : Core::kOther;
+  // The two share a family. Zen 4's models are 0x10 to 0x1F, and 0x60 on.
+  const uint32_t models = signature >> 16 & 0xF;
+  return models == 1 || models >= 6 ? Core::kZen4 : Core::kZen3;
 }
 
-bool host_has_slow_l2() {
+Core host_core() {
 #if defined(__x86_64__)
-  static const bool kIsSlow = is_intel();
-  return kIsSlow;
+  static const Core kCore = decode_core(ThisCpu());
+  return kCore;
 #else
-  return false;
+  return Core::kOther;
 #endif
 }
 

@@ -12,8 +12,8 @@ namespace lw {
 FeatureSet host_features();
 
 // For Machine. It steers only speed, so it may follow the vendor and family.
-bool host_streams_like_zen4();
-bool host_has_slow_l2();
+Core decode_core(const X86Cpu& cpu);
+Core host_core();
 
 // Writes a name for people, and its terminator.
 void read_cpu_name(std::span<char> name);

@@ -44,6 +44,10 @@ constexpr bool has_plain_tile(int rows, int vectors) {
          (rows == kTileRows || rows == 1 || rows == 8 || (kTileRows == 6 && rows == 4));
 }
 
+// A sweep reads so many rows of B side by side. Measured on AMD Zen 3.
+constexpr int kSweptTerms = 8;
+constexpr Index kFewestSweptColumns = 256;
+
 // Three tiles of three rows keep more sums in flight than two of four or five.
 constexpr Index kShortRows = 3;
 constexpr Index kMostShortRows = 3 * kShortRows;

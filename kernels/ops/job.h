@@ -17,31 +17,34 @@ struct Caches {
   Index l2;
 };
 
+// Cores whose caches and prefetchers call for different loops. Zen 5 counts as Zen 4.
+enum class Core { kOther, kIntel, kZen3, kZen4 };
+
 struct Machine {
   Kernels kernels;
   Caches caches;
   Index threads;
-  bool streams_like_zen4 = false;  // See reads_one_stream and beats_memcpy.
-  bool has_slow_l2 = false;        // See prefetches_panels.
+  Core core = Core::kOther;
 };
 
 // On Intel Skylake, a wide tile gains 6% by prefetching a block of B that does not stay in L1.
 inline bool prefetches_panels(const Machine& machine, Index depth, Index columns) {
-  return machine.has_slow_l2 && depth >= kFewestFarTerms &&
+  return machine.core == Core::kIntel && depth >= kFewestFarTerms &&
          depth * columns * kFloatBytes > machine.caches.l1;
 }
 
 // One row of a product does little but read the weights. On AMD Zen 4, main memory gives one long
-// stream 1.5 times what it gives four short ones, however those are prefetched. L3 gives it less.
+// stream 1.5 times what it gives four short ones, however those are prefetched. L3 gives it less,
+// and so does Zen 3's main memory.
 inline bool reads_one_stream(const Machine& machine, const ProductShape& shape, bool is_cold) {
-  return machine.streams_like_zen4 && is_cold && shape.m == 1;
+  return machine.core == Core::kZen4 && is_cold && shape.m == 1;
 }
 
-// There too, a loop of vectors copies from main memory 1.2 times as fast as the C library's
+// On Zen 4, a loop of vectors copies from main memory 1.2 times as fast as the C library's
 // `rep movsb`.
 inline bool beats_memcpy(const Machine& machine, Index floats) {
-  return floats < kFewestMemcpyFloats ||
-         (machine.streams_like_zen4 && machine.kernels.gemm->lanes >= 8);
+  const bool is_zen = machine.core == Core::kZen3 || machine.core == Core::kZen4;
+  return floats < kFewestMemcpyFloats || (is_zen && machine.kernels.gemm->lanes >= 8);
 }
 
 // How many threads repay waking them, for work of about `cycles` on one core.

@@ -52,15 +52,19 @@ constexpr Index kFewestOwnRows = 64;
 constexpr Index packed_block_columns(Index m, bool b_is_by_rows) {
   return m < 256 && b_is_by_rows ? 512 : kColumnStep;
 }
+// Many rows prefetch no next block, so theirs may fill half of a small L2. Measured on AMD Zen 3.
+constexpr Index packed_block_budget(Index m, Index l2_bytes) {
+  return std::max(block_budget(l2_bytes), m < 256 ? 0 : std::min<Index>(l2_bytes / 2, 256 << 10));
+}
 constexpr Index kInPlaceBlockColumns = 128;
 // Up to this many rows always read B in place, and stream a large one in these blocks.
 constexpr Index kMostStreamedRows = 8;
-// On Intel Skylake, hardware prefetches best for up to these.
+// On Intel Skylake and AMD Zen 3, hardware prefetches best for up to these.
 constexpr Index kMostUnaidedRows = 4;
 // A narrow B is one stream however deep its block. It divides kLongSumBlock.
-constexpr Index streamed_block_depth(Index m, Index n, bool has_slow_l2) {
+constexpr Index streamed_block_depth(Index m, Index n, bool is_unaided) {
   if (n <= kColumnStep) return kLongSumBlock;
-  return m > 2 || has_slow_l2 ? 16 : 8;
+  return m > 2 || is_unaided ? 16 : 8;
 }
 constexpr Index kStreamedBlockColumns = 4096;
 constexpr Index kStreamedColumnsAhead = 256;
@@ -70,6 +74,8 @@ constexpr Index most_strip_rows(Index lanes) { return lanes >= 8 ? 192 : 96; }
 constexpr Index strip_depth(Index stride_bytes, Index l2_bytes) {
   return std::clamp<Index>(l2_bytes / 2 / stride_bytes, 64, 256);
 }
+// Zen 3 gains only with fewer rows, and where B's own do not collide in the cache.
+constexpr Index kMostZen3StripRows = 48;
 constexpr Index kMostStripSums = 131072;  // Of a unit, which wait in L2 between blocks.
 // Beyond these rows, packing repays its pass over B. It does so sooner if B's rows lie a multiple
 // of kCollidingStride bytes apart, and so fall in the same few sets of L1.

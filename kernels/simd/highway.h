@@ -177,6 +177,9 @@ LW_INLINE F32 swap_lanes(F32 x) {
     return hn::Shuffle1032(x);
   } else if constexpr (kDistance == 3) {
     return hn::Shuffle0123(x);
+  } else if constexpr (kLanes == 8) {
+    // Four distances share one swap of the halves, where AMD is slow to permute across them.
+    return swap_lanes<kDistance - 4>(hn::SwapAdjacentBlocks(x));
   } else {
     const auto lanes = hn::Xor(hn::Iota(Ints(), 0), hn::Set(Ints(), kDistance));
     return hn::TableLookupLanes(x, hn::IndicesFromVec(Floats(), lanes));

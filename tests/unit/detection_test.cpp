@@ -1,8 +1,10 @@
 // The decoders and the choice of tier, on CPUs that are made up.
 #include <gtest/gtest.h>
 
+#include <cstring>
 #include <map>
 
+#include "dispatch/host_cpu.h"
 #include "dispatch/tiers.h"
 
 namespace lw {
@@ -53,6 +55,32 @@ std::string best_tier(const FakeCpu& cpu) { return best_tier(decode_x86(cpu)); }
 TEST(Detection, AnUnknownMakerWithEveryBitGetsTheTopTier) {
   EXPECT_EQ(best_tier(FakeCpu()), "avx512vnni");
   EXPECT_STREQ(safe_march(decode_x86(FakeCpu())), "x86-64-v4");
+}
+
+TEST(Detection, TuningFollowsTheMakerAndTheFamily) {
+  struct NamedCpu final : X86Cpu {
+    NamedCpu(const char* maker, uint32_t eax) : signature(eax) { std::memcpy(&name, maker, 4); }
+    CpuidResult cpuid(uint32_t leaf, uint32_t /*subleaf*/) const override {
+      return {{leaf == 0 ? 1 : signature, name, 0, 0}};
+    }
+    uint64_t xcr0() const override { return 0; }
+    uint32_t name = 0;
+    uint32_t signature;
+  };
+  for (const auto& [signature, core] : std::map<uint32_t, Core>{
+           {0x830F10, Core::kOther},  // Rome.
+           {0xA00F11, Core::kZen3},   // Milan.
+           {0xA20F10, Core::kZen3},   // Vermeer.
+           {0xA50F00, Core::kZen3},   // Cezanne.
+           {0xA10F11, Core::kZen4},   // Genoa.
+           {0xA60F12, Core::kZen4},   // Raphael.
+           {0xAA0F02, Core::kZen4},   // Bergamo.
+           {0xB00F21, Core::kZen4}    // Turin.
+       }) {
+    EXPECT_EQ(decode_core(NamedCpu("AuthenticAMD", signature)), core) << std::hex << signature;
+  }
+  EXPECT_EQ(decode_core(NamedCpu("GenuineIntel", 0x50654)), Core::kIntel);
+  EXPECT_EQ(decode_core(FakeCpu()), Core::kOther);
 }
 
 TEST(Detection, RegistersThatTheOsDoesNotSaveAreNotUsed) {

@@ -21,11 +21,12 @@ TEST_P(Matmul, EveryRouteMatchesTheReferenceOnAnyThreads) {
   const Context alone = with_threads(1);
   const Context threaded = with_threads(5);
   // Routes follow the CPU's maker and caches, so these are not the host's.
-  const auto imitate = [](const Context& context, bool has_slow_l2) {
+  const auto imitate = [](const Context& context, lw::Core core) {
     context.get()->machine.caches = {32768, 1 << 20};
-    context.get()->machine.has_slow_l2 = has_slow_l2;
+    context.get()->machine.core = core;
   };
   for (const auto& [m, n, k] : {std::tuple(1, 4200, 130),
+                                {1, 301, 9000},
                                 {5, 1100, 300},
                                 {20, 700, 1100},
                                 {90, 1500, 70},
@@ -39,9 +40,11 @@ TEST_P(Matmul, EveryRouteMatchesTheReferenceOnAnyThreads) {
       const MatmulProblem problem({m, n, k, form % 2 == 1, form >= 2, 0.5F, 2}, random);
       expect_right(problem, 300);
       const Tensor expected = problem.compute(context);
-      for (const auto& [each, has_slow_l2] :
-           {std::pair(&alone, false), {&alone, true}, {&threaded, form % 3 == 0}}) {
-        imitate(*each, has_slow_l2);
+      for (const auto& [each, core] : {std::pair(&alone, lw::Core::kZen4),
+                                       {&alone, lw::Core::kZen3},
+                                       {&alone, lw::Core::kIntel},
+                                       {&threaded, static_cast<lw::Core>((form + 1) % 4)}}) {
+        imitate(*each, core);
         EXPECT_TRUE(same_bits(expected, problem.compute(*each))) << problem.describe();
         kernels.insert(problem.plan(*each).kernel);
       }
@@ -170,7 +173,7 @@ TEST_P(Matmul, WorkspaceIsAtMost4MbAThread) {
         *side = random.between(1, int64_t{1} << random.between(1, 20));
       desc.transpose_a = i % 2;
       desc.transpose_b = i / 2 % 2;
-      context.get()->machine.has_slow_l2 = i / 4 % 2 == 1;
+      context.get()->machine.core = static_cast<lw::Core>(i / 4 % 4);
       ASSERT_LE(plan(desc, context).workspace_size, 4'000'000)
           << desc.m << 'x' << desc.n << 'x' << desc.k << " form " << i % 4;
     }

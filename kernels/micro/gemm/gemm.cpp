@@ -3,6 +3,7 @@
 #include "kernels/micro/gemm/micro_kernel.h"
 #include "kernels/micro/gemm/pack.h"
 #include "kernels/micro/gemm/plain_tile.h"
+#include "kernels/micro/gemm/row_sweep.h"
 
 LW_TIER_BEGIN
 
@@ -67,6 +68,7 @@ void multiply(const GemmBlock& block) {
     if (whole > 0) tiles[kMaxTileRows][1](block, 0, whole, 0, {});
     return tiles[block.rows - whole][1](block, whole, block.rows, 0, {});
   }
+  if (suits_row_sweep(block)) return sweep_row(block);
   multiply_by_tiles(block, is_ragged);
 }
 

@@ -70,7 +70,8 @@ void WindowJob::choose_blocks(const Machine& machine) {
   } else if (layer_.algorithm == Algorithm::kDots) {
     slice_columns_ = columns;
   } else {
-    const BlockShape cached = cached_block(machine, layer_.depth(), columns, kColumnStep);
+    const BlockShape cached =
+        cached_block(block_budget(machine.caches.l2), layer_.depth(), columns, kColumnStep);
     // Blocks are whole taps where they can be, so let them run somewhat over.
     depth = std::min(depth, cached.depth + cached.depth / 2);
     slice_columns_ = std::min(cached.columns, round_up(columns, kPanel));

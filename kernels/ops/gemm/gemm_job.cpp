@@ -23,7 +23,8 @@ DotGemmJob::DotGemmJob(const Machine& machine, const Gemm& gemm, DotFn dot)
   kernel_ = "dot";
   if (gemm.is_empty()) return;
   const Index cached_floats = machine.caches.l2 / kFloatBytes;
-  streams_b_ = gemm.n * gemm.k > cached_floats;
+  // Zen 3's own prefetcher does better for one row.
+  streams_b_ = gemm.n * gemm.k > cached_floats && !(gemm.m == 1 && machine.core == Core::kZen3);
   // Each few rows of A pass over the unit's columns, which should therefore stay in L2.
   units_ =
       grid_.cut(gemm.m, 8, gemm.m <= 4 ? gemm.n : cached_floats / 4 / std::max<Index>(gemm.k, 1),

@@ -35,8 +35,7 @@ struct BlockShape {
 
 // The block of B that stays in L2 while rows of A pass over it: `columns` wide, or more if K is
 // short.
-BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns,
-                        Index depth_step = 4);
+BlockShape cached_block(Index budget, Index k, Index n, Index columns, Index depth_step = 4);
 
 // A job whose units are rectangles of C.
 class GemmJob : public Job {

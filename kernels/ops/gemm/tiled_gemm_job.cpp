@@ -22,8 +22,10 @@ bool streams_b(const Machine& machine, const Gemm& gemm) {
 // Packing would leave the multipliers idle while B comes from beyond L2. Here the tiles that read
 // one strip of B in place fetch the next.
 bool reads_b_in_strips(const Machine& machine, const Gemm& gemm) {
-  return machine.has_slow_l2 && gemm.m <= most_strip_rows(machine.kernels.gemm->lanes) &&
-         has_large_b_by_rows(machine, gemm);
+  if (!has_large_b_by_rows(machine, gemm)) return false;
+  if (machine.core == Core::kZen3)
+    return gemm.m <= kMostZen3StripRows && gemm.b_stride * kFloatBytes % kCollidingStride != 0;
+  return machine.core == Core::kIntel && gemm.m <= most_strip_rows(machine.kernels.gemm->lanes);
 }
 
 // Reading B where it lies saves a pass over it, which matters unless many rows share that pass.
@@ -37,7 +39,7 @@ bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
   const bool is_aligned = gemm.b_stride % kernels.lanes == 0 && gemm.n % kernels.lanes == 0;
   if (gemm.k * stride_bytes <= machine.caches.l1) return is_aligned || gemm.m < few_rows;
   // On Intel, tiles wait for each row of a wide B that has to come from beyond L2.
-  if (machine.has_slow_l2 && gemm.n > kInPlaceBlockColumns &&
+  if (machine.core == Core::kIntel && gemm.n > kInPlaceBlockColumns &&
       needs_prefetching(gemm.k * stride_bytes, machine.caches.l2))
     return false;
   if (kernels.tile_columns == kPanel) return !collides && gemm.m <= few_rows;
@@ -45,16 +47,17 @@ bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
   return gemm.m <= most_in_place_rows(collides) || (is_cached && is_aligned && !collides);
 }
 
-// On AMD Zen 4, prefetching slows one row down by a sixth if its weights are in L3.
+// Prefetching slows one row down by a sixth: on AMD Zen 4 if its weights are in L3, and on Zen 3
+// wherever they are.
 bool leaves_row_to_hardware(const Machine& machine, const Gemm& gemm) {
-  return machine.streams_like_zen4 && gemm.m == 1 &&
-         gemm.k * gemm.n * kFloatBytes <= kMostWarmWeightBytes;
+  const bool is_warm = gemm.k * gemm.n * kFloatBytes <= kMostWarmWeightBytes;
+  return gemm.m == 1 && (machine.core == Core::kZen3 || (machine.core == Core::kZen4 && is_warm));
 }
 
 }  // namespace
 
-BlockShape cached_block(const Machine& machine, Index k, Index n, Index columns, Index depth_step) {
-  const Index floats = block_budget(machine.caches.l2) / kFloatBytes;
+BlockShape cached_block(Index budget, Index k, Index n, Index columns, Index depth_step) {
+  const Index floats = budget / kFloatBytes;
   if (k * round_up(n, kPanel) <= floats) return {std::max<Index>(k, 1), round_up(n, kColumnStep)};
   const Index depth = even_piece(k, floats / std::min(round_up(n, kPanel), columns), depth_step);
   return {depth, even_piece(n, floats / depth, kColumnStep)};
@@ -65,10 +68,11 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
       decoding_(*machine.kernels.decoding),
       rowwise_(*machine.kernels.rowwise) {
   if (gemm.is_empty()) return;
+  const Index l2 = machine.caches.l2;
   Index rows = gemm.m;
   if (gemm.b_layout == BLayout::kPanels) {
     kernel_ = "tile";
-    block_ = cached_block(machine, gemm.k, gemm.n, kColumnStep);
+    block_ = cached_block(block_budget(l2), gemm.k, gemm.n, kColumnStep);
     if (gemm.m <= kernels_.tile_rows)
       block_ = {std::max<Index>(gemm.k, 1), round_up(gemm.n, kColumnStep)};
     is_one_stream_ = reads_one_stream(machine, gemm, gemm.has_cold_weights) && !is_long_sum(gemm.k);
@@ -77,29 +81,30 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   } else if (gemm.b_layout == BLayout::kCompressed) {
     kernel_ = "tile-decoding";
     packs_b_ = true;
-    block_ = cached_block(machine, gemm.k, gemm.n, kColumnStep, kMaxBlockSize);
+    block_ = cached_block(block_budget(l2), gemm.k, gemm.n, kColumnStep, kMaxBlockSize);
   } else if (streams_b(machine, gemm)) {
     kernel_ = "tile-streamed";
     streams_b_ = true;
     units_per_thread_ = 1;  // Shorter runs of memory would cost more than a slow core does.
-    block_ = {streamed_block_depth(gemm.m, gemm.n, machine.has_slow_l2), kStreamedBlockColumns};
-    prefetches_b_ = !machine.has_slow_l2 || gemm.m > kMostUnaidedRows;
+    prefetches_b_ =
+        gemm.m > kMostUnaidedRows || (machine.core != Core::kIntel && machine.core != Core::kZen3);
+    block_ = {streamed_block_depth(gemm.m, gemm.n, !prefetches_b_), kStreamedBlockColumns};
   } else if (reads_b_in_strips(machine, gemm)) {
     kernel_ = "tile-strips";
     reads_strips_ = true;
-    const Index depth = strip_depth(gemm.b_stride * kFloatBytes, machine.caches.l2);
+    const Index depth = strip_depth(gemm.b_stride * kFloatBytes, l2);
     block_ = {even_piece(gemm.k, depth, 4), kColumnStep};
   } else if (!reads_b_in_place(machine, gemm)) {
     kernel_ = "tile-packing";
     packs_b_ = true;
-    block_ = cached_block(machine, gemm.k, gemm.n,
+    block_ = cached_block(packed_block_budget(gemm.m, l2), gemm.k, gemm.n,
                           packed_block_columns(gemm.m, gemm.b_layout == BLayout::kRows));
     // Whole columns that lie end to end take the room of their panels, so tiles can fetch them.
-    prefetches_b_ = machine.has_slow_l2 && gemm.b_layout == BLayout::kColumns &&
+    prefetches_b_ = machine.core == Core::kIntel && gemm.b_layout == BLayout::kColumns &&
                     gemm.b_stride == gemm.k && gemm.m <= most_strip_rows(kernels_.lanes);
   } else {
     kernel_ = "tile-in-place";
-    block_ = cached_block(machine, gemm.k, gemm.n, kInPlaceBlockColumns);
+    block_ = cached_block(block_budget(l2), gemm.k, gemm.n, kInPlaceBlockColumns);
   }
 
   Index columns = block_.columns;
@@ -115,7 +120,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     if (reads_strips_) {
       block_.depth = std::bit_floor(static_cast<size_t>(block_.depth));
     } else if (!streams_b_) {
-      const Index most = block_budget(machine.caches.l2) / kFloatBytes / kLongSumBlock;
+      const Index most = block_budget(l2) / kFloatBytes / kLongSumBlock;
       block_ = {kLongSumBlock, even_piece(gemm.n, std::min(most, kMaxBlockColumns), kColumnStep)};
     }
     columns = block_.columns;
@@ -141,7 +146,6 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     units_ = grid_.cut(grid_.rows(), kernels_.tile_rows, grid_.columns(), kPanel, threads_);
   block_.columns = std::min({block_.columns, grid_.columns(), round_up(gemm.n, kPanel)});
   if (is_one_stream_) block_.columns = kPanel;
-  const Index l2 = machine.caches.l2;
   prefetches_a_ =
       !gemm.a_is_transposed && prefetches_inputs(block_.depth, gemm.m * gemm.k * kFloatBytes, l2);
   prefetches_panels_ = prefetches_panels(machine, block_.depth, block_.columns);
