@@ -109,15 +109,6 @@ Tensor pool_thin(Run& run, const lw_pool_desc& whole, Tensor image) {
   return image;
 }
 
-// As images of one channel, unless the channels are last already.
-Tensor pool_planes(Run& run, lw_pool_desc desc, const Tensor& image, const Sizes& sizes) {
-  if (image.row_stride(channels_last(image.rank()))) return run_layer(run, Layer(desc), image);
-  desc.channels = 1;
-  const Sizes planes = Sizes{sizes[0] * sizes[1], 1}.then(image.sizes.from(2));
-  return as_reshaped(run, run_layer(run, Layer(desc), as_reshaped(run, image, planes), false),
-                     sizes);
-}
-
 // A maximum of bytes needs no encoding, and so has a plain one.
 lw_pool_desc describe_pool(Site& site, int32_t kind) {
   auto desc = make<lw_pool_desc>();
@@ -165,11 +156,9 @@ struct Pool {
     require(std::ranges::min(sizes) >= 0, "its input is smaller than its window");
     if (input.count() == 0 || element_count(sizes) == 0)
       return run.give(quantized(run, Tensor::zeros(Type::kFloat, sizes), desc.output));
-    if (desc.channels >= kFewestChannels || input.type != Type::kFloat)
-      return run.give(run_layer(run, Layer(desc), input));
-    // At a short stride, the library puts pixels in the lanes.
-    run.give(window.stride[window.rank - 1] <= 2 ? pool_planes(run, desc, input, sizes)
-                                                 : pool_thin(run, desc, input));
+    run.give(desc.channels < kFewestChannels && input.type == Type::kFloat
+                 ? pool_thin(run, desc, input)
+                 : run_layer(run, Layer(desc), input));
   }
 };
 

@@ -70,11 +70,13 @@ void gather_tile(const GatherBlock& block, Index row) {
 template <class Operation>
 void gather(const GatherBlock& block) {
   constexpr int kRows = kChannelwiseSums;
-  bool is_in_order = Operation::kHasWeights;
+  // Of the pools, only AVX2's repay a second loop: AMD is slow to permute its vectors.
+  constexpr bool kMaySkipShuffles = Operation::kHasWeights || kLanes == 8;
+  bool is_in_order = kMaySkipShuffles;
   for (int i = 0; i < block.lanes; ++i) is_in_order = is_in_order && block.sources[i] == i;
   Index row = 0;
   for (; row + kRows <= block.safe_rows; row += kRows) {
-    if constexpr (Operation::kHasWeights) {
+    if constexpr (kMaySkipShuffles) {
       if (is_in_order) gather_tile<Operation, kRows, Gathering::kInOrder>(block, row);
     }
     if (!is_in_order) gather_tile<Operation, kRows, Gathering::kShuffled>(block, row);
