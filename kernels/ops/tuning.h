@@ -59,11 +59,13 @@ constexpr Index packed_block_budget(Index m, Index l2_bytes) {
 constexpr Index kInPlaceBlockColumns = 128;
 // Up to this many rows always read B in place, and stream a large one in these blocks.
 constexpr Index kMostStreamedRows = 8;
-// On Intel Skylake and AMD Zen 3, hardware prefetches best for up to these.
+// The hardware may prefetch best for up to these.
 constexpr Index kMostUnaidedRows = 4;
-// A narrow B is one stream however deep its block. It divides kLongSumBlock.
+// A narrow B is one stream, so its block may be deep. The depth divides kLongSumBlock.
+constexpr Index kMostNarrowColumns = 256;
 constexpr Index streamed_block_depth(Index m, Index n, bool is_unaided) {
   if (n <= kColumnStep) return kLongSumBlock;
+  if (n <= kMostNarrowColumns && is_unaided) return 64;
   return m > 2 || is_unaided ? 16 : 8;
 }
 constexpr Index kStreamedBlockColumns = 4096;

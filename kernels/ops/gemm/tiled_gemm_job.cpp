@@ -54,6 +54,16 @@ bool leaves_row_to_hardware(const Machine& machine, const Gemm& gemm) {
   return gemm.m == 1 && (machine.core == Core::kZen3 || (machine.core == Core::kZen4 && is_warm));
 }
 
+// Whether the hardware's own prefetcher reads a streamed B best.
+bool streams_unaided(const Machine& machine, const Gemm& gemm) {
+  if (gemm.m > kMostUnaidedRows) return false;
+  if (gemm.b_stride <= kMostNarrowColumns) return true;  // It is one stream.
+  if (machine.core != Core::kZen4)
+    return machine.core == Core::kIntel || machine.core == Core::kZen3;
+  return leaves_row_to_hardware(machine, gemm) ||
+         (gemm.m == 1 && machine.kernels.gemm->lanes == kPanel);
+}
+
 }  // namespace
 
 BlockShape cached_block(Index budget, Index k, Index n, Index columns, Index depth_step) {
@@ -86,8 +96,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
     kernel_ = "tile-streamed";
     streams_b_ = true;
     units_per_thread_ = 1;  // Shorter runs of memory would cost more than a slow core does.
-    prefetches_b_ =
-        gemm.m > kMostUnaidedRows || (machine.core != Core::kIntel && machine.core != Core::kZen3);
+    prefetches_b_ = !streams_unaided(machine, gemm);
     block_ = {streamed_block_depth(gemm.m, gemm.n, !prefetches_b_), kStreamedBlockColumns};
   } else if (reads_b_in_strips(machine, gemm)) {
     kernel_ = "tile-strips";
@@ -149,7 +158,9 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
   prefetches_a_ =
       !gemm.a_is_transposed && prefetches_inputs(block_.depth, gemm.m * gemm.k * kFloatBytes, l2);
   prefetches_panels_ = prefetches_panels(machine, block_.depth, block_.columns);
-  prefetches_c_ = prefetches_outputs(gemm.k, gemm.matrices() * gemm.m * gemm.n * kFloatBytes, l2);
+  // On AMD Zen 5, fetching C costs up to a quarter.
+  prefetches_c_ = machine.core != Core::kZen4 &&
+                  prefetches_outputs(gemm.k, gemm.matrices() * gemm.m * gemm.n * kFloatBytes, l2);
 
   if (gemm.a_is_transposed) packed_a_ = reserve<float>(grid_.rows() * (block_.depth + kPanel));
   if (packs_b_) packed_b_ = reserve<float>((block_.depth + 1) * block_.columns);
