@@ -110,6 +110,10 @@ has_plugin = (onnxruntime_include != '' or not meson.is_subproject()) and cpp.ha
 assert(has_plugin or onnxruntime_include == '',
        'onnxruntime_include must be the absolute path of a folder with onnxruntime_c_api.h, 1.24 or later')
 subdir('adapters/onnxruntime')
+has_ggml = get_option('ggml_source') != ''
+if has_ggml
+  subdir('adapters/ggml')
+endif
 if has_examples
   subdir('examples')
 endif
@@ -125,6 +129,7 @@ installed = [lanewise.get_shared_lib(), lanewise_static]
 installed += has_blas ? [lanewise_blas] : []
 installed += has_cli ? [lanewise_cli] : []
 installed += has_plugin ? [lanewise_plugin] : []
+installed += has_ggml ? [lanewise_ggml] : []
 if not meson.is_subproject()
   alias_target('installed', installed)
 endif
@@ -136,6 +141,7 @@ summary(
     'Peers (need oneDNN, xsimd)': has_peers,
     'BLAS adapter': has_blas,
     'ONNX Runtime plugin (needs its headers: -Donnxruntime_include)': has_plugin,
+    'llama.cpp backend (needs its sources: -Dggml_source)': has_ggml,
     'Python package (built by pip)': get_option('python'),
     'Examples (need stb, nlohmann-json)': has_examples,
     'Tests (need GoogleTest)': gtest.found(),

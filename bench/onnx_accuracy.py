@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx_models import DYNAMIC_INT8, TRAINED_NAMES, Feed, download, model_path
+from downloads import download
+from onnx_models import DYNAMIC_INT8, TRAINED_NAMES, Feed, model_path
 from onnx_speed import open_openvino, open_session
 
 TOKENS = 128

@@ -1,10 +1,6 @@
 """The whole models that the ONNX Runtime plugin is timed and tested on."""
 
 import json
-import os
-import shutil
-import urllib.request
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +8,13 @@ import exporters
 import numpy as np
 import onnx
 import onnx_exports
+from downloads import cached, download
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx_cliffs import CLIFFS
 
 Feed = dict[str, NDArray[Any]]
 
-FOLDER = Path(__file__).resolve().parent.parent / "build/models"
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 LIGHT_NAMES = sorted(path.stem for path in LIGHT.glob("light_*.onnx"))
 EXPORTS = {
@@ -55,29 +51,6 @@ DYNAMIC_INT8 = ["minilm_dynamic", "bert_dynamic"]
 VARIANTS = ["smollm2_q4", "smollm2_q4_f32", "minilm_optimized", "minilm_fp16"]
 VARIANTS += [*STATIC_INT8, *DYNAMIC_INT8]
 NAMES = [*TRAINED_NAMES, *TORCH_EXPORTS, *VARIANTS, *LIGHT_NAMES, *CLIFFS]
-
-
-def _cached(name: str, write: Callable[[Path], object]) -> Path:
-    path = FOLDER / name
-    if not path.exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        # The exporters go by the suffix, and several processes may want one model.
-        partial = path.with_stem(f"{path.stem}.{os.getpid()}")
-        write(partial)
-        partial.replace(path)
-    return path
-
-
-def download(repository: str, file: str) -> Path:
-    def fetch(path: Path) -> None:
-        hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
-        address = f"{hub}/{repository}/resolve/main/{file}"
-        with urllib.request.urlopen(address, timeout=300) as source, path.open("wb") as target:
-            shutil.copyfileobj(source, target)
-            if source.length:
-                raise OSError(f"{address} ended early")
-
-    return _cached(f"{Path(repository).name}{Path(file).suffix}", fetch)
 
 
 def _read_safetensors(path: Path) -> Feed:
@@ -144,7 +117,7 @@ def model_path(name: str, is_small: bool = False) -> Path:
             model = _with_random_weights(onnx.load(LIGHT / f"{name}.onnx"))
             path.write_bytes(model.SerializeToString())
 
-    return _cached(f"{name}{'_small' * is_small}.onnx", write)
+    return cached(f"{name}{'_small' * is_small}.onnx", write)
 
 
 def decoding_feed(session: Any, past: int, batch: int = 1, tokens: int = 1) -> Feed:

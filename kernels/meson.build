@@ -172,6 +172,7 @@ ops_sources = files(
   'ops/conv/algorithm.cpp', 'ops/conv/depthwise_job.cpp', 'ops/conv/gather_job.cpp', 'ops/conv/geometry.cpp',
   'ops/conv/phase_job.cpp', 'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
   'ops/quantized/int16_conv_job.cpp', 'ops/quantized/int16_gemm_job.cpp', 'ops/quantized/pack_int16.cpp',
+  'ops/quantized/block_codecs.cpp', 'ops/quantized/block_quantizers.cpp', 'ops/quantized/blockwise_job.cpp',
   'ops/quantized/byte_jobs.cpp', 'ops/quantized/byte_pool_job.cpp',
   'ops/quantized/input_stage.cpp', 'ops/quantized/int8_conv_job.cpp', 'ops/quantized/int8_depthwise_job.cpp',
   'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/int8_winograd_job.cpp', 'ops/quantized/layer_columns.cpp',

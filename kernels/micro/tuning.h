@@ -172,15 +172,12 @@ constexpr bool kSweepsDepthwise = !kHasDots && kRegisters == 16;
 constexpr int kMostSweptTerms = 8;
 constexpr Index kMostSweptPixels = 32;
 
+// A tile of a strip takes so many rows of sums, of which split inputs need two for each of theirs.
 struct BlockwiseShapes {
-  static constexpr int kHeight = kHasDots ? (kVectorIsPanel ? 5 : 4) : kLanes == 4 ? 2 : 4;
-
-  static constexpr bool has_tile(int rows, int panels) {
-    const int widest = kVectorIsPanel ? (rows == 1 || (kHasDots && rows <= 3) ? 4 : 2)
-                       : rows == 1    ? kLanes / 4
-                                      : 1;
-    return rows <= kHeight && (panels == 1 || panels == widest);
-  }
+  static constexpr int kStripPanels = kVectorIsPanel ? 2 : 1;
+  static constexpr int kSumRows = kLanes == 4 ? (kHasDots ? 4 : 2) : 6;
+  static constexpr int kRowPanels = kLanes / 4;  // Of the tile for a single row.
+  static constexpr Index kBytesAhead = 16 * kLineBytes;
 };
 
 template <bool kHasBlocks>

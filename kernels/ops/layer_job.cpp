@@ -6,6 +6,7 @@
 #include "kernels/ops/conv/window_job.h"
 #include "kernels/ops/conv/winograd_job.h"
 #include "kernels/ops/gemm/gemm_job.h"
+#include "kernels/ops/quantized/blockwise_job.h"
 #include "kernels/ops/quantized/byte_pool_job.h"
 #include "kernels/ops/quantized/int16_conv_job.h"
 #include "kernels/ops/quantized/int16_gemm_job.h"
@@ -40,6 +41,12 @@ Gemm gemm_of(const LayerRun& run, BLayout layout, Index b_stride) {
           run.has_cold_weights};
 }
 
+bool decodes_in_tile(const Machine& machine, const LayerRun& run) {
+  const auto type = static_cast<int>(run.layer.layout.type);
+  return run.batch <= kMaxRowsDecodedInTile &&
+         machine.kernels.decoding->gemm[type].multiply != nullptr;
+}
+
 void with_algorithms_job(const Machine& machine, const LayerRun& run, JobVisitor visit) {
   const Layer& layer = run.layer;
   const Index k = layer.input_channels;
@@ -52,7 +59,8 @@ void with_algorithms_job(const Machine& machine, const LayerRun& run, JobVisitor
     return visit(Int16GemmJob(machine, gemm));
   }
   if (layer.algorithm == Algorithm::kInt8Depthwise) return visit(Int8DepthwiseJob(machine, run));
-  if (layer.algorithm == Algorithm::kDecoded && run.batch > kMaxRowsDecodedInTile) {
+  if (layer.algorithm == Algorithm::kBlockwise) return visit(BlockwiseJob(machine, run));
+  if (layer.algorithm == Algorithm::kDecoded && !decodes_in_tile(machine, run)) {
     const Gemm gemm = gemm_of(run, BLayout::kCompressed, layer.panel_stride() / kFloatBytes);
     return visit(TiledGemmJob(machine, gemm));
   }

@@ -41,4 +41,8 @@ void pack_blocks(const Layer& layer, const LayerSource& source, std::byte* memor
 void pack_int16(const Layer& layer, const LayerSource& source, std::byte* memory);
 void pack_int8(const Layer& layer, const LayerSource& source, std::byte* memory);
 
+// These undo the packing of a dense layer, into rows in the format's own bytes.
+void unpack_halves(const Layer& layer, uint8_t* target);
+void unpack_blocks(const Layer& layer, uint8_t* target);
+
 }  // namespace lw

@@ -112,6 +112,16 @@ constexpr bool few_columns_suit_byte_dots(Index n, Index k) {
   return n <= 10 && k >= 16 * n * n && k >= kLineBytes;
 }
 
+// ---- Blocks of codes
+
+// An unpacked strip leaves room in L1 for the inputs and sums that pass through. The fewest groups
+// divide a long sum's block.
+constexpr Index kFewestStripGroups = 16;
+constexpr Index strip_groups(Index l1_bytes, Index group_bytes) {
+  return std::clamp<Index>(l1_bytes * 5 / 8 / group_bytes, kFewestStripGroups, 64);
+}
+constexpr Index kMostStripRows = 264;
+
 // ---- 16-bit products, measured on AMD Zen 4
 
 // Blocks of inputs that are converted together.

@@ -1,9 +1,6 @@
 #include "kernels/ops/weight_formats.h"
 
 #include <cfloat>
-#include <cstring>
-
-#include "kernels/ops/quantized/half.h"
 
 namespace lw {
 namespace {
@@ -12,66 +9,6 @@ constexpr float kLargestF16 = 65504;
 // The last floats that do not round to infinity.
 constexpr float kLargestToF16 = 0x1.FFDFFEp15F;
 constexpr float kLargestToBf16 = 0x1.FEFFFEp127F;
-
-void read_q8_0(const uint8_t* bytes, Index size, WeightBlock& block) {
-  std::memcpy(block.scale, bytes, 2);
-  for (Index k = 0; k < size; ++k) block.codes[k] = bytes[2 + k] ^ 0x80;
-}
-
-void read_q4_0(const uint8_t* bytes, Index size, WeightBlock& block) {
-  std::memcpy(block.scale, bytes, 2);
-  for (Index k = 0; k < size; ++k) block.codes[k] = nibble_at(bytes + 2, k % 16 * 2 + k / 16);
-}
-
-void read_nbits4(const uint8_t* bytes, Index size, WeightBlock& block) {
-  for (Index k = 0; k < size; ++k) block.codes[k] = nibble_at(bytes, k);
-}
-
-void read_nbits8(const uint8_t* bytes, Index size, WeightBlock& block) {
-  std::memcpy(block.codes, bytes, size);
-}
-
-// The quantisers round as GGUF's own do, so that both give the same blocks.
-float extreme_of(const float* weights, Index size) {
-  float extreme = 0;
-  for (const float weight : std::span(weights, size)) {
-    if (std::abs(weight) > std::abs(extreme)) extreme = weight;
-  }
-  return extreme;
-}
-
-// Returns the factor that takes a weight to units of the scale.
-float set_scale(float scale, const WeightLayout& layout, WeightBlock& block) {
-  const uint16_t half = to_f16(scale);
-  layout.scale_bytes == 2 ? std::memcpy(block.scale, &half, 2)
-                          : std::memcpy(block.scale, &scale, 4);
-  return std::isnormal(scale) ? 1 / scale : 0;
-}
-
-void quantize_8(const float* weights, const WeightLayout& layout, WeightBlock& block) {
-  const float factor =
-      set_scale(std::abs(extreme_of(weights, layout.block_size)) / 127, layout, block);
-  for (Index k = 0; k < layout.block_size; ++k)
-    block.codes[k] = static_cast<uint8_t>(std::round(weights[k] * factor) + 128);
-}
-
-void quantize_4(const float* weights, const WeightLayout& layout, WeightBlock& block) {
-  const float factor = set_scale(extreme_of(weights, layout.block_size) / -8, layout, block);
-  for (Index k = 0; k < layout.block_size; ++k)
-    block.codes[k] = static_cast<uint8_t>(std::min(weights[k] * factor + 8.5F, 15.0F));
-}
-
-void write_u8(const WeightBlock& block, Index size, uint8_t* column) {
-  for (Index k = 0; k < size; k += kDotDepth, column += kLineBytes)
-    std::memcpy(column, block.codes + k, kDotDepth);
-}
-
-void write_u4(const WeightBlock& block, Index size, uint8_t* column) {
-  for (Index k = 0; k < size; k += 2 * kDotDepth, column += kLineBytes) {
-    for (Index t = 0; t < kDotDepth; ++t)
-      column[t] = block.codes[k + t] | block.codes[k + kDotDepth + t] << 4;
-  }
-}
 
 // clang-format off
 constexpr WeightFormat kFormats[] = {
@@ -93,16 +30,16 @@ constexpr WeightFormat kFormats[] = {
     {.constant = "Q8_0", .name = "q8_0", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q8_0,
      .block_size = 32, .max_block_size = 32, .bytes = 34, .largest_weight = 127 * kLargestF16,
      .type = WeightType::kU8, .scale_bytes = 2, .family = KernelFamily::kBlockwise,
-     .pack = pack_blocks, .codec = {read_q8_0, quantize_8, write_u8}},
+     .pack = pack_blocks, .codec = &kQ8_0Codec, .quantize = quantize_by_magnitude},
     {.constant = "Q4_0", .name = "q4_0", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q4_0,
      .block_size = 32, .max_block_size = 32, .bytes = 18, .largest_weight = 8 * kLargestF16,
      .type = WeightType::kU4, .scale_bytes = 2, .family = KernelFamily::kBlockwise,
-     .pack = pack_blocks, .codec = {read_q4_0, quantize_4, write_u4}},
+     .pack = pack_blocks, .codec = &kQ4_0Codec, .quantize = quantize_by_extreme},
     {.constant = "NBITS4", .name = "nbits4", .element_type = "uint8", .kept_as = LW_WEIGHTS_NBITS4,
      .block_size = 32, .max_block_size = 256, .bytes = 16, .has_scale_arrays = true,
      .largest_weight = FLT_MAX,
      .type = WeightType::kU4, .scale_bytes = 4, .family = KernelFamily::kDecoding,
-     .pack = pack_blocks, .codec = {read_nbits4, quantize_4, write_u4}},
+     .pack = pack_blocks, .codec = &kNbits4Codec, .quantize = quantize_by_extreme},
     {.constant = "S16", .name = "int16", .element_type = "", .kept_as = LW_WEIGHTS_S16,
      .bytes = 2, .converts_halves = true,
      .type = WeightType::kS16, .saved_version = 2, .family = KernelFamily::kInt16, .pack = pack_int16},
@@ -110,7 +47,31 @@ constexpr WeightFormat kFormats[] = {
      .block_size = 32, .max_block_size = 256, .bytes = 32, .has_scale_arrays = true,
      .largest_weight = FLT_MAX,
      .type = WeightType::kU8, .scale_bytes = 4, .saved_version = 2, .family = KernelFamily::kDecoding,
-     .pack = pack_blocks, .codec = {read_nbits8, quantize_8, write_u8}},
+     .pack = pack_blocks, .codec = &kNbits8Codec, .quantize = quantize_by_magnitude},
+    {.constant = "Q4_K", .name = "q4_k", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q4_K,
+     .block_size = 256, .max_block_size = 256, .bytes = 144, .largest_weight = 63 * kLargestF16,
+     .type = WeightType::kU4K, .scale_bytes = 2, .saved_version = 2, .family = KernelFamily::kBlockwise,
+     .pack = pack_blocks, .codec = &kQ4_KCodec, .quantize = quantize_sub_blocks_by_range},
+    {.constant = "Q6_K", .name = "q6_k", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q6_K,
+     .block_size = 256, .max_block_size = 256, .bytes = 210, .largest_weight = 32 * 128 * kLargestF16,
+     .type = WeightType::kU6K, .scale_bytes = 2, .saved_version = 2, .family = KernelFamily::kBlockwise,
+     .pack = pack_blocks, .codec = &kQ6_KCodec, .quantize = quantize_sub_blocks_by_extreme},
+    {.constant = "Q5_0", .name = "q5_0", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q5_0,
+     .block_size = 32, .max_block_size = 32, .bytes = 22, .largest_weight = 16 * kLargestF16,
+     .type = WeightType::kU5, .scale_bytes = 2, .saved_version = 2, .family = KernelFamily::kBlockwise,
+     .pack = pack_blocks, .codec = &kQ5_0Codec, .quantize = quantize_by_extreme},
+    {.constant = "Q5_K", .name = "q5_k", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q5_K,
+     .block_size = 256, .max_block_size = 256, .bytes = 176, .largest_weight = 63 * kLargestF16,
+     .type = WeightType::kU5K, .scale_bytes = 2, .saved_version = 2, .family = KernelFamily::kBlockwise,
+     .pack = pack_blocks, .codec = &kQ5_KCodec, .quantize = quantize_sub_blocks_by_range},
+    {.constant = "Q4_1", .name = "q4_1", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q4_1,
+     .block_size = 32, .max_block_size = 32, .bytes = 20, .largest_weight = kLargestF16,
+     .type = WeightType::kU4Minima, .scale_bytes = 2, .saved_version = 2, .family = KernelFamily::kBlockwise,
+     .pack = pack_blocks, .codec = &kQ4_1Codec, .quantize = quantize_by_range},
+    {.constant = "Q5_1", .name = "q5_1", .element_type = "uint8", .kept_as = LW_WEIGHTS_Q5_1,
+     .block_size = 32, .max_block_size = 32, .bytes = 24, .largest_weight = kLargestF16,
+     .type = WeightType::kU5Minima, .scale_bytes = 2, .saved_version = 2, .family = KernelFamily::kBlockwise,
+     .pack = pack_blocks, .codec = &kQ5_1Codec, .quantize = quantize_by_range},
 };
 // clang-format on
 

@@ -5,23 +5,9 @@
 #include <span>
 
 #include "kernels/ops/layer_source.h"
+#include "kernels/ops/quantized/block_codecs.h"
 
 namespace lw {
-
-// One block of one output.
-struct WeightBlock {
-  uint8_t scale[sizeof(float)];  // As it is packed.
-  uint8_t zero_point = 8;
-  uint8_t codes[kMaxBlockSize];
-};
-
-struct BlockCodec {
-  // From the format's own bytes, and from `layout.block_size` floats.
-  void (*read)(const uint8_t* bytes, Index size, WeightBlock& block);
-  void (*quantize)(const float* weights, const WeightLayout& layout, WeightBlock& block);
-  // Puts the codes in a column's dword of each line.
-  void (*write)(const WeightBlock& block, Index size, uint8_t* column);
-};
 
 struct WeightFormat {
   const char* constant;      // After LW_WEIGHTS_.
@@ -46,7 +32,8 @@ struct WeightFormat {
   uint32_t saved_version = 1;  // The first that has this format.
   KernelFamily family;         // Blocks may ask for either kDecoding or kBlockwise instead.
   void (*pack)(const Layer& layer, const LayerSource& source, std::byte* memory);
-  BlockCodec codec = {};
+  const BlockCodec* codec = nullptr;
+  QuantizeBlock quantize = nullptr;
 
   bool is_source() const { return *element_type != '\0'; }
   bool has_blocks() const { return block_size > 0; }
@@ -64,10 +51,5 @@ std::span<const WeightFormat> weight_formats();
 
 // The row whose layout and kernels a header names, or null if there is none. A pool's is f32's.
 const WeightFormat* format_of(const Layer& layer);
-
-// The earlier of two is in the low half of their byte.
-constexpr uint8_t nibble_at(const uint8_t* bytes, Index index) {
-  return bytes[index / 2] >> (index % 2 * 4) & 0x0F;
-}
 
 }  // namespace lw

@@ -2,7 +2,8 @@
 //
 //   Dots     A dword of bytes times a dword of weights, added to one lane without saturating. Where
 //            the CPU has no such instruction (kHasDots), dwords are split into 16-bit pairs.
-//   Codes    The same for unsigned codes of kCodeBits times s8, for up to kBlockDepth terms.
+//   Codes    The same for unsigned codes times s8. Without kHasDots, a dword's first two products
+//            and its last two are summed apart, in 16 bits that wrap, and must end within them.
 //   Int16    A pair of 16-bit inputs times a pair of weights, added to one lane in kPairParts.
 //   Bytes    Rounding, narrowing, widening and interleaving, and a ByteTable of 256 entries.
 #pragma once

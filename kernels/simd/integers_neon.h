@@ -12,6 +12,8 @@ LW_INLINE U32 pinned(U32 x) {
 
 LW_INLINE U32 raise_even_bytes(U32 x) { return x << 8; }
 
+constexpr uint8_t kByteCodeFlip = 0x80;  // NEON takes codes as signed, so with zero point 0.
+
 using BlockDwords = int8x16_t;
 LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return read<int8x16_t>(from); }
 
@@ -20,8 +22,6 @@ LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return read<int8x
 
 constexpr bool kHasDots = true;
 constexpr bool kDotsSignedInputs = true;
-constexpr int kCodeBits = 8;
-constexpr uint8_t kByteCodeFlip = 0x80;  // sdot takes codes as signed, so with zero point 0.
 
 using DotSum = int32x4_t;
 LW_INLINE DotSum start_dots(U32 initial) { return view<DotSum>(initial); }
@@ -53,6 +53,7 @@ LW_INLINE void add_lane_dots(DotSum& sum, RowDwords a, DotOperand weights) {
 }
 
 using CodeSum = DotSum;
+LW_INLINE CodeSum start_codes(U32 initial) { return start_dots(initial); }
 template <int kLane>
 LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
   add_lane_dots<kLane>(sum, a, dot_weights(codes));
@@ -60,9 +61,6 @@ LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
 LW_INLINE U32 end_codes(CodeSum sum) { return end_dots(sum); }
 
 #else
-
-constexpr int kCodeBits = 4;
-constexpr uint8_t kByteCodeFlip = 0;
 
 // NEON's multiplies widen without adding neighbours, so a column has two lanes until the end.
 struct DotSum {
@@ -86,6 +84,10 @@ struct CodeSum {
   int16x8_t low;
   int16x8_t high;
 };
+LW_INLINE CodeSum start_codes(U32 initial) {
+  const auto halves = view<int16x8_t>(initial);
+  return {vzip1q_s16(halves, int16x8_t{}), vzip2q_s16(halves, int16x8_t{})};
+}
 
 template <int kLane>
 LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {

@@ -7,7 +7,6 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "packed weights are lit
 
 LW_TIER_BEGIN
 
-constexpr int kCodeBits = 4;
 constexpr uint8_t kByteCodeFlip = 0;
 
 LW_INLINE U32 add_halves(U16 x) {
@@ -27,6 +26,7 @@ LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
 }
 
 using CodeSum = U16;
+LW_INLINE CodeSum start_codes(U32 initial) { return view<U16>(initial); }
 using BlockDwords = const uint8_t*;
 LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return from; }
 

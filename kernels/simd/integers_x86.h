@@ -39,9 +39,10 @@ LW_INLINE DotSum start_dots(U32 initial) { return initial; }
 LW_INLINE U32 end_dots(DotSum sum) { return sum; }
 
 using CodeSum = U32;
-constexpr uint8_t kByteCodeFlip = 0;
+LW_INLINE CodeSum start_codes(U32 initial) { return initial; }
+constexpr uint8_t kByteCodeFlip = 0;  // Xor-ed into codes of 8 bits.
 
-// Four dwords of an InputBlock.
+// Four dwords of inputs.
 using BlockDwords = const uint8_t*;
 LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return from; }
 
@@ -50,7 +51,6 @@ LW_INLINE BlockDwords load_block_dwords(const uint8_t* from) { return from; }
 
 constexpr bool kHasDots = true;
 constexpr bool kDotsSignedInputs = false;
-constexpr int kCodeBits = 8;
 
 using DotOperand = U32;
 LW_INLINE U32 dot_inputs(U32 dwords) { return dwords; }
@@ -84,9 +84,6 @@ LW_INLINE U32 end_codes(CodeSum sum) { return pinned(sum); }
 
 #else
 
-// A block's products of nibbles fit 16 bits, so pmaddubsw cannot saturate on them.
-constexpr int kCodeBits = 4;
-
 LW_INLINE void add_pair_products(DotSum& sum, U32 a, U32 b) {
 #if HWY_TARGET == HWY_SSE4
   __asm__ volatile("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum), "+x"(b) : "x"(a));
@@ -111,6 +108,7 @@ LW_INLINE bool has_bits(U32 x) {
   return !hn::AllTrue(Ints(), bits == hn::Zero(Ints()));
 }
 
+// No pair of products may pass 16 bits, where it would saturate.
 template <int kLane>
 LW_INLINE void add_code_products(CodeSum& sum, BlockDwords a, U32 codes) {
   const U32 inputs = splat_bits(read<uint32_t>(a + kLane * kDotDepth));

@@ -19,6 +19,11 @@ constexpr Index kDotDepth = 4;
 // Terms that share a scale of the input's, and the granule of those that share a weight's.
 constexpr Index kBlockDepth = 32;
 
+// An integer sum is multiplied by its input's scale first, which must not overflow where the
+// weights' scale would bring it back. So a row with a larger scale than this counts in larger units.
+constexpr float kHugeInputScale = 0x1p96F;
+constexpr float kHugeInputUnit = 0x1p32F;
+
 // Attention rescales its softmax once for each block of this many keys.
 constexpr Index kKeyBlock = 128;
 

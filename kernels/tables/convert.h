@@ -1,7 +1,7 @@
 // Between floats and bytes, on the way into a quantised product and out of it.
 #pragma once
 
-#include "kernels/tables/blockwise.h"
+#include "kernels/tables/quantized_gemm.h"
 
 namespace lw {
 
@@ -42,7 +42,6 @@ struct ConvertKernels {
   // Each row to s8 within [-127, 127]. Its scale is NaN if any of its inputs is not finite.
   void (*quantize_rows)(const float* input, Index input_stride, Index rows, Index columns,
                         uint8_t flip, uint8_t* output, Index output_stride, float* scales);
-  void (*quantize_blocks)(const float* input, Index count, InputBlock* output);
 
   void (*copy_bytes)(const uint8_t* source, Index source_stride, Index rows, Index columns,
                      uint8_t flip, uint8_t* target, Index target_stride);

@@ -8,7 +8,7 @@ namespace lw {
 
 // For each type that is decoded.
 struct DecodingKernels {
-  MacroKernel gemm[kWeightTypeCount];  // For few rows.
+  MacroKernel gemm[kWeightTypeCount];  // For few rows. The types of a fixed block have none.
   // Writes one panel of floats.
   void (*decode[kWeightTypeCount])(const uint8_t* panel, const WeightLayout& layout, Index depth,
                                    float* target);

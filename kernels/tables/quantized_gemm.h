@@ -1,4 +1,4 @@
-// What the products over weights of fewer bits than f32 share: int8.h, blockwise.h and decoding.h.
+// What the products over weights of fewer bits than f32 share, above all int8.h and decoding.h.
 //
 // A tile leaves raw sums in scratch memory, in whole panels, and a second kernel turns those into
 // outputs while they are in L1. So one ending serves every format. 8-bit tiles, whose sums are soon

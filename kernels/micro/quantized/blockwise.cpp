@@ -1,154 +1,171 @@
-// Blocks of 4-bit or 8-bit weights times blocks of 8-bit inputs.
-//
-// The integer sums of one block are in registers. The float sums are too where there is room, and
-// otherwise stay in memory, since they are touched only once a block.
-#include "kernels/tables/blockwise.h"
-#include "kernels/micro/quantized/block_header.h"
-#include "kernels/micro/quantized/macro_kernel.h"
-#include "kernels/micro/quantized/weight_decoders.h"
+// Blocks of codes times groups of 8-bit inputs: a single row over the packed blocks, and more rows
+// over a strip that has been unpacked.
+#include "kernels/micro/quantized/blockwise_tile.h"
+#include "kernels/micro/quantized/packed_blocks.h"
 
 LW_TIER_BEGIN
 
-template <WeightType kType>
-struct BlockwiseTile : BlockwiseShapes {
-  static constexpr int kBits = kTraitsOf<kType>.bits;
-  static constexpr Index kTermsPerFetch = kBlockDepth;
-  static constexpr Index kCodeBytes = kBlockDepth * kPanel * kBits / 8;
-  static constexpr uint8_t kFlip = kBits == 8 ? kByteCodeFlip : 0;
-  static constexpr uint32_t kUsualZeroPoint = (1 << (kBits - 1)) ^ kFlip;
+// ---- A single row
 
-  template <class Tile>
-  struct Terms {
-    static constexpr bool kMayHoldWeights = true;
+// Near the end of its panels, it fetches the start of the next tile's.
+template <WeightType kType, int kPanels>
+class StreamedBlocks : public PackedBlocks<kType, kPanels * kPanelVectors> {
+ public:
+  LW_INLINE StreamedBlocks(const PackedPanels& panels, Index panel)
+      : PackedBlocks<kType, kPanels * kPanelVectors>(panels, panel),
+        stride_(panels.stride),
+        end_(address_of(panels.start) + (panel + 1) * stride_) {}
 
-    template <int kStep>
-    LW_INLINE U32 weights(int j) const {
-      return WeightDecoder<kType>::template dwords<kStep>(tile, j, shift);
-    }
-
-    template <int kStep>
-    static LW_INLINE void add(CodeSum& sum, const BlockDwords& a, U32 codes) {
-      add_code_products<kStep>(sum, a, codes);
-    }
-
-    template <int kStep, int kSteps>
-    LW_INLINE void advance() {
-      if (kStep + 1 == kSteps) tile.skip(kCodeBytes / 2);
-    }
-
-    Tile tile;
-    int shift;
-  };
-
-  template <class Sum, int kRows, int kVectors, class Tile>
-  static LW_INLINE void add_block(Sum (&sums)[kRows][kVectors], const Tile& tile, Index input,
-                                  int shift) {
-    Terms<Tile> terms{tile, shift};
-    // Only a large tile gains from having the whole block unrolled.
-    constexpr Index kUnrolledDepth =
-        kHasDots && kVectorIsPanel && kRows > 1 ? kBlockDepth : 4 * kDotDepth;
-    for (Index k = input; k != input + kBlockDepth; k = opaque(k + kUnrolledDepth)) {
+  LW_INLINE void look_ahead() const {
+    uintptr_t ahead = this->address() + BlockwiseShapes::kBytesAhead * (kPanels == 1 ? 4 : 1);
+    if (ahead >= end_) ahead += (kPanels - 1) * stride_;
+    LW_UNROLL
+    for (int panel = 0; panel < kPanels; ++panel) {
       LW_UNROLL
-      for (Index done = 0; done < kUnrolledDepth; done += 4 * kDotDepth) {
-        BlockDwords a[kRows];
-        LW_UNROLL
-        for (int i = 0; i < kRows; ++i) a[i] = load_block_dwords(tile.a[i] + k + done);
-        add_steps<4>(sums, a, terms);
-      }
-      if (kUnrolledDepth == kBlockDepth) break;
+      for (int line = 0; line <= kTraitsOf<kType>.bits; ++line)
+        prefetch(ahead + panel * stride_ + line * kLineBytes);
     }
   }
 
-  static LW_INLINE const InputBlock& block_at(const uint8_t* place) {
-    return *reinterpret_cast<const InputBlock*>(place);
-  }
-  static LW_INLINE U32 negated_sum_at(const uint8_t* place) {
-    return pinned(splat_bits(static_cast<uint32_t>(block_at(place).negated_sum)));
-  }
-
-  // The sums of inputs times codes less the usual zero point, whose share they start from.
-  template <int kRows, int kVectors, class Tile, class Sum = CodeSum>
-  static LW_INLINE void sum_codes(U32 (&totals)[kRows][kVectors], const Tile& tile, Index input) {
-    Sum sums[kRows][kVectors];
-    if constexpr (kHasDots) {
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        const U32 initial = negated_sum_at(tile.a[i] + input) * kUsualZeroPoint;
-        LW_UNROLL
-        for (Sum& sum : sums[i]) sum = start_dots(initial);
-      }
-      add_block(sums, tile, input, 0);
-      LW_FOR_TILE(i, j) totals[i][j] = end_codes(sums[i][j]);
-    } else {
-      LW_FOR_TILE(i, j) totals[i][j] = U32{};
-      int shift = kBits > kCodeBits ? opaque(4) : 0;
-      do {
-        LW_FOR_TILE(i, j) sums[i][j] = Sum{};
-        add_block(sums, tile, input, shift);
-        LW_FOR_TILE(i, j) totals[i][j] = (totals[i][j] << 4) + end_codes(sums[i][j]);
-      } while ((shift -= 4) >= 0);
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        const U32 share = negated_sum_at(tile.a[i] + input) * kUsualZeroPoint;
-        LW_UNROLL
-        for (U32& total : totals[i]) total += share;
-      }
-    }
-  }
-
-  template <int kRows, int kVectors, class Tile>
-  static LW_INLINE void run(Tile& tile) {
-    const BlockHeader header(tile.args.layout);
-    const Index block_mask = tile.args.layout.block_size - 1;
-    const Index depth = tile.args.depth;
-    const Index sums_stride = tile.args.sums_stride;
-    constexpr bool kHoldsFloats = kHasDots && 2 * kRows * kVectors + 8 <= kRegisters;
-    U32 totals[kRows][kVectors];
-    U32 floats[kRows][kVectors];
-    tile.start(floats);
-    if (!kHoldsFloats) tile.end(floats);
-    uint32_t* sums[kRows];
-    tile.find_sums(sums);
-
-    Index to_header = 0;
-    for (Index k = 0, input = 0; k < depth; k += kBlockDepth, input += sizeof(InputBlock)) {
-      if ((k & block_mask) == 0) {
-        to_header = -header.bytes();
-        tile.skip(header.bytes());
-      }
-      tile.look_ahead();
-      sum_codes(totals, tile, input);
-      if (__builtin_expect(header.has_zero_points(), 0)) {
-        LW_FOR_TILE(i, j) {
-          totals[i][j] += (header.zero_points(tile, to_header, j) - (1U << (kBits - 1))) *
-                          negated_sum_at(tile.a[i] + input);
-        }
-      }
-      F32 scales[kVectors];
-      header.read_scales(tile, to_header, scales);
-      auto* sum = reinterpret_cast<float*>(sums[0]);
-      LW_UNROLL
-      for (int i = 0; i < kRows; ++i, sum = opaque(sum + sums_stride)) {
-        const F32 scale = splat(block_at(tile.a[i] + input).scale);
-        LW_UNROLL
-        for (int j = 0; j < kVectors; ++j) {
-          const F32 before = kHoldsFloats ? view<F32>(floats[i][j]) : load(sum + j * kLanes);
-          const F32 after = mul_add(to_float(totals[i][j]) * scale, scales[j], before);
-          kHoldsFloats ? void(floats[i][j] = view<U32>(after)) : store(after, sum + j * kLanes);
-        }
-      }
-      tile.skip(kCodeBytes);
-      to_header -= kCodeBytes;
-    }
-    if (kHoldsFloats) tile.end(floats);
-  }
+ private:
+  Index stride_;
+  uintptr_t end_;
 };
 
+template <WeightType kType, int kPanels>
+LW_INLINE void multiply_panels(const RowProduct& product, Index panel) {
+  using Blocks = StreamedBlocks<kType, kPanels>;
+  using Tile = BlockwiseTile<kArithmeticOf<kType>, 1, kPanels * kPanelVectors, Blocks>;
+  Blocks blocks(product.b, panel);
+  BlockwiseSums sums = product.sums;
+  sums.start += panel * kPanel;
+  if (sums.initial != nullptr) sums.initial += panel * kPanel;
+  Tile::run(reinterpret_cast<const typename Tile::Group*>(product.a), 1, product.b.groups, blocks,
+            sums);
+}
+
+template <WeightType kType>
+void multiply_row(const RowProduct& product) {
+  constexpr int kPanels = BlockwiseShapes::kRowPanels;
+  Index panel = 0;
+  if constexpr (kPanels > 1) {
+    for (; !product.is_one_stream && panel + kPanels <= product.b.count; panel += kPanels)
+      multiply_panels<kType, kPanels>(product, panel);
+  }
+  for (; panel < product.b.count; ++panel) multiply_panels<kType, 1>(product, panel);
+}
+
+// ---- Strips
+
+constexpr int kStripPanels = BlockwiseShapes::kStripPanels;
+constexpr Index kStripGroupBytes = kStripPanels * kUnpackedBytes;
+
+// After the codes come a line of scales, and one of whatever else the arithmetic needs.
+constexpr int kScaleLine = kGroupSteps;
+constexpr int kExtraLine = kGroupSteps + 1;
+
+template <WeightType kType>
+void unpack(const PackedPanels& panels, uint8_t* strip) {
+  for (Index panel = 0; panel < kStripPanels; ++panel) {
+    PackedBlocks<kType, kPanelVectors> blocks(panels, smaller(panel, panels.count - 1));
+    uint8_t* target = strip + panel * kUnpackedBytes;
+    for (Index left = panels.groups; left > 0; --left, target += kStripGroupBytes) {
+      blocks.start_group();
+      LW_UNROLL
+      for (int j = 0; j < kPanelVectors; ++j) {
+        uint8_t* column = target + j * kVectorBytes;
+        U32 codes[kGroupSteps];
+        blocks.all_codes(j, codes);
+        const F32 scale = blocks.scale(j, 0);
+        if (kArithmeticOf<kType>.has_minima) {
+          write(blocks.middle(j), column + kExtraLine * kLineBytes);
+        } else if (kArithmeticOf<kType>.has_halves) {
+          write(blocks.scale(j, 1), column + kExtraLine * kLineBytes);
+        } else if (blocks.has_zero_points()) {
+          write(blocks.shift(j), column + kExtraLine * kLineBytes);
+        }
+        write(scale, column + kScaleLine * kLineBytes);
+        LW_UNROLL
+        for (int step = 0; step < kGroupSteps; ++step)
+          write(codes[step], column + step * kLineBytes);
+      }
+      blocks.end_group();
+    }
+  }
+}
+
+// Reads what `unpack` wrote, as PackedBlocks would.
+class UnpackedBlocks {
+ public:
+  LW_INLINE UnpackedBlocks(const StripProduct& product, Lookahead ahead)
+      : product_(product), place_(product.strip), ahead_(ahead) {}
+
+  LW_INLINE void start_group() {}
+  LW_INLINE void end_group() { place_ = opaque(place_ + kStripGroupBytes); }
+  LW_INLINE void look_ahead() { ahead_.fetch<kStripPanels, true>(product_.upcoming.stride); }
+
+  template <int kStep>
+  LW_INLINE U32 codes(int j) const {
+    return line(j, kStep);
+  }
+  LW_INLINE F32 scale(int j, int half) const { return view<F32>(line(j, kScaleLine + half)); }
+  LW_INLINE F32 middle(int j) const { return view<F32>(line(j, kExtraLine)); }
+  LW_INLINE F32 shift(int j) const { return view<F32>(line(j, kExtraLine)); }
+  LW_INLINE bool has_zero_points() const { return product_.has_zero_points; }
+
+ private:
+  LW_INLINE U32 line(int j, int index) const {
+    return read<U32>(place_ + j / kPanelVectors * kUnpackedBytes + index * kLineBytes +
+                     j % kPanelVectors * kVectorBytes);
+  }
+
+  const StripProduct& product_;
+  const uint8_t* place_;
+  Lookahead ahead_;
+};
+
+template <Arithmetic kArithmetic>
+constexpr int kStripTileRows = BlockwiseShapes::kSumRows / kArithmetic.planes;
+
+// A tile of the rows from `row` on, or of the first kRows of them.
+template <Arithmetic kArithmetic, int kRows = kStripTileRows<kArithmetic>>
+LW_INLINE void multiply_tile(const StripProduct& product, Index row, Lookahead ahead) {
+  if constexpr (kRows > 1) {
+    if (product.rows - row < kRows)
+      return multiply_tile<kArithmetic, kRows - 1>(product, row, ahead);
+  }
+  using Tile = BlockwiseTile<kArithmetic, kRows, kStripPanels * kPanelVectors, UnpackedBlocks>;
+  UnpackedBlocks blocks(product, ahead);
+  BlockwiseSums sums = product.sums;
+  sums.start += row * sums.stride;
+  if (sums.initial != nullptr) sums.initial += row * sums.initial_stride;
+  Tile::run(reinterpret_cast<const typename Tile::Group*>(product.a) + row * product.groups,
+            kStripTileRows<kArithmetic>, product.groups, blocks, sums);
+}
+
+template <Arithmetic kArithmetic>
+void multiply_strip(const StripProduct& product) {
+  constexpr Index kHeight = kStripTileRows<kArithmetic>;
+  const Index turns = (product.rows + kHeight - 1) / kHeight * product.groups;
+  Lookahead ahead{product.upcoming.address, (product.upcoming.bytes + turns - 1) / turns};
+  for (Index row = 0; row < product.rows; row = opaque(row + kHeight)) {
+    multiply_tile<kArithmetic>(product, row, ahead);
+    ahead.address += product.groups * ahead.step;
+  }
+}
+
 template <int kIndex = 0>
-constexpr BlockwiseKernels for_each_type(BlockwiseKernels kernels = {}) {
+constexpr BlockwiseKernels for_each_type(BlockwiseKernels kernels = {kStripPanels, {}}) {
   constexpr auto kType = static_cast<WeightType>(kIndex);
-  if constexpr (kTraitsOf<kType>.has_blocks)
-    kernels.gemm[kIndex] = macro_kernel_of<BlockwiseTile<kType>>(kBlockDepth);
+  if constexpr (kTraitsOf<kType>.has_blocks) {
+    constexpr Arithmetic kArithmetic = kArithmeticOf<kType>;
+    kernels.of[kIndex] = {.tile_rows = kStripTileRows<kArithmetic>,
+                          .input_bytes = sizeof(InputGroup<kArithmetic.planes>),
+                          .quantize = quantize_groups<kTraitsOf<kType>.bits>,
+                          .multiply_row = multiply_row<kType>,
+                          .unpack = unpack<kType>,
+                          .multiply_strip = multiply_strip<kArithmetic>};
+  }
   if constexpr (kIndex + 1 < kWeightTypeCount) return for_each_type<kIndex + 1>(kernels);
   return kernels;
 }

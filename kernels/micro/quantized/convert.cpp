@@ -8,7 +8,6 @@ extern constinit const ConvertKernels LW_TIER_SYMBOL(convert) = {
     .dequantize = dequantize,
     .find_range = find_range,
     .quantize_rows = quantize_rows,
-    .quantize_blocks = quantize_blocks,
     .copy_bytes = copy_bytes,
     .join_pieces = join_pieces,
     .interleave = interleave,

@@ -3,6 +3,7 @@
 #include "kernels/tables/decoding.h"
 #include "kernels/micro/quantized/block_header.h"
 #include "kernels/micro/quantized/macro_kernel.h"
+#include "kernels/micro/quantized/packed_blocks.h"
 #include "kernels/micro/quantized/weight_decoders.h"
 
 LW_TIER_BEGIN
@@ -126,10 +127,43 @@ void decode(const uint8_t* panel, const WeightLayout& layout, Index depth, float
   Decoder<kType, kPanelVectors>().walk(tile, writer);
 }
 
+// One group of one vector of columns. Each scale times a code is exact.
+__attribute__((noinline)) void decode_group(const U32 (&codes)[kGroupSteps], const F32 (&scales)[2],
+                                            F32 zero_point, F32 minimum, Index terms,
+                                            float* target) {
+  for (Index k = 0; k < terms; ++k) {
+    const U32 code = codes[k / kDotDepth] >> static_cast<int>(k % kDotDepth * 8) & 0xFF;
+    store(mul_add(to_float(code) - zero_point, scales[2 * k / kBlockDepth], minimum),
+          target + k * kPanel);
+  }
+}
+
+template <WeightType kType>
+void decode_blocks(const uint8_t* panel, const WeightLayout& layout, Index depth, float* target) {
+  using Blocks = PackedBlocks<kType, kPanelVectors>;
+  constexpr bool kHasMinima = Blocks::kTraits.has_minima;
+  Blocks blocks({panel, 0, 1, layout, 0, 1}, 0);
+  for (Index k = 0; k < depth; k += kBlockDepth, blocks.end_group()) {
+    blocks.start_group();
+    LW_UNROLL
+    for (int j = 0; j < kPanelVectors; ++j) {
+      U32 codes[kGroupSteps];
+      blocks.all_codes(j, codes);
+      // Adding -0 changes nothing.
+      decode_group(codes, {blocks.scale(j, 0), blocks.scale(j, 1)},
+                   splat(kHasMinima ? 0 : Blocks::kZeroPoint),
+                   kHasMinima ? blocks.minimum(j) : splat(-0.0F), smaller(kBlockDepth, depth - k),
+                   target + k * kPanel + j * kLanes);
+    }
+  }
+}
+
 template <int kIndex = 0>
 constexpr DecodingKernels for_each_type(DecodingKernels kernels = {}) {
   constexpr auto kType = static_cast<WeightType>(kIndex);
-  if constexpr (kTraitsOf<kType>.is_decoded) {
+  if constexpr (kTraitsOf<kType>.block_size > 0) {
+    kernels.decode[kIndex] = decode_blocks<kType>;
+  } else if constexpr (kTraitsOf<kType>.is_decoded) {
     kernels.gemm[kIndex] = macro_kernel_of<DecodingTile<kType>>(1);
     kernels.decode[kIndex] = decode<kType>;
   }

@@ -1,8 +1,6 @@
-// How to read each WeightType from the lines at a tile's place. For vector j of its columns:
-//
-//   value(tile, j, term)            one term of a line, as floats: a weight, or a block's code
-//                                   plus kLowBias, or kHighBias if the term's bit 2 is set
-//   dwords<kStep>(tile, j, shift)   for a type with blocks, step kStep's four codes as bytes
+// How a tile that multiplies floats reads a WeightType from the lines at its place. value(tile, j,
+// term) gives one term of a line for vector j of its columns: a weight, or a block's code plus
+// kLowBias, or kHighBias if the term's bit 2 is set.
 #pragma once
 
 #include "kernels/simd/integers.h"
@@ -42,11 +40,6 @@ struct WeightDecoder<WeightType::kU4> {
     return view<F32>(term < 4 ? (bytes & 0x0F) | view<uint32_t>(kLowBias)
                               : (bytes & 0xF0) | view<uint32_t>(kHighBias));
   }
-
-  template <int kStep, class Tile>
-  static LW_INLINE U32 dwords(const Tile& tile, int j, int /*shift*/) {
-    return tile.line(j, kStep / 2) >> (kStep % 2 * 4) & splat_bytes(0x0F);
-  }
 };
 
 template <>
@@ -57,13 +50,6 @@ struct WeightDecoder<WeightType::kU8> {
   template <class Tile>
   static LW_INLINE F32 value(const Tile& tile, int j, Index term) {
     return to_float(tile.line(j, 0) >> static_cast<int>((term & 3) * 8) & 0xFF);
-  }
-
-  // Bytes that the CPU cannot take whole go as two nibbles, of which `shift` picks one.
-  template <int kStep, class Tile>
-  static LW_INLINE U32 dwords(const Tile& tile, int j, int shift) {
-    const U32 line = tile.line(j, kStep);
-    return kCodeBits == 8 ? line ^ splat_bytes(kByteCodeFlip) : line >> shift & splat_bytes(0x0F);
   }
 };
 

@@ -61,8 +61,15 @@ constexpr bool folds_output_scale(const lw_encoding& output, const lw_activation
   return is_byte(output) && activation.kind <= LW_ACTIVATION_CLAMP;
 }
 
+constexpr const WeightTypeTraits& traits_of(const WeightLayout& layout) {
+  return kWeightTypes[static_cast<int>(layout.type)];
+}
+
 constexpr Index header_bytes(const WeightLayout& layout) {
-  return (layout.scale_bytes + layout.zero_point_bytes) * kPanel;
+  const WeightTypeTraits& traits = traits_of(layout);
+  return (layout.scale_bytes + layout.zero_point_bytes + (traits.has_minima ? 2 : 0) +
+          (traits.sub_block_size > 0 ? kSubBlockBytes : 0)) *
+         kPanel;
 }
 
 // Every block size divides this, so a panel can be entered at any multiple of it.
@@ -70,7 +77,7 @@ constexpr Index kMaxBlockSize = 256;
 
 // What a panel takes for its first `depth` terms.
 constexpr Index panel_bytes(const WeightLayout& layout, Index depth) {
-  const Index bits = kWeightTypes[static_cast<int>(layout.type)].bits;
+  const Index bits = traits_of(layout).bits;
   const Index block = layout.block_size > 0 ? layout.block_size : 32 / bits;
   return product(divide_up(depth, block), header_bytes(layout) + block * bits * kPanel / 8);
 }

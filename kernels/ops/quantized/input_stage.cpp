@@ -6,18 +6,12 @@
 namespace lw {
 namespace {
 
-// An integer sum is multiplied by its input's scale first, which must not overflow where the
-// weights' scale would bring it back. scale_at(row, i) is one of a row's `count` scales.
-template <class ScaleAt>
-const float* shrink_huge_rows(Index rows, Index count, ScaleAt scale_at, float* units) {
-  constexpr float kHugeScale = 0x1p96F;
-  constexpr float kUnit = 0x1p32F;
+const float* shrink_huge_rows(Index rows, float* scales, float* units) {
   bool has_huge_row = false;
   for (Index row = 0; row < rows; ++row) {
-    bool is_huge = false;
-    for (Index i = 0; i < count; ++i) is_huge |= scale_at(row, i) > kHugeScale;
-    for (Index i = 0; is_huge && i < count; ++i) scale_at(row, i) /= kUnit;
-    units[row] = is_huge ? kUnit : 1;
+    const bool is_huge = scales[row] > kHugeInputScale;
+    units[row] = is_huge ? kHugeInputUnit : 1;
+    if (is_huge) scales[row] /= kHugeInputUnit;
     has_huge_row |= is_huge;
   }
   return has_huge_row ? units : nullptr;
@@ -49,7 +43,6 @@ InputStage::InputStage(const Kernels& kernels, const Inputs& inputs, Algorithm a
 }
 
 Index InputStage::offset_of(Index k) const {
-  if (algorithm_ == Algorithm::kBlockwise) return k / kBlockDepth * Index{sizeof(InputBlock)};
   return algorithm_ == Algorithm::kDecoded ? k * kFloatBytes : k;
 }
 
@@ -72,17 +65,6 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
   };
 
   StagedRows staged{target, stride_, nullptr, nullptr, nullptr, nullptr};
-  if (algorithm_ == Algorithm::kBlockwise) {
-    const auto blocks = [&](Index i) {
-      return reinterpret_cast<InputBlock*>(target + i * stride_);
-    };
-    for (Index i = 0; i < rows.count; ++i)
-      convert_.quantize_blocks(reinterpret_cast<const float*>(source(i)), k_, blocks(i));
-    staged.units = shrink_huge_rows(
-        rows.count, divide_up(k_, kBlockDepth),
-        [&](Index row, Index i) -> float& { return blocks(row)[i].scale; }, units);
-    return staged;
-  }
   // The padding meets weights of zero, but should not be left undefined.
   for (Index k = k_ & -8; depth_ > k_ && k < depth_; k += 8) {
     for (Index at = k, end = rows.count * stride_, step = stride_; at < end; at += step)
@@ -97,8 +79,7 @@ StagedRows InputStage::stage(Index offset, Range rows, std::byte* scratch) const
     staged.scales = scales;
     convert_.quantize_rows(reinterpret_cast<const float*>(source(0)), inputs_.stride, rows.count,
                            k_, flip_, target, stride_, scales);
-    staged.units = shrink_huge_rows(
-        rows.count, 1, [&](Index row, Index) -> float& { return scales[row]; }, units);
+    staged.units = shrink_huge_rows(rows.count, scales, units);
   }
 
   for (Index i = 0; inputs_.needs_sums && i < rows.count; ++i) {

@@ -23,17 +23,12 @@ const RepackedKernels* choose_repacked(const Kernels& kernels, const QuantizedGe
 }
 
 const MacroKernel& choose_kernel(const Kernels& kernels, const QuantizedGemm& product) {
-  const auto type = static_cast<int>(product.layout.type);
-  switch (product.algorithm) {
-    case Algorithm::kDecoded: return kernels.decoding->gemm[type];
-    case Algorithm::kBlockwise: return kernels.blockwise->gemm[type];
-    default: return kernels.int8->gemm;
-  }
+  if (product.algorithm == Algorithm::kInt8) return kernels.int8->gemm;
+  return kernels.decoding->gemm[static_cast<int>(product.layout.type)];
 }
 
 const char* name_of(const QuantizedGemm& product, const RepackedKernels* repacked) {
   if (product.algorithm == Algorithm::kDecoded) return "decode-in-tile";
-  if (product.algorithm == Algorithm::kBlockwise) return "int8-blocks";
   return repacked == nullptr ? "int8" : repacked->name;
 }
 
@@ -108,8 +103,7 @@ void QuantizedGemmJob::choose_blocks(const Machine& machine) {
   const Index steps =
       std::min(budget / (step_bytes * narrowest), divide_up(product_.k, kMaxBlockSize));
   block_depth_ = even_piece(product_.k, steps * kMaxBlockSize, kMaxBlockSize);
-  if (has_long_sums())
-    block_depth_ = product_.algorithm == Algorithm::kBlockwise ? kWideLongSumBlock : kLongSumBlock;
+  if (has_long_sums()) block_depth_ = kLongSumBlock;
 
   const Index block_bytes = panel_bytes(product_.layout, std::min(block_depth_, product_.k));
   const Index panels =

@@ -1,4 +1,4 @@
-// Products whose weights have fewer bits than f32.
+// Products of 8-bit weights, and those of a few rows that decode their weights in the tile.
 //
 // A unit stages its rows of A once. Then, for each block of B, it runs bands of a few rows, and
 // finishes each block's sums while they are in L1, unless the tiles write the outputs themselves.
