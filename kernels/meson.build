@@ -85,6 +85,12 @@ elif host_cpu == 'aarch64' and cpp.get_id() == 'gcc'
   tuning_args += ['-mtune=cortex-a53', '-fno-schedule-fusion', '-fno-peephole2']
 endif
 
+# No exception passes through tier code, whose unwind tables would take 0.1 MB. A build with debug
+# information has them there instead.
+if get_option('b_sanitize') == 'none'
+  tuning_args += ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables']
+endif
+
 # These checks keep the tiles' sums in memory, and make them ten times slower to compile.
 if get_option('b_sanitize').contains('address')
   tuning_args += ['-fno-sanitize-address-use-after-scope', '-fno-sanitize=null,alignment,pointer-overflow,object-size']
@@ -127,6 +133,9 @@ foreach tier : tiers
     if 'highway' in tier
       args += ['-DLW_HWY_TARGET=' + tier['highway']]
     endif
+    # Where other tiers exist, hardly a host runs this one, so it had better be small.
+    is_compact = name == 'portable' and host_cpu in baseline_args
+    args += is_compact ? ['-DLW_COMPACT=true'] : []
     tables = {}
     own = usual_sources + tier.get('own', {})
     if 'base' in tier
@@ -152,8 +161,7 @@ foreach tier : tiers
       include_directories: root_include,
       dependencies: highway,
       gnu_symbol_visibility: 'hidden',
-      # Where other tiers exist, hardly a host runs this one, so it had better be small.
-      override_options: tier_options + (name == 'portable' and host_cpu in baseline_args ? ['optimization=s'] : []),
+      override_options: tier_options + (is_compact ? ['optimization=s'] : []),
       pic: true,
     )
     built_tiers += {name: args}

@@ -15,11 +15,12 @@ run_pytest() {
 
 any_test_ran() { grep -q '[1-9]' "$LANEWISE_TALLY"; }
 
-# Listing these suites takes the wheel, so it is built only if their sources have a word of the filter.
-may_match_python_suites() {
+# usage: may_match SUITE...
+# Listing some suites takes a long build, which is made only if their sources have a word of the filter.
+may_match() {
   local word
   for word in ${filter//[^[:alnum:]_]/ }; do
-    if find "${python_suites[@]}" -name '*.py' -print -exec cat {} + | grep -iF "$word" >/dev/null; then return 0; fi
+    if find "$@" -name '*.py' -print -exec cat {} + | grep -iF "$word" >/dev/null; then return 0; fi
   done
   return 1
 }
@@ -46,6 +47,13 @@ run_full_python_suites() {
   done
 }
 
+run_llama_suite() {
+  build_llama llama-{bench,quantize,perplexity,cli,server}
+  build_backend "$pinned_llama"
+  python_environment llama-tools pytest "${gguf_packages[@]}"
+  run_pytest "$builds/llama-tools/bin/python" tests/ggml "$@"
+}
+
 # usage: run_tests [--full] [FILTER]
 run_tests() {
   local argument full=() filter='' chosen=()
@@ -57,7 +65,7 @@ run_tests() {
       *) filter+=${filter:+ }$argument && chosen=(-k "$filter") ;;
     esac
   done
-  require command peers example cross tests python ${full:+model avx512 fuzz}
+  require command peers example cross tests python ${full:+model avx512 fuzz llama}
   build_native
   if [ -n "${full:-}" ]; then
     [ "$(uname -m)" != x86_64 ] || build_native tests/unit_tests_evex
@@ -81,12 +89,13 @@ run_tests() {
     cat "$LANEWISE_TALLY.log"
   else
     run_pytest /usr/bin/python3 tests/system "${full[@]}" "${chosen[@]}"
-    if ! any_test_ran || may_match_python_suites; then
+    if ! any_test_ran || may_match "${python_suites[@]}"; then
       prepare_python_suites
       run_pytest "$builds/python/bin/python" "${python_suites[@]}" "${chosen[@]}"
     fi
   fi
   if [ -n "${full:-}" ] && [ -n "${LANEWISE_WHEEL_IS_READY:-}" ]; then run_full_python_suites "${chosen[@]}"; fi
+  if [ -n "${full:-}" ] && { [ -z "$filter" ] || may_match tests/ggml; }; then run_llama_suite "${chosen[@]}"; fi
   any_test_ran || { echo "No test that this host can run matches \"$filter\"." >&2 && exit 1; }
   ! grep -q broken "$LANEWISE_TALLY"
 }

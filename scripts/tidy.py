@@ -1,4 +1,4 @@
-"""Runs clang-tidy over a build's sources: python3 scripts/tidy.py BUILD ONNXRUNTIME_HEADERS."""
+"""Runs clang-tidy over the sources: python3 scripts/tidy.py BUILD ONNXRUNTIME_HEADERS GGML_BUILD."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy
 
+ROOT = Path(__file__).resolve().parent.parent
 GCC_ONLY = {
     "-mno-stv",
     "-fira-region=one",
@@ -22,31 +23,37 @@ GCC_ONLY = {
 LINTED_TIERS = {"-DLW_TIER=portable", "-DLW_TIER=avx512", "-DLW_TIER=avx512vnni", "-DLW_TIER=neon"}
 
 
-def commands(build: Path, engine_headers: str) -> list[list[str]]:
-    root = Path(__file__).resolve().parent.parent
-    found = [
-        ["clang-tidy", "--quiet", str(source), "--", f"-I{root}/include"]
-        for pattern in ("examples/*.c", "tests/consumers/*.c")
-        for source in root.glob(pattern)
-    ]
-    # These are in other builds than the native one.
-    nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
-    folders = [nanobind, numpy.get_include(), sysconfig.get_path("include"), engine_headers]
-    patterns = ["adapters/python/*.cpp", "adapters/onnxruntime/**/*.cpp", "tests/fuzz/*.cpp"]
-    patterns.append("tests/part_runner.cpp")
-    flags = ["-std=c++20", f"-I{root}", f"-I{root}/include", *(f"-isystem{at}" for at in folders)]
-    for source in (source for pattern in patterns for source in root.glob(pattern)):
-        found.append(["clang-tidy", "--quiet", str(source), "--", *flags])
+def compiled(build: Path, folder: Path) -> list[list[str]]:
+    """For those of a build's sources that lie in the folder."""
+    found = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = (build / entry["file"]).resolve()
         words = shlex.split(entry["command"])
         flags = words[next(i for i, word in enumerate(words) if word.startswith("-")) :]
         flags = [flag for flag in flags[: flags.index("-MD")] if flag not in GCC_ONLY]
         tiers = {flag for flag in flags if flag.startswith("-DLW_TIER=")}
-        is_ours = root in source.parents and root / "subprojects" not in source.parents
+        is_ours = folder in source.parents and ROOT / "subprojects" not in source.parents
         if is_ours and build not in source.parents and tiers <= LINTED_TIERS:
-            found.append(["clang-tidy", "--quiet", str(source), "--", *flags])
+            place = f"-working-directory={build}"
+            found.append(["clang-tidy", "--quiet", str(source), "--", place, *flags])
     return found
+
+
+def commands(build: Path, engine_headers: str, ggml_build: Path) -> list[list[str]]:
+    found = [
+        ["clang-tidy", "--quiet", str(source), "--", f"-I{ROOT}/include"]
+        for pattern in ("examples/*.c", "tests/consumers/*.c")
+        for source in ROOT.glob(pattern)
+    ]
+    # These are in other builds than the native one.
+    nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
+    folders = [nanobind, numpy.get_include(), sysconfig.get_path("include"), engine_headers]
+    patterns = ["adapters/python/*.cpp", "adapters/onnxruntime/**/*.cpp", "tests/fuzz/*.cpp"]
+    patterns.append("tests/part_runner.cpp")
+    flags = ["-std=c++20", f"-I{ROOT}", f"-I{ROOT}/include", *(f"-isystem{at}" for at in folders)]
+    for source in (source for pattern in patterns for source in ROOT.glob(pattern)):
+        found.append(["clang-tidy", "--quiet", str(source), "--", *flags])
+    return found + compiled(build, ROOT) + compiled(ggml_build, ROOT / "adapters/ggml")
 
 
 def main() -> int:
@@ -59,7 +66,8 @@ def main() -> int:
         return result.returncode == 0
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return 0 if all(list(pool.map(run, commands(build, sys.argv[2])))) else 1
+        passes = list(pool.map(run, commands(build, sys.argv[2], Path(sys.argv[3]).resolve())))
+    return 0 if all(passes) else 1
 
 
 if __name__ == "__main__":

@@ -53,16 +53,17 @@ LW_INLINE void add_steps(Sum (&sums)[kRows][kVectors], const Inputs (&a)[kRows],
 }
 
 // Single steps come first, so that groups end exactly at `end`. A step may come in kParts, each of
-// which then counts as one in kStep.
+// which then counts as one in kStep. A compact tier takes only single steps.
 template <int kParts = 1, class Sum, int kRows, int kVectors, class Terms>
 LW_INLINE void sum_down_k(Sum (&sums)[kRows][kVectors], Terms& terms, Index k, Index end) {
   typename Terms::Inputs a[kRows];
-  for (; ((end - k) & (4 * Terms::kDepth - 1)) != 0; k = opaque(k + Terms::kDepth)) {
+  constexpr Index kSingles = kIsCompact ? -1 : 4 * Terms::kDepth - 1;
+  for (; ((end - k) & kSingles) != 0; k = opaque(k + Terms::kDepth)) {
     LW_UNROLL
     for (int i = 0; i < kRows; ++i) a[i] = terms.one(i, k);
     add_steps<kParts>(sums, a, terms);
   }
-  for (; k < end; k += 4 * Terms::kDepth) {
+  for (; !kIsCompact && k < end; k += 4 * Terms::kDepth) {
     terms.look_ahead();
     LW_UNROLL
     for (int i = 0; i < kRows; ++i) a[i] = terms.four(i, k);

@@ -8,6 +8,8 @@
 
 LW_TIER_BEGIN
 
+constexpr bool kIsCompact = LW_COMPACT;
+
 // x86-64 has no general registers for more row pointers than this.
 constexpr int kMaxTileRows = 8;
 constexpr int kMaxTilePanels = 4;
@@ -24,6 +26,7 @@ constexpr Index kMostStackedDepth = 256;
 // The most vectors that fit the registers beside a tile of each height. Wider tiles for few rows
 // keep enough sums in flight, and give memory several streams.
 constexpr int widest_tile(int rows) {
+  if (kIsCompact) return rows <= 2 ? 4 : 1;
   if (kLanes == 16) return rows <= 6 ? 4 : 3;
   if (rows == 1) return 8;
   if (kMultipliesByLane) return rows <= 4 ? 4 : 2;
@@ -37,6 +40,7 @@ constexpr int kTileRows = kMultipliesByLane ? 4 : kHasFma ? 6 : 2;
 // Sums up to this deep have leaner tiles, in the shapes that cover most of a block.
 constexpr Index kMostPlainDepth = 128;
 constexpr bool has_plain_tile(int rows, int vectors) {
+  if (kIsCompact) return false;
   if (kVectorIsPanel)
     return rows == 8 || (vectors == 4 && (rows == 1 || rows >= 4)) || (vectors == 3 && rows >= 6) ||
            (vectors == 1 && rows == 4);
@@ -178,11 +182,13 @@ struct BlockwiseShapes {
   static constexpr int kSumRows = kLanes == 4 ? (kHasDots ? 4 : 2) : 6;
   static constexpr int kRowPanels = kLanes / 4;  // Of the tile for a single row.
   static constexpr Index kBytesAhead = 16 * kLineBytes;
+
+  static constexpr bool has_tile(int rows) { return rows <= 2 || rows % 2 == 0; }
 };
 
 template <bool kHasBlocks>
 struct DecodingShapes {
-  static constexpr int kHeight = kLanes == 4 && kRegisters == 16 ? 2 : 4;
+  static constexpr int kHeight = kIsCompact ? 1 : kLanes == 4 && kRegisters == 16 ? 2 : 4;
 
   // Scales and zero points take two more registers for each vector.
   static constexpr bool has_tile(int rows, int panels) {

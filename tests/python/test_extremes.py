@@ -48,6 +48,8 @@ def test_four_million_uniform_terms():
         {"weight_format": "f16"},
         {"weight_format": "bf16"},
         {"weight_format": "q4_0"},
+        {"weight_format": "q5_1"},
+        {"weight_format": "q6_k"},
         {"weight_format": "nbits4", "block_size": 256},
     ],
     ids=lambda options: options["weight_format"],
@@ -172,6 +174,9 @@ def test_a_weight_that_would_round_to_infinity_is_refused(name, most, beyond):
         (1e-30, {"weight_format": "int8"}),
         (1e-30, {"weight_format": "nbits4", "compute": "int8"}),
         (2**-10, {"weight_format": "q4_0"}),
+        (2**-10, {"weight_format": "q4_1"}),
+        (2**-10, {"weight_format": "q6_k"}),
+        (15 * 63 * 2**-20, {"weight_format": "q4_k"}),
         (127 * 2**-17, {"weight_format": "q8_0"}),
     ],
 )

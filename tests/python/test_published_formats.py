@@ -5,10 +5,13 @@ import lanewise as lw
 import numpy as np
 import onnxruntime
 import pytest
+from ggml_api import HALVES, random_weights
 from helpers import CONTEXTS, close, floats, integers
 from onnx import TensorProto, helper, numpy_helper
 
 on_every_tier = pytest.mark.parametrize("context", CONTEXTS, ids=lambda each: each.isa)
+PLAIN_BLOCKS = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0"]
+K_QUANTS = ["q4_k", "q5_k", "q6_k"]
 
 
 def weights_of(layer, context):
@@ -20,7 +23,7 @@ def weights_of(layer, context):
 
 
 @on_every_tier
-@pytest.mark.parametrize("name", ["q4_0", "q8_0"])
+@pytest.mark.parametrize("name", PLAIN_BLOCKS)
 def test_gguf_blocks_decode_and_quantise_as_the_gguf_package_does(name, context):
     kind = gguf.GGMLQuantizationType[name.upper()]
     weight = floats(21, 96) * 10.0 ** np.arange(-8, 2.5, 0.5, dtype=np.float32)[:, None]
@@ -34,6 +37,56 @@ def test_gguf_blocks_decode_and_quantise_as_the_gguf_package_does(name, context)
     x = np.round(floats(5, 96) * 127)
     x[:, ::32] = 127
     close(lw.Dense(blocks, weight_format=name)(x, context=context), x @ decoded.T)
+
+
+def any_finite_blocks(kind, shape):
+    """Random bytes, with scales from the subnormal to the largest."""
+    random = np.random.default_rng(3)
+    size = gguf.GGML_QUANT_SIZES[kind][1]
+    blocks = random_weights(kind, shape, random).reshape(shape[0], -1, size)
+    for start in HALVES.get(kind, (0,)):
+        # A row's are alike, so that none hides another.
+        blocks[..., start + 1] = blocks[..., start + 1] & 0x83 | np.arange(shape[0])[:, None] % 31 << 2
+    return blocks.reshape(shape[0], -1)
+
+
+@on_every_tier
+@pytest.mark.parametrize("name", PLAIN_BLOCKS + K_QUANTS)
+def test_random_gguf_bytes_mean_what_the_gguf_package_says(name, context):
+    kind = gguf.GGMLQuantizationType[name.upper()]
+    blocks = any_finite_blocks(kind, (37, 768))
+    decoded = gguf.quants.dequantize(blocks, kind)
+    layer = lw.Dense(blocks, weight_format=name, compute="f32")
+    np.testing.assert_array_equal(weights_of(layer, context), decoded)
+    x = np.round(floats(9, 768) * 127)
+    x[:, ::32] = 127
+    sizes = abs(decoded).sum(axis=1) * 127
+    for rows in (x[:1], x):
+        found = lw.Dense(blocks, weight_format=name)(rows, context=context)
+        assert (abs(found - rows @ decoded.astype("f8").T) <= 1e-6 * sizes).all()
+
+
+@pytest.mark.parametrize("name", PLAIN_BLOCKS + K_QUANTS)
+def test_gguf_blocks_are_saved_and_mapped_in_little_more_than_their_size(name, tmp_path):
+    blocks = any_finite_blocks(gguf.GGMLQuantizationType[name.upper()], (256, 1024))
+    layer, x = lw.Dense(blocks, weight_format=name), floats(3, 1024)
+    layer.save(tmp_path / "layer")
+    assert (tmp_path / "layer").stat().st_size <= 1.05 * blocks.size
+    loaded = lw.load(tmp_path / "layer", mmap=True)
+    assert loaded.weight_format == name
+    assert loaded(x).tobytes() == layer(x).tobytes()
+
+
+@pytest.mark.parametrize(("name", "step"), [("q4_k", 2 / 15), ("q5_k", 2 / 31), ("q6_k", 1 / 32)])
+def test_k_quants_from_floats_take_the_nearest_step(name, step):
+    weight = floats(21, 300) * 10.0 ** np.arange(-2, 3.25, 0.25, dtype=np.float32)[:, None]
+    weight[3, :256] = 0
+    weight[4] = abs(weight[4])
+    decoded = weights_of(lw.Dense(weight, weight_format=name, compute="f32"), None)
+    errors = (decoded - weight) / abs(weight).max(axis=1, keepdims=True)
+    assert abs(errors).max() < 1.05 * step
+    assert errors.std() < step / 12**0.5
+    assert not decoded[3, :256].any()
 
 
 @on_every_tier

@@ -21,6 +21,7 @@ LAYERS = {
     "bench": "lanewise/|reference/",
     "cli": "lanewise/|reference/|bench/",
     "adapters/blas": "lanewise/",
+    "adapters/ggml": "lanewise/",
     "adapters/onnxruntime": "lanewise/",
     "adapters/python": "lanewise/",
 }

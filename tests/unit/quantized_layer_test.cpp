@@ -20,6 +20,15 @@ std::vector<LayerCase> one_of_each(int64_t size, Random& random) {
   return shapes;
 }
 
+std::vector<int32_t> gguf_block_formats() {
+  std::vector<int32_t> formats = compressed_formats();
+  std::erase_if(formats, [](int32_t format) {
+    const lw_weight_format_info info = weight_formats()[format];
+    return info.block_size == 0 || info.has_scale_arrays != 0;
+  });
+  return formats;
+}
+
 LayerCase in(const Precision& precision, LayerCase shape) {
   shape.precision = precision;
   return shape;
@@ -159,8 +168,29 @@ TEST_P(Quantized, ExtremeCodesDoNotSaturate) {
   }
 }
 
+// Halves of 0x3C3C are a little over 1. Without VNNI, the codes' sums have only 16 bits.
+TEST_P(Quantized, ExtremeBlocksOfEveryGgufFormatDoNotSaturate) {
+  for (const int32_t format : gguf_block_formats()) {
+    for (const auto& [code, input] : {std::pair{0x00, 127.F}, {0x00, -127.F}, {0xFF, 127.F}, {0xFF, -127.F}}) {
+      for (const int64_t m : {1, 5}) {
+        QuantizedProblem problem(in({format}, dense_case(m, 17, 256)), random);
+        const auto block = static_cast<size_t>(weight_formats()[format].bytes);
+        for (size_t i = 0; i < problem.weights.bytes.size(); ++i) {
+          const bool is_half = format == LW_WEIGHTS_Q6_K ? i % block >= 204 : i % block < 4;
+          problem.weights.bytes[i] = is_half ? 0x3C : code;
+        }
+        std::fill_n(reinterpret_cast<float*>(problem.input.data()), m * 256, input);
+        double sum = 0;
+        for (int k = 0; k < 256; ++k) sum += input * problem.weights.value(0, k);
+        for (const float output : problem.compute(context))
+          ASSERT_NEAR(output, sum, 1e-5 * std::abs(sum) + 0.1) << problem.describe();
+      }
+    }
+  }
+}
+
 TEST_P(Quantized, ARowThatIsNotFiniteGivesNanAndLeavesTheOthers) {
-  for (const int32_t format : {LW_WEIGHTS_S8, LW_WEIGHTS_Q4_0}) {
+  for (const int32_t format : {LW_WEIGHTS_S8, LW_WEIGHTS_Q4_0, LW_WEIGHTS_Q4_K, LW_WEIGHTS_Q6_K}) {
     QuantizedProblem problem(in({format}, dense_case(5, 20, 45)), random);
     const Tensor clean = problem.compute(context);
     auto* input = reinterpret_cast<float*>(problem.input.data());
@@ -297,6 +327,37 @@ TEST(QuantizedPacking, TakesLittleMoreThanItsSource) {
               1.04 * (source.bytes.size() + 4 * source.scales.size() + source.zero_points.size()))
         << name;
   }
+}
+
+TEST(QuantizedPacking, UnpacksToItsSource) {
+  Random random(1);
+  std::vector<int32_t> formats = gguf_block_formats();
+  formats.insert(formats.end(), {LW_WEIGHTS_F16, LW_WEIGHTS_BF16});
+  for (const int32_t format : formats) {
+    for (const int64_t k : {1, 301, 512}) {
+      const QuantizedProblem problem(in({format}, dense_case(1, 19, k)), random);
+      const Octets& source = problem.weights.bytes;
+      const Guarded unpacked(source.size(), Edge::kEnd);
+      ASSERT_EQ(lw_dense_unpack(problem.layer().get(), unpacked.data(), source.size()), LW_OK);
+      EXPECT_EQ(std::memcmp(unpacked.data(), source.data(), source.size()), 0) << problem.describe();
+    }
+  }
+}
+
+TEST(QuantizedPacking, UnpackingNamesWhatIsWrong) {
+  Random random(1);
+  const QuantizedProblem blocks(in({LW_WEIGHTS_Q4_K}, dense_case(1, 2, 256)), random);
+  const LayerProblem floats(dense_case(1, 2, 36), random);
+  const LayerProblem conv(conv_case(4, 2, 2, 3), random);
+  uint8_t bytes[288];
+  const auto error_of = [](const lw_layer* layer, void* weights, size_t size) {
+    return lw_dense_unpack(layer, weights, size) == LW_OK ? std::string() : lw_last_error();
+  };
+  EXPECT_EQ(error_of(nullptr, bytes, 288), "layer is null");
+  EXPECT_EQ(error_of(blocks.layer().get(), nullptr, 288), "weights is null");
+  EXPECT_EQ(error_of(blocks.layer().get(), bytes, 287), "size is 287; the weights take 288 bytes");
+  EXPECT_EQ(error_of(conv.layer().get(), bytes, 288), "layer is a conv, not a dense layer");
+  EXPECT_EQ(lw_dense_unpack(floats.layer().get(), bytes, 288), LW_UNSUPPORTED);
 }
 
 TEST(QuantizedPacking, FromF32LosesNoMoreThanItsFormatMust) {

@@ -52,9 +52,10 @@ class Dense(Layer):
         activation: "relu", "relu6", "leaky_relu", "hardsigmoid", "hardswish", "sigmoid", "tanh",
             "silu", "gelu" or "gelu_tanh"; or ("leaky_relu", slope), ("hardsigmoid", slope, offset)
             or ("clamp", low, high).
-        weight_format: "f32", "int16", "f16", "bf16", "int8", "q8_0", "q4_0", "nbits4" or "nbits8".
-            "int16" is 16-bit fixed point, made from any floats. Unless `input_encoding` is given,
-            "int8" quantises each row of x as it comes.
+        weight_format: "f32", "int16", "f16", "bf16", "int8"; GGUF's "q4_0", "q4_1", "q5_0", "q5_1",
+            "q8_0", "q4_k", "q5_k" or "q6_k"; or MatMulNBits's "nbits4" or "nbits8". "int16" is
+            16-bit fixed point, made from any floats. Unless `input_encoding` is given, "int8"
+            quantises each row of x as it comes.
         compute: "f32" or "int8", for blocks. The default is "int8", but "f32" for MatMulNBits's.
         block_size: 32, 64, 128 or 256, for "nbits4" and "nbits8".
         input_channels: For weights given as blocks, if the last block is not full.

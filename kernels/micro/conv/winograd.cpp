@@ -1,5 +1,6 @@
 // Winograd's input and output transforms. A lane is a channel, so each is the one-dimensional
 // transform along the rows of a tile and then along its columns.
+#define LW_MAY_STAY_ROLLED
 #include "kernels/tables/winograd.h"
 #include "kernels/micro/sums.h"
 

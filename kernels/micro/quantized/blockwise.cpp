@@ -1,5 +1,6 @@
 // Blocks of codes times groups of 8-bit inputs: a single row over the packed blocks, and more rows
 // over a strip that has been unpacked.
+#define LW_MAY_STAY_ROLLED
 #include "kernels/micro/quantized/blockwise_tile.h"
 #include "kernels/micro/quantized/packed_blocks.h"
 
@@ -127,11 +128,12 @@ class UnpackedBlocks {
 template <Arithmetic kArithmetic>
 constexpr int kStripTileRows = BlockwiseShapes::kSumRows / kArithmetic.planes;
 
-// A tile of the rows from `row` on, or of the first kRows of them.
+// The tallest tile that there is for the rows from `row` on. Returns its height.
 template <Arithmetic kArithmetic, int kRows = kStripTileRows<kArithmetic>>
-LW_INLINE void multiply_tile(const StripProduct& product, Index row, Lookahead ahead) {
+LW_INLINE Index multiply_tile(const StripProduct& product, Index row, Lookahead ahead) {
+  constexpr Index kHeight = kStripTileRows<kArithmetic>;
   if constexpr (kRows > 1) {
-    if (product.rows - row < kRows)
+    if (product.rows - row < kRows || !(kRows == kHeight || BlockwiseShapes::has_tile(kRows)))
       return multiply_tile<kArithmetic, kRows - 1>(product, row, ahead);
   }
   using Tile = BlockwiseTile<kArithmetic, kRows, kStripPanels * kPanelVectors, UnpackedBlocks>;
@@ -139,8 +141,10 @@ LW_INLINE void multiply_tile(const StripProduct& product, Index row, Lookahead a
   BlockwiseSums sums = product.sums;
   sums.start += row * sums.stride;
   if (sums.initial != nullptr) sums.initial += row * sums.initial_stride;
-  Tile::run(reinterpret_cast<const typename Tile::Group*>(product.a) + row * product.groups,
-            kStripTileRows<kArithmetic>, product.groups, blocks, sums);
+  const Index within = kRows == kHeight ? 0 : row % kHeight;
+  const auto* a = reinterpret_cast<const typename Tile::Group*>(product.a);
+  Tile::run(a + (row - within) * product.groups + within, kHeight, product.groups, blocks, sums);
+  return kRows;
 }
 
 template <Arithmetic kArithmetic>
@@ -148,8 +152,8 @@ void multiply_strip(const StripProduct& product) {
   constexpr Index kHeight = kStripTileRows<kArithmetic>;
   const Index turns = (product.rows + kHeight - 1) / kHeight * product.groups;
   Lookahead ahead{product.upcoming.address, (product.upcoming.bytes + turns - 1) / turns};
-  for (Index row = 0; row < product.rows; row = opaque(row + kHeight)) {
-    multiply_tile<kArithmetic>(product, row, ahead);
+  for (Index row = 0; row < product.rows;) {
+    row = opaque(row + multiply_tile<kArithmetic>(product, row, ahead));
     ahead.address += product.groups * ahead.step;
   }
 }

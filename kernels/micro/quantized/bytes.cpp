@@ -1,3 +1,4 @@
+#define LW_MAY_STAY_ROLLED
 #include "kernels/micro/quantized/byte_pools.h"
 
 LW_TIER_BEGIN

@@ -1,3 +1,4 @@
+#define LW_MAY_STAY_ROLLED
 #include "kernels/micro/quantized/copy_bytes.h"
 #include "kernels/micro/quantized/finish.h"
 

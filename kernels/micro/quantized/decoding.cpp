@@ -1,5 +1,6 @@
 // Weights that become f32 in registers: to be multiplied at once by a few rows, or stored as a
 // panel for the f32 tiles.
+#define LW_MAY_STAY_ROLLED
 #include "kernels/tables/decoding.h"
 #include "kernels/micro/quantized/block_header.h"
 #include "kernels/micro/quantized/macro_kernel.h"

@@ -1,4 +1,5 @@
 // Exact 8-bit products that read the packed weights where they lie.
+#define LW_MAY_STAY_ROLLED
 #include "kernels/micro/quantized/int8_broadcast.h"
 #include "kernels/micro/quantized/int8_depthwise.h"
 #include "kernels/micro/quantized/int8_dot.h"
