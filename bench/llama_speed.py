@@ -126,7 +126,9 @@ def time_model(options: argparse.Namespace, name: str, threads: int) -> Iterator
     peaks = [max(pair[side][1] for pair in pairs) for side in (0, 1)]
     for index, rows in enumerate((PROMPT, 1)):
         rounds = [Round([times[index] for times, _ in pair], 0) for pair in pairs]
-        yield {"rows": rows, **summarize(rounds, [GGML]), "peak": peaks[0] / peaks[1]}
+        entry = {"rows": rows, **summarize(rounds, [GGML])}
+        entry["peak_mb"], entry["peers"][GGML]["peak_mb"] = peaks
+        yield entry
 
 
 def line_of(entry: Entry) -> str:
@@ -134,7 +136,8 @@ def line_of(entry: Entry) -> str:
     line = f"{entry['work']:18}{entry['rows']:5}{entry['threads']:8}{entry['ms']:10.3f}"
     line += f"{theirs['ms']:14.3f}{theirs['ratio']:7.2f}x"
     line += f"   {memory['ratio']:.0%} of a plain read's speed" if memory else ""
-    line += f"   {entry['peak']:.2f}x the peak memory" if "peak" in entry else ""
+    if "peak_mb" in entry:
+        line += f"   {entry['peak_mb']:.0f} MB at the peak, against {theirs['peak_mb']:.0f}"
     return line + (f"  ! {', '.join(entry['doubts'])}" if entry["doubts"] else "")
 
 

@@ -163,6 +163,7 @@ extern "C" __attribute__((visibility("default"))) ggml_backend_reg_t ggml_backen
   ggml_backend_reg_t reg = nullptr;
   attempt("the backend stays out", [&] {
     require_same_ggml();
+    require_shared_threads();
     reg = &registry().reg;
   });
   return reg;

@@ -21,7 +21,9 @@ std::byte* data_of(const ggml_tensor* tensor) { return static_cast<std::byte*>(t
 
 ggml_status init_tensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor) {
   if (!is_packable(*tensor)) return GGML_STATUS_SUCCESS;
-  const auto add = [&] { tensor->extra = &own(buffer).weights.emplace_back(*tensor, tensor->data); };
+  const auto add = [&] {
+    tensor->extra = &own(buffer).weights.emplace_back(*tensor, tensor->data);
+  };
   return attempt(tensor->name, add) ? GGML_STATUS_SUCCESS : GGML_STATUS_ALLOC_FAILED;
 }
 
@@ -41,8 +43,9 @@ void get_tensor(ggml_backend_buffer_t, const ggml_tensor* tensor, void* data, si
                 size_t size) {
   const Weight* weight = weight_behind(*tensor);
   if (weight == nullptr) return void(std::memcpy(data, data_of(tensor) + offset, size));
-  insist(tensor->name,
-         [&] { weight->read(tensor->view_offs + offset, {static_cast<std::byte*>(data), size}); });
+  insist(tensor->name, [&] {
+    weight->read(tensor->view_offs + offset, {static_cast<std::byte*>(data), size});
+  });
 }
 
 void memset_tensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor, uint8_t value, size_t offset,

@@ -12,7 +12,8 @@ struct Free {
 };
 using Memory = std::unique_ptr<std::byte, Free>;
 
-// In huge pages where the system has them, since every token reads all of it. Null if there is none.
+// In huge pages where the system has them, since every token reads all of it. Null if there is
+// none.
 Memory allocate_weights(size_t bytes);
 
 struct MemorySizes {

@@ -102,8 +102,7 @@ void Products::compute(const ggml_tensor& node, const Weight& weight) {
     std::ranges::stable_sort(rows_, {}, &Row::matrix);
   matrices_.clear();
   for (auto first = rows_.begin(); first != rows_.end(); first += std::ssize(matrices_.back()))
-    matrices_.emplace_back(first,
-                           std::ranges::upper_bound(rows_, first->matrix, {}, &Row::matrix));
+    matrices_.emplace_back(first, std::ranges::upper_bound(rows_, first->matrix, {}, &Row::matrix));
 
   if (threads_ == 1 || std::ssize(matrices_) < int64_t{kMatricesPerThread} * threads_) {
     Worker& team = teams_.try_emplace(threads_, threads_).first->second;

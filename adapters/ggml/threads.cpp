@@ -1,14 +1,16 @@
 #include "adapters/ggml/threads.h"
 
+#include <ggml-backend.h>
 #include <omp.h>
 
 #include <exception>
+#include <string_view>
 
 namespace lanewise::ggml {
 namespace {
 
 void parallel_for(void* threads, int64_t count, lw_task_fn task, void* data) {
-#pragma omp parallel num_threads(*static_cast<int*>(threads))
+#pragma omp parallel num_threads(*static_cast <int*>(threads))
   for (int64_t i = omp_get_thread_num(); i < count; i += omp_get_num_threads()) task(data, i);
 }
 
@@ -21,6 +23,20 @@ Context context_on(int& threads) {
 }
 
 }  // namespace
+
+void require_shared_threads() {
+  ggml_backend_reg_t cpu = ggml_backend_reg_by_name("CPU");
+  if (cpu == nullptr) return;
+  void* list = ggml_backend_reg_get_proc_address(cpu, "ggml_backend_get_features");
+  if (list == nullptr) return;
+  for (auto* each = reinterpret_cast<ggml_backend_get_features_t>(list)(cpu); each->name != nullptr;
+       ++each) {
+    if (std::string_view(each->name) == "OPENMP") return;
+  }
+  throw std::runtime_error(
+      "this program's ggml was built without OpenMP, whose threads the backend shares. Build it "
+      "with -DGGML_OPENMP=ON");
+}
 
 Runner::Runner(int threads) : threads_(threads), context_(context_on(threads_)) {}
 

@@ -6,6 +6,9 @@
 
 namespace lanewise::ggml {
 
+// Throws if ggml's CPU backend has threads of its own, which would spin against OpenMP's.
+void require_shared_threads();
+
 // A context, with a workspace that grows to suit.
 class Runner {
  public:
@@ -24,8 +27,8 @@ class Runner {
   size_t workspace_size_ = 0;
 };
 
-// Calls task(index, thread) for each index below `count`, in order, as threads come free. Afterwards
-// it throws whatever one of them threw.
+// Calls task(index, thread) for each index below `count`, in order, as threads come free.
+// Afterwards it throws whatever one of them threw.
 void share_out(int threads, int64_t count, const std::function<void(int64_t, int)>& task);
 
 }  // namespace lanewise::ggml

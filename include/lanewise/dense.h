@@ -32,9 +32,9 @@ LW_API lw_status lw_dense_create(const lw_dense_desc* desc, lw_layer** layer);
  * bytes that it packs into. */
 LW_API lw_status lw_dense_packed_size(const lw_dense_desc* desc, size_t* bytes);
 
-/* Writes a dense layer's weights as a GGUF tensor holds them: for each output, a row of blocks or of
- * 16-bit floats. `size` is exactly their bytes. Formats other than F16, BF16 and GGUF's blocks are
- * LW_UNSUPPORTED. */
+/* Writes a dense layer's weights as a GGUF tensor holds them: for each output, a row of blocks or
+ * of 16-bit floats. `size` is exactly their bytes. Formats other than F16, BF16 and GGUF's blocks
+ * are LW_UNSUPPORTED. */
 LW_API lw_status lw_dense_unpack(const lw_layer* layer, void* weights, size_t size);
 
 LW_C_END

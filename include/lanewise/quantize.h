@@ -36,7 +36,8 @@ enum {
    * gain nothing, such as a depthwise one, keeps F32, as lw_layer_query and its plan then say. */
   LW_WEIGHTS_S16 = 8,
   LW_WEIGHTS_NBITS8 = 9, /* As NBITS4, with a u8 for each weight and each zero point. */
-  /* GGUF's types of these names, as a file holds them: K-quants in blocks of 256, the rest of 32. */
+  /* GGUF's types of these names, as a file holds them: K-quants in blocks of 256, the rest of 32.
+   */
   LW_WEIGHTS_Q4_K = 10,
   LW_WEIGHTS_Q6_K = 11,
   LW_WEIGHTS_Q5_0 = 12,

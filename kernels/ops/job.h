@@ -35,7 +35,7 @@ inline bool prefetches_panels(const Machine& machine, Index depth, Index columns
 
 // One row of a product does little but read the weights. On AMD Zen 4, main memory gives one long
 // stream 1.5 times what it gives four short ones, however those are prefetched. L3 gives it less,
-// and so does Zen 3's main memory.
+// and so does Zen 3's main memory, except with blocks of codes.
 inline bool reads_one_stream(const Machine& machine, const ProductShape& shape, bool is_cold) {
   return machine.core == Core::kZen4 && is_cold && shape.m == 1;
 }

@@ -121,6 +121,15 @@ constexpr Index strip_groups(Index l1_bytes, Index group_bytes) {
   return std::clamp<Index>(l1_bytes * 5 / 8 / group_bytes, kFewestStripGroups, 64);
 }
 constexpr Index kMostStripRows = 264;
+// The rest were measured on AMD Zen 3. Unpacking costs as much as so many more rows, and quantising
+// as so many more columns.
+constexpr Index kUnpackingRows = 6;
+constexpr Index kQuantizingColumns = 48;
+constexpr double kStragglerShare = 0.15;  // Of a unit, for which threads wait at the end.
+constexpr double kCyclesPerBlockwiseUnit = 200e3;
+// Bytes by which a single row's prefetching leads.
+constexpr Index kZen3StreamLead = 1792;
+constexpr Index kZen4StreamLead = 4096;  // On Zen 5.
 
 // ---- 16-bit products, measured on AMD Zen 4
 

@@ -20,7 +20,8 @@ constexpr Index kDotDepth = 4;
 constexpr Index kBlockDepth = 32;
 
 // An integer sum is multiplied by its input's scale first, which must not overflow where the
-// weights' scale would bring it back. So a row with a larger scale than this counts in larger units.
+// weights' scale would bring it back. So a row with a larger scale than this counts in larger
+// units.
 constexpr float kHugeInputScale = 0x1p96F;
 constexpr float kHugeInputUnit = 0x1p32F;
 

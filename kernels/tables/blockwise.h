@@ -1,7 +1,7 @@
 // Blocks of weights times blocks of 8-bit inputs.
 //
-// Each kBlockDepth inputs share a scale. For each run of terms that share both scales, an output takes
-// the exact sum S of the inputs times the codes less their zero point:
+// Each kBlockDepth inputs share a scale. For each run of terms that share both scales, an output
+// takes the exact sum S of the inputs times the codes less their zero point:
 //
 //     total = (S * input scale) * scale + total
 //
@@ -42,7 +42,7 @@ struct RowProduct {
   const uint8_t* a;  // From the first of B's groups on.
   PackedPanels b;
   BlockwiseSums sums;
-  bool is_one_stream;  // Tiles take one panel at a time.
+  Index stream_lead;  // If not 0, tiles take one panel at a time, and fetch so many bytes ahead.
 };
 
 // A lies as [tile][group][row of the tile], with room for `tile_rows` rows in every tile.

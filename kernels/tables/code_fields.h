@@ -1,8 +1,8 @@
 // Where the codes of a block lie in its lines. Saved layers depend on it.
 //
 // A group of kBlockDepth terms is eight steps of one dword each, and takes as many lines as a code
-// has bits. Every byte of a line is laid out alike. Codes of 5 and 6 bits leave bits to spare, which
-// hold the last steps, so that most steps need only a mask:
+// has bits. Every byte of a line is laid out alike. Codes of 5 and 6 bits leave bits to spare,
+// which hold the last steps, so that most steps need only a mask:
 //
 //     bit         7 6 5 4 3 2 1 0                7 6 5 4 3 2 1 0
 //     line 0    | 5 5 5 0 0 0 0 0 |     line 0 | 6 6 0 0 0 0 0 0 |      A digit names the step that

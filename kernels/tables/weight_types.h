@@ -9,7 +9,8 @@
 //     u4          [k0|k4 k1|k5 k2|k6 k3|k7]       ...   (low nibble | high nibble)
 //
 // A line of f16 is two rows of kPanel instead, and code_fields.h has the codes of 5 and 6 bits.
-// Types that come in blocks start each with a header, whose every part has an entry for each column:
+// Types that come in blocks start each with a header, whose every part has an entry for each
+// column:
 //
 //     scales | zero points or f16 minima, if any | sub-scales | sub-minima | the lines of codes
 //

@@ -107,13 +107,23 @@ def bench_with(tmp_path, source):
     return run(*command, LD_PRELOAD=str(tmp_path / "other.so"), LANEWISE_VERBOSE="1")
 
 
+WITHOUT_FEATURES = """
+    static struct ggml_backend_feature none;
+    static struct ggml_backend_feature* list(ggml_backend_reg_t reg) { return &none; }
+    void* ggml_backend_reg_get_proc_address(ggml_backend_reg_t reg, const char* name) {
+      if (__builtin_strcmp(name, "ggml_backend_get_features") == 0) return list;
+      return reg->iface.get_proc_address(reg, name);
+    }"""
+
+
 @pytest.mark.parametrize(
     ("source", "complaint"),
     [
         ('const char* ggml_version(void) { return "0.9.4"; }', "has version 0.9.4"),
         ('const char* ggml_op_name(enum ggml_op op) { return "ADD"; }', "has other operators"),
+        (WITHOUT_FEATURES, "without OpenMP"),
     ],
-    ids=["version", "operators"],
+    ids=["version", "operators", "threads"],
 )
 def test_in_another_ggml_it_says_so_and_stays_out(source, complaint, tmp_path):
     result = bench_with(tmp_path, source)
@@ -152,4 +162,8 @@ def test_the_benchmark_pairs_both_and_memory_stays_within_a_tenth(tmp_path):
     expected = [(work, rows) for work in ["q6_k", *names] for rows in (128, 1)]
     assert [(each["work"], each["rows"]) for each in entries] == expected
     assert all(each["peers"]["llama.cpp"]["ratio"] > 0 for each in entries)
-    assert all(each["peak"] <= 1.1 for each in entries[2:])
+    for each in entries[2:]:
+        # The CPU looks tokens up in its own copy of a tied embedding.
+        tensors = gguf.GGUFReader(model(each["work"])).tensors
+        tied = next(tensor.n_bytes for tensor in tensors if tensor.name == "token_embd.weight")
+        assert each["peak_mb"] - tied / 2**20 <= 1.1 * each["peers"]["llama.cpp"]["peak_mb"]

@@ -171,7 +171,8 @@ TEST_P(Quantized, ExtremeCodesDoNotSaturate) {
 // Halves of 0x3C3C are a little over 1. Without VNNI, the codes' sums have only 16 bits.
 TEST_P(Quantized, ExtremeBlocksOfEveryGgufFormatDoNotSaturate) {
   for (const int32_t format : gguf_block_formats()) {
-    for (const auto& [code, input] : {std::pair{0x00, 127.F}, {0x00, -127.F}, {0xFF, 127.F}, {0xFF, -127.F}}) {
+    for (const auto& [code, input] :
+         {std::pair{0x00, 127.F}, {0x00, -127.F}, {0xFF, 127.F}, {0xFF, -127.F}}) {
       for (const int64_t m : {1, 5}) {
         QuantizedProblem problem(in({format}, dense_case(m, 17, 256)), random);
         const auto block = static_cast<size_t>(weight_formats()[format].bytes);
@@ -339,7 +340,8 @@ TEST(QuantizedPacking, UnpacksToItsSource) {
       const Octets& source = problem.weights.bytes;
       const Guarded unpacked(source.size(), Edge::kEnd);
       ASSERT_EQ(lw_dense_unpack(problem.layer().get(), unpacked.data(), source.size()), LW_OK);
-      EXPECT_EQ(std::memcmp(unpacked.data(), source.data(), source.size()), 0) << problem.describe();
+      EXPECT_EQ(std::memcmp(unpacked.data(), source.data(), source.size()), 0)
+          << problem.describe();
     }
   }
 }

@@ -12,13 +12,14 @@ LW_TIER_BEGIN
 template <WeightType kType, int kPanels>
 class StreamedBlocks : public PackedBlocks<kType, kPanels * kPanelVectors> {
  public:
-  LW_INLINE StreamedBlocks(const PackedPanels& panels, Index panel)
+  LW_INLINE StreamedBlocks(const PackedPanels& panels, Index panel, Index lead)
       : PackedBlocks<kType, kPanels * kPanelVectors>(panels, panel),
         stride_(panels.stride),
+        lead_(lead),
         end_(address_of(panels.start) + (panel + 1) * stride_) {}
 
   LW_INLINE void look_ahead() const {
-    uintptr_t ahead = this->address() + BlockwiseShapes::kBytesAhead * (kPanels == 1 ? 4 : 1);
+    uintptr_t ahead = this->address() + (kPanels == 1 ? lead_ : BlockwiseShapes::kBytesAhead);
     if (ahead >= end_) ahead += (kPanels - 1) * stride_;
     LW_UNROLL
     for (int panel = 0; panel < kPanels; ++panel) {
@@ -30,6 +31,7 @@ class StreamedBlocks : public PackedBlocks<kType, kPanels * kPanelVectors> {
 
  private:
   Index stride_;
+  Index lead_;
   uintptr_t end_;
 };
 
@@ -37,7 +39,8 @@ template <WeightType kType, int kPanels>
 LW_INLINE void multiply_panels(const RowProduct& product, Index panel) {
   using Blocks = StreamedBlocks<kType, kPanels>;
   using Tile = BlockwiseTile<kArithmeticOf<kType>, 1, kPanels * kPanelVectors, Blocks>;
-  Blocks blocks(product.b, panel);
+  Blocks blocks(product.b, panel,
+                product.stream_lead != 0 ? product.stream_lead : 2 * BlockwiseShapes::kBytesAhead);
   BlockwiseSums sums = product.sums;
   sums.start += panel * kPanel;
   if (sums.initial != nullptr) sums.initial += panel * kPanel;
@@ -50,7 +53,7 @@ void multiply_row(const RowProduct& product) {
   constexpr int kPanels = BlockwiseShapes::kRowPanels;
   Index panel = 0;
   if constexpr (kPanels > 1) {
-    for (; !product.is_one_stream && panel + kPanels <= product.b.count; panel += kPanels)
+    for (; product.stream_lead == 0 && panel + kPanels <= product.b.count; panel += kPanels)
       multiply_panels<kType, kPanels>(product, panel);
   }
   for (; panel < product.b.count; ++panel) multiply_panels<kType, 1>(product, panel);

@@ -24,7 +24,8 @@ extern const BlockCodec kQ4_0Codec, kQ4_1Codec, kQ5_0Codec, kQ5_1Codec, kQ8_0Cod
     kQ5_KCodec, kQ6_KCodec, kNbits4Codec, kNbits8Codec;
 
 // From `layout.block_size` floats.
-using QuantizeBlock = void (*)(const float* weights, const WeightLayout& layout, WeightBlock& block);
+using QuantizeBlock = void (*)(const float* weights, const WeightLayout& layout,
+                               WeightBlock& block);
 
 // The largest magnitude becomes 127.
 void quantize_by_magnitude(const float* weights, const WeightLayout& layout, WeightBlock& block);

@@ -1,5 +1,5 @@
-// From floats to blocks. Those of 32 round as GGUF's own rules do, so that both give the same bytes.
-// K-quants have no such rule, and take the nearest codes under plain scales.
+// From floats to blocks. Those of 32 round as GGUF's own rules do, so that both give the same
+// bytes. K-quants have no such rule, and take the nearest codes under plain scales.
 #include <cstring>
 #include <span>
 

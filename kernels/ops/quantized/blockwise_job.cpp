@@ -1,11 +1,20 @@
 #include "kernels/ops/quantized/blockwise_job.h"
 
+#include <cmath>
+#include <tuple>
+
 #include "kernels/ops/long_sums.h"
 
 namespace lw {
 namespace {
 
 constexpr Index kLongSumGroups = kWideLongSumBlock / kBlockDepth;
+
+// Where main memory gives one long stream more than several, how far ahead to fetch it. Otherwise
+// 0.
+Index single_stream_lead(Core core) {
+  return core == Core::kZen4 ? kZen4StreamLead : core == Core::kZen3 ? kZen3StreamLead : 0;
+}
 
 bool leaves_sums_alone(const Epilogue& epilogue) {
   return epilogue.scale == nullptr && epilogue.bias == nullptr && epilogue.residual == nullptr &&
@@ -28,7 +37,7 @@ BlockwiseJob::BlockwiseJob(const Machine& machine, const LayerRun& run)
   if (shape_.is_empty()) return;
   const bool is_long = is_long_sum(shape_.k);
   if (shape_.m == 1) {
-    is_one_stream_ = reads_one_stream(machine, shape_, run.has_cold_weights);
+    stream_lead_ = run.has_cold_weights ? single_stream_lead(machine.core) : 0;
     piece_groups_ = is_long ? kLongSumGroups : groups_;
     block_columns_ = strip_columns_ = is_long ? kColumnStep : kMaxBlockColumns;
   } else {
@@ -47,15 +56,41 @@ BlockwiseJob::BlockwiseJob(const Machine& machine, const LayerRun& run)
   if (is_long) totals_ = reserve<float>(rows * strip_columns_);
 }
 
-// Units that share rows each quantise them, and those that share columns each unpack them.
+// Units that share rows each quantise them, and those that share columns each unpack them. So more
+// units even out the threads, but add work.
 void BlockwiseJob::choose_units(const Machine& machine) {
-  // Narrower products do not make main memory any faster.
-  const double cost = run_.has_cold_weights && shape_.m == 1 ? 1 : kInt8Cost;
-  if (machine.threads > 1)
-    threads_ = worthwhile_threads(machine, cycles_for(machine, shape_) * cost);
   const Index row_bytes = std::max<Index>(groups_, 1) * block_kernels_.input_bytes;
-  const Index rows = std::min(kMostStripRows, kMaxStagedBytes / row_bytes);
-  units_ = grid_.cut(rows, tile_rows_, shape_.n, kColumnStep, wanted_units());
+  const Index most_rows = std::min(kMostStripRows, kMaxStagedBytes / row_bytes);
+  const Index step = shape_.m > 1 ? strip_columns_ : stream_lead_ != 0 ? kPanel : kColumnStep;
+  const auto cut = [&](Index down, Index across) {
+    return grid_.cut(std::min(most_rows, round_up(divide_up(shape_.m, down), tile_rows_)),
+                     tile_rows_, round_up(divide_up(shape_.n, across), step), step, 1);
+  };
+  // Narrower products do not make main memory any faster.
+  const double cycles =
+      machine.threads == 1
+          ? 0
+          : cycles_for(machine, shape_) * (run_.has_cold_weights && shape_.m == 1 ? 1 : kInt8Cost);
+  threads_ = worthwhile_threads(machine, cycles);
+  const Index most_turns = std::clamp<Index>(
+      static_cast<Index>(cycles / kCyclesPerBlockwiseUnit) / threads_, 1, kUnitsPerThread);
+  if (threads_ == 1 || shape_.m == 1) {
+    units_ = cut(1, threads_ == 1 ? 1 : threads_ * most_turns);
+    return;
+  }
+  std::tuple<double, Index, Index> best{HUGE_VAL, 1, 1};
+  for (Index turns = 1; turns <= most_turns; turns *= 2) {
+    const Index wanted = turns * threads_;
+    for (Index down = 1; down <= std::min(wanted, divide_up(shape_.m, tile_rows_)); ++down) {
+      const Index units = cut(down, wanted / down);
+      const auto work = static_cast<double>((grid_.rows() + kUnpackingRows) *
+                                            (grid_.columns() + kQuantizingColumns));
+      const double time =
+          work * (static_cast<double>(divide_up(units, threads_)) + kStragglerShare);
+      best = std::min(best, {time, down, wanted / down});
+    }
+  }
+  units_ = cut(std::get<1>(best), std::get<2>(best));
 }
 
 // Each piece of K holds all the rows, so that the tiles read one stream.
@@ -123,7 +158,7 @@ void BlockwiseJob::multiply(const Block& block, Range columns, Range groups,
                             const BlockwiseSums& sums, std::byte* scratch) const {
   const uint8_t* a = inputs_.in(scratch) + input_offset(block.rows.count, 0, groups);
   const PackedPanels panels = panels_of(columns, groups);
-  if (shape_.m == 1) return block_kernels_.multiply_row({a, panels, sums, is_one_stream_});
+  if (shape_.m == 1) return block_kernels_.multiply_row({a, panels, sums, stream_lead_});
   block_kernels_.unpack(panels, strip_.in(scratch));
   block_kernels_.multiply_strip({block.rows.count, groups.count, a, strip_.in(scratch),
                                  panels.layout.zero_point_bytes != 0, sums,
@@ -171,6 +206,10 @@ void BlockwiseJob::run_block(const Block& block, std::byte* scratch) const {
 
 void BlockwiseJob::run(Index unit, std::byte* scratch) const {
   const Rectangle place = grid_.at(unit);
+  // The stream starts while the row is quantised.
+  const uint8_t* weights = panels_of(place.columns, {}).start;
+  for (Index i = 0; i < std::min(stream_lead_, panel_stride_); i += kLineBytes)
+    __builtin_prefetch(weights + i);
   const float* units = quantize(place.rows, scratch);
   for (Index i = 0; i * block_columns_ < place.columns.count; ++i) {
     const Range columns = piece(i, block_columns_, place.columns.count);

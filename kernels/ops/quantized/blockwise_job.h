@@ -1,8 +1,8 @@
 // A dense layer whose blocks of codes meet 8-bit inputs.
 //
 // A unit quantises its rows once. A single row then streams the packed weights. More rows take
-// them a strip at a time: a piece of K is unpacked into L1, and all the rows pass over it while they
-// fetch the next.
+// them a strip at a time: a piece of K is unpacked into L1, and all the rows pass over it while
+// they fetch the next.
 #pragma once
 
 #include "kernels/ops/job.h"
@@ -46,7 +46,7 @@ class BlockwiseJob final : public Job {
   Index piece_groups_ = 0;
   Index strip_columns_ = 0;
   Index block_columns_ = 0;  // Whole strips, whose sums go through the epilogue together.
-  bool is_one_stream_ = false;
+  Index stream_lead_ = 0;
   Buffer<uint8_t> inputs_;
   Buffer<float> units_of_rows_;
   Buffer<uint8_t> strip_;
