@@ -17,6 +17,7 @@ def parse_options() -> argparse.Namespace:
     group.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PART_NAMES)}")
     group.add_argument("--peers", metavar="PREFIX", help="where oneDNN, OpenBLAS and MKL are")
     group.add_argument("--onnx", metavar="PYTHON", help="has the wheel, so that none is built")
+    group.add_argument("--llama", metavar="CHECKOUT", help="a built one, in place of the pinned")
     group.add_argument("--name", help="of this CPU in the tables; it is remembered")
     group.add_argument("--rounds", type=int, default=5, help="for each layer; default: 5")
     group.add_argument("--quick", action="store_true", help="a few shapes, to try the set-up")
@@ -26,7 +27,7 @@ def parse_options() -> argparse.Namespace:
             f"no part is named {', '.join(sorted(unknown))}; there are {', '.join(PART_NAMES)}"
         )
     if not options.measure and any(
-        [options.parts, options.peers, options.onnx, options.name, options.quick]
+        [options.parts, options.peers, options.onnx, options.llama, options.name, options.quick]
     ):
         parser.error("parts and their options need --measure")
     return options

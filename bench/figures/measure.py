@@ -27,7 +27,7 @@ MANY_THREADS = (16, 64)
 
 
 class Part(NamedTuple):
-    program: str  # "onnx", "peers", or empty for the command alone.
+    program: str  # "onnx", "llama", "peers", or empty for the command alone.
     arguments: list[str]
     quick: list[str]  # In their place, for a trial of a few seconds.
 
@@ -43,6 +43,7 @@ PARTS = {
         [*MODELS, "--litert", "--seconds=2"],
         ["mobilenetv2", "mobilenetv3", "efficientnet", "--litert", "--seconds=0.5"],
     ),
+    "llama": Part("llama", ["--rounds=9"], ["q4_k", "gpt2-Q4_K_M", "--seconds=0.5"]),
     "conv": _layers("peers", "conv --without=OpenBLAS,MKL,xsimd", "/7x7 (512>512|960>960) "),
     "matmul": _layers("peers", "matmul --without=xsimd", "/(64x64x64|128x10x512)"),
     "dense": _layers("peers", "dense --without=OpenBLAS,MKL,xsimd", "/(9|128)x384x384"),
@@ -84,7 +85,7 @@ def measure(cpu: Cpu, name: str, options: argparse.Namespace) -> None:
     if program:
         place = getattr(options, program)
         command.append(f"--{program}={place}" if place else f"--{program}")
-    if program != "onnx":
+    if program in ("peers", ""):
         command += [f"--isa={','.join(_host_tiers())}", f"--rounds={options.rounds}"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.json")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from . import layer_tables, model_tables
+from . import layer_tables, llama_tables, model_tables
 from .chart import models_chart
 from .kept import ROOT, Cpu
 from .markdown import table
@@ -44,6 +44,8 @@ def sources(cpus: list[Cpu]) -> str:
 TABLES: dict[str, Callable[[list[Cpu]], str]] = {
     "sources": sources,
     "models": model_tables.whole_models,
+    "llama-models": llama_tables.whole_models,
+    "llama-products": llama_tables.products,
     "convolutions": layer_tables.convolutions,
     "products": layer_tables.products,
     "losses": layer_tables.losses,

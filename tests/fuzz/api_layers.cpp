@@ -161,6 +161,12 @@ void run_and_compare(const LayerKindProblem& problem, lw_run_desc run, const Con
          problem.describe() + ": strides change the result or the gaps");
 }
 
+void unpack_and_compare(const QuantizedProblem& problem) {
+  Octets bytes(problem.weights.bytes.size());
+  if (is_accepted(lw_dense_unpack(problem.layer().get(), bytes.data(), bytes.size())))
+    demand(bytes == problem.weights.bytes, problem.describe() + ": it unpacks to other bytes");
+}
+
 template <class LayerKindProblem>
 void plan_and_run(const LayerCase& shape, Fields& fields) {
   Random random(1);
@@ -171,6 +177,7 @@ void plan_and_run(const LayerCase& shape, Fields& fields) {
     is_accepted(error.status());
     return;
   }
+  if constexpr (std::is_same_v<LayerKindProblem, QuantizedProblem>) unpack_and_compare(empty);
   const Context context = fields.context();
   auto run = make<lw_run_desc>();
   run.batch = shape.batch;
