@@ -33,9 +33,8 @@ void set_tensor(ggml_backend_buffer_t, ggml_tensor* tensor, const void* data, si
   if (weight == nullptr) return void(std::memcpy(data_of(tensor) + offset, data, size));
   insist(tensor->name, [&] {
     // llama.cpp reads in the whole of a mapped model, which would then be in memory twice.
-    release_mapped_file(data);
+    const ReadOnce source(data, size);
     weight->write(tensor->view_offs + offset, {static_cast<const std::byte*>(data), size});
-    release_mapped_file(data);
   });
 }
 

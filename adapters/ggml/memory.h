@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 
@@ -21,8 +22,19 @@ struct MemorySizes {
 };
 MemorySizes system_memory();
 
-// If `address` lies in a read-only mapping of a file, that mapping's pages stop counting as this
-// process's. Whatever is read again comes back from the system's cache.
-void release_mapped_file(const void* address);
+// Bytes that are read once. If they lie in a read-only mapping of a file, its pages stop counting
+// as this process's, before and afterwards. Whatever is read again comes back from the system's
+// cache.
+class ReadOnce {
+ public:
+  ReadOnce(const void* data, size_t size);
+  ReadOnce(const ReadOnce&) = delete;
+  ReadOnce& operator=(const ReadOnce&) = delete;
+  ~ReadOnce();
+
+ private:
+  uintptr_t start_ = 0;  // Of their whole pages.
+  uintptr_t end_ = 0;
+};
 
 }  // namespace lanewise::ggml

@@ -31,28 +31,29 @@ def matrices_of(path):
     return {each.name for each in tensors if each.tensor_type != gguf.GGMLQuantizationType.F32}
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "smollm2-Q4_0",
-        "smollm2-Q4_K_M",
-        "smollm2-F16",
-        "smollm2_experts-Q4_1",
-        "gpt2-Q4_K_M",
-        "gpt2-Q5_K_M",
-    ],
-)
+def perplexity(path, is_ours):
+    command = [PROGRAMS / "llama-perplexity", "-m", path, "-f", ROOT / "LICENSE", "--chunks", 4]
+    log = run(*command, *LOADS_BACKENDS, is_ours=is_ours, LANEWISE_VERBOSE="1").stderr
+    assert weights_that_ran(log) == (matrices_of(path) if is_ours else set())
+    found = float(re.search(r"Final estimate: PPL = (\S+)", log)[1])
+    assert found < 100  # Or the model is noise.
+    return found
+
+
+@pytest.mark.parametrize("name", ["smollm2-Q4_0", "smollm2-Q4_K_M", "smollm2-F16", "smollm2_experts-Q4_1"])
 def test_perplexity_is_within_a_hundredth_of_stock(name):
-    command = [PROGRAMS / "llama-perplexity", "-m", model(name), "-f", ROOT / "LICENSE"]
-    command += ["--chunks", 4, *LOADS_BACKENDS]
-    stock, ours = (run(*command, is_ours=each, LANEWISE_VERBOSE="1") for each in (False, True))
-    assert weights_that_ran(stock.stderr) == set()
-    assert weights_that_ran(ours.stderr) == matrices_of(model(name))
-    expected, found = (
-        float(re.search(r"Final estimate: PPL = (\S+)", each.stderr)[1]) for each in (stock, ours)
-    )
-    assert expected < 100  # Or the model is noise.
-    assert found == pytest.approx(expected, rel=0.01)
+    assert perplexity(model(name), True) == pytest.approx(perplexity(model(name), False), rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["gpt2-Q4_K_M", "gpt2-Q5_K_M"])
+def test_gpt2s_perplexity_is_below_stocks_and_nearer_that_of_its_weights_in_f32(name, tmp_path):
+    """Stock's is far higher, since one large input coarsens the 255 that share its scale."""
+    decoded = tmp_path / "decoded.gguf"
+    run(PROGRAMS / "llama-quantize", "--allow-requantize", model(name), decoded, "F32", is_ours=False)
+    ours, stock = (perplexity(model(name), is_ours) for is_ours in (True, False))
+    exact = perplexity(decoded, False)
+    assert abs(ours - exact) < (stock - exact) / 2
+    decoded.unlink()
 
 
 @pytest.mark.parametrize("loading", [[], ["--load-mode", "none"]], ids=["mapped", "read"])
