@@ -17,8 +17,9 @@ Handle = int  # A pointer.
 
 FORMATS = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q4_k", "q5_k", "q6_k", "f16", "bf16"]
 # Where a block's 16-bit floats start, unless there is just one, at its head.
-HALVES = {Type.Q4_1: (0, 2), Type.Q5_1: (0, 2), Type.Q4_K: (0, 2), Type.Q5_K: (0, 2)}
-HALVES[Type.Q6_K] = (208,)
+HALVES = {Type.Q6_K: [208]} | {
+    kind: [0, 2] for kind in (Type.Q4_1, Type.Q5_1, Type.Q4_K, Type.Q5_K)
+}
 USAGE_WEIGHTS = 1
 MOST_NODES = 2048
 
@@ -125,6 +126,10 @@ class Tensors(contextlib.ExitStack):
         values = np.empty(self.ggml.nbytes(tensor), np.uint8)
         self.ggml.backend_tensor_get(tensor, values.ctypes.data, 0, values.nbytes)
         return values.view(dtype)
+
+
+def type_named(name: str) -> Type:
+    return GGMLQuantizationType[name.upper()]
 
 
 def random_weights(

@@ -33,7 +33,9 @@ def _describe(writer: gguf.GGUFWriter, layers: int, width: int, inner: int, head
     writer.add_head_count(heads)
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, repository: str, rule: str, start: str, end: str) -> None:
+def _add_tokenizer(
+    writer: gguf.GGUFWriter, repository: str, rule: str, start: str, end: str
+) -> None:
     tokenizer: dict[str, Any] = json.loads(download(repository, "tokenizer.json").read_bytes())
     numbers = tokenizer["model"]["vocab"]
     tokens = sorted(numbers, key=numbers.get)

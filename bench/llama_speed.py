@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 from figures.host import cpu_name
-from ggml_api import FORMATS, Ggml, Handle, Tensors, Type, random_weights
+from ggml_api import FORMATS, Ggml, Handle, Tensors, Type, random_weights, type_named
 from gguf_models import MODELS, gguf_path
 from paired_timing import Round, Run, play, summarize
 
@@ -71,7 +71,7 @@ def reading_run(pool: ThreadPoolExecutor, size: int, threads: int) -> Run:
 
 
 def time_product(ggml: Ggml, name: str, rows: int, threads: int, seconds: float) -> Entry:
-    kind = Type[name.upper()]
+    kind = type_named(name)
     blocks = random_weights(kind, (SIDE, SIDE), np.random.default_rng(0))
     copies = DECODED_BYTES // blocks.nbytes if rows == 1 else PROMPT_WEIGHTS
     ours, cpu = ggml.device("Lanewise"), ggml.device("CPU")

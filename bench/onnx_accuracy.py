@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from downloads import download
+from numpy.typing import NDArray
 from onnx_models import DYNAMIC_INT8, TRAINED_NAMES, Feed, model_path
 from onnx_speed import open_openvino, open_session
 

@@ -6,7 +6,9 @@
 llama_package='llama-cpp-python==0.3.38 --hash=sha256:0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f'
 pinned_llama=$builds/llama.cpp
 backend=$root/dist/ggml/lib/libggml-lanewise.so
-gguf_packages=(gguf safetensors ml_dtypes)
+
+# usage: gguf_environment NAME PACKAGE...
+gguf_environment() { python_environment "$@" gguf safetensors ml_dtypes; }
 
 fetch_llama() (
   [ "$(cat "$pinned_llama/dev-state" 2>/dev/null)" != "$llama_package" ] || return 0

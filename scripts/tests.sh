@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Builds what the tests need, and runs them.
 
-: "${root:?}" "${builds:?}" "${oldest_onnxruntime:?}"
+: "${root:?}" "${builds:?}" "${oldest_onnxruntime:?}" "${pinned_llama:?}"
 python_suites=(tests/python tests/onnxruntime tests/bench)
 export LANEWISE_TALLY # Each pytest adds a line to this file: how many of its tests ran.
 
@@ -50,7 +50,7 @@ run_full_python_suites() {
 run_llama_suite() {
   build_llama llama-{bench,quantize,perplexity,cli,server}
   build_backend "$pinned_llama"
-  python_environment llama-tools pytest "${gguf_packages[@]}"
+  gguf_environment llama-tools pytest
   run_pytest "$builds/llama-tools/bin/python" tests/ggml "$@"
 }
 

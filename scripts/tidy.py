@@ -1,4 +1,4 @@
-"""Runs clang-tidy over the sources: python3 scripts/tidy.py BUILD ONNXRUNTIME_HEADERS GGML_BUILD."""
+"""Runs clang-tidy: python3 scripts/tidy.py BUILD ONNXRUNTIME_HEADERS GGML_BUILD."""
 
 import json
 import os

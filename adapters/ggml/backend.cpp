@@ -96,7 +96,13 @@ bool has_gpu() {
 
 bool supports(ggml_backend_dev_t, const ggml_tensor* node) {
   if (does_nothing(*node)) return true;
-  if (!is_our_product(*node)) return false;
+  if (!is_our_product(*node)) {
+    // No other backend can write there either, so ggml is about to abort without naming the cause.
+    if (node->op == GGML_OP_SET_ROWS && lies_in_our_buffer(*node))
+      complain(node->name,
+               "the backend holds only weights. Leave out -dev Lanewise: it is used without that");
+    return false;
+  }
   const ggml_tensor& weight = *node->src[0];
   if (weight_behind(weight) != nullptr) return true;
   if (weight.buffer != nullptr && !is_ours(weight.buffer->buft)) return false;

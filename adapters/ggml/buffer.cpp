@@ -17,6 +17,10 @@ struct Buffer {
 
 Buffer& own(ggml_backend_buffer_t buffer) { return *static_cast<Buffer*>(buffer->context); }
 
+const ggml_tensor& owner_of(const ggml_tensor& tensor) {
+  return tensor.view_src == nullptr ? tensor : *tensor.view_src;
+}
+
 std::byte* data_of(const ggml_tensor* tensor) { return static_cast<std::byte*>(tensor->data); }
 
 ggml_status init_tensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor) {
@@ -98,10 +102,13 @@ ggml_backend_buffer_type make_buffer_type(ggml_backend_dev_t device) {
 
 bool is_ours(ggml_backend_buffer_type_t type) { return type->iface.alloc_buffer == allocate; }
 
+bool lies_in_our_buffer(const ggml_tensor& tensor) {
+  ggml_backend_buffer_t buffer = owner_of(tensor).buffer;
+  return buffer != nullptr && is_ours(buffer->buft);
+}
+
 Weight* weight_behind(const ggml_tensor& tensor) {
-  const ggml_tensor& owner = tensor.view_src == nullptr ? tensor : *tensor.view_src;
-  if (owner.buffer == nullptr || !is_ours(owner.buffer->buft)) return nullptr;
-  return static_cast<Weight*>(owner.extra);
+  return lies_in_our_buffer(tensor) ? static_cast<Weight*>(owner_of(tensor).extra) : nullptr;
 }
 
 }  // namespace lanewise::ggml

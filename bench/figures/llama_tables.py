@@ -35,7 +35,9 @@ def whole_models(cpus: list[Cpu]) -> str:
         memory = f"{peak['peak_mb']:.0f} MB, {peak['peers'][PEER]['peak_mb']:.0f} MB"
         ratios = [_ratios(entries, is_decode) for is_decode in (False, True)]
         rows.append([cpu, f"{MODELS.get(model, model)}, {mix}", *ratios, memory])
-    return table(["CPU", "Model", "Prompt of 128", "Decoding", "Peak memory with and without"], rows)
+    return table(
+        ["CPU", "Model", "Prompt of 128", "Decoding", "Peak memory with and without"], rows
+    )
 
 
 def products(cpus: list[Cpu]) -> str:

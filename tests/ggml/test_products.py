@@ -9,7 +9,9 @@ import pytest
 from backend import BACKEND, PROGRAMS
 from ggml_api import FORMATS, Ggml, Tensors, Type, random_weights
 
-in_every_format = pytest.mark.parametrize("kind", [Type[name.upper()] for name in FORMATS], ids=FORMATS)
+in_every_format = pytest.mark.parametrize(
+    "kind", [Type[name.upper()] for name in FORMATS], ids=FORMATS
+)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -40,7 +41,9 @@ def perplexity(path, is_ours):
     return found
 
 
-@pytest.mark.parametrize("name", ["smollm2-Q4_0", "smollm2-Q4_K_M", "smollm2-F16", "smollm2_experts-Q4_1"])
+@pytest.mark.parametrize(
+    "name", ["smollm2-Q4_0", "smollm2-Q4_K_M", "smollm2-F16", "smollm2_experts-Q4_1"]
+)
 def test_perplexity_is_within_a_hundredth_of_stock(name):
     assert perplexity(model(name), True) == pytest.approx(perplexity(model(name), False), rel=0.01)
 
@@ -49,7 +52,14 @@ def test_perplexity_is_within_a_hundredth_of_stock(name):
 def test_gpt2s_perplexity_is_below_stocks_and_nearer_that_of_its_weights_in_f32(name, tmp_path):
     """Stock's is far higher, since one large input coarsens the 255 that share its scale."""
     decoded = tmp_path / "decoded.gguf"
-    run(PROGRAMS / "llama-quantize", "--allow-requantize", model(name), decoded, "F32", is_ours=False)
+    run(
+        PROGRAMS / "llama-quantize",
+        "--allow-requantize",
+        model(name),
+        decoded,
+        "F32",
+        is_ours=False,
+    )
     ours, stock = (perplexity(model(name), is_ours) for is_ours in (True, False))
     exact = perplexity(decoded, False)
     assert abs(ours - exact) < (stock - exact) / 2
@@ -148,6 +158,11 @@ def test_beside_a_gpu_it_takes_nothing(tmp_path):
     result = bench_with(tmp_path, source)
     assert "Lanewise" in result.stdout
     assert weights_that_ran(result.stderr) == set()
+
+
+def test_naming_it_as_a_device_says_what_to_do():
+    command = [PROGRAMS / "llama-bench", "-m", model("gpt2-Q4_K_M"), "-dev", "Lanewise", "-n", 0]
+    assert "Leave out -dev Lanewise" in run(*command, status=-signal.SIGABRT).stderr
 
 
 def test_the_backend_exports_one_function():

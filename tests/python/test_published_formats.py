@@ -46,7 +46,9 @@ def any_finite_blocks(kind, shape):
     blocks = random_weights(kind, shape, random).reshape(shape[0], -1, size)
     for start in HALVES.get(kind, (0,)):
         # A row's are alike, so that none hides another.
-        blocks[..., start + 1] = blocks[..., start + 1] & 0x83 | np.arange(shape[0])[:, None] % 31 << 2
+        blocks[..., start + 1] = (
+            blocks[..., start + 1] & 0x83 | np.arange(shape[0])[:, None] % 31 << 2
+        )
     return blocks.reshape(shape[0], -1)
 
 
