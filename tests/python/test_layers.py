@@ -144,7 +144,7 @@ W, K = floats(4, 3), floats(4, 3, 3, 3)
         (lambda: lw.Dense(W, np.zeros(4)), TypeError, "bias has dtype float64; it must be float32"),
         (lambda: lw.Dense(W, activation="Relu"), ValueError, "'Relu'; it must be one of 'relu',"),
         (lambda: lw.Dense(W, activation="clamp"), ValueError, "clamp takes 2 numbers"),
-        (lambda: lw.Dense(W, weight_format="q4_k"), ValueError, "it must be one of 'f32'"),
+        (lambda: lw.Dense(W, weight_format="q3_k"), ValueError, "it must be one of 'f32'"),
         (lambda: lw.Dense(W, weight_format="nbits4", block_size=48), lw.UnsupportedError, "is 48"),
         (lambda: lw.Dense(integers("u1", 4, 20), weight_format="q4_0"), ValueError, "blocks * 18"),
         (lambda: lw.Dense(W, input_channels=2), ValueError, "input_channels is 2"),

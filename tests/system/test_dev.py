@@ -14,7 +14,7 @@ esac
 
 def in_dev_shell(script, folder, **options):
     sources = "".join(
-        f"source {ROOT}/scripts/{name}.sh; " for name in ("packages", "builds", "tests")
+        f"source {ROOT}/scripts/{name}.sh; " for name in ("packages", "builds", "llama", "tests")
     )
     path = {"PATH": f"{folder}:{os.environ['PATH']}"}
     return run("bash", "-euc", f"root={ROOT}; {sources}{script}", env=path, cwd=folder, **options)
