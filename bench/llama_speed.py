@@ -102,18 +102,17 @@ def run_llama_bench(
         environment["GGML_BACKEND_PATH"] = str(options.backend)
     command = [str(options.programs / "llama-bench"), "-m", str(model), "-o", "json", "-r", "3"]
     command += ["-p", str(PROMPT), "-n", str(TOKENS), "-t", str(threads)]
-    with subprocess.Popen(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        output = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"{' '.join(command)} failed")
-    tests = json.loads(output)
+    # A child of this process would start from this one's peak.
+    result = subprocess.run(
+        ["time", "--format=%M", *command], env=environment, capture_output=True, check=False
+    )
+    if result.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed:\n{result.stderr.decode(errors='replace')}")
+    tests = json.loads(result.stdout)
     if ("Lanewise" in tests[0]["backends"]) != is_ours:
         raise SystemExit(f"llama-bench ran on {tests[0]['backends']}")
     prompt, tokens = (float(np.median(test["samples_ns"])) / 1e9 for test in tests)
-    return [prompt, tokens / TOKENS], usage.ru_maxrss / 1024
+    return [prompt, tokens / TOKENS], int(result.stderr.split()[-1]) / 1024
 
 
 def time_model(options: argparse.Namespace, name: str, threads: int) -> Iterator[Entry]:

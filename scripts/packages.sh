@@ -11,7 +11,7 @@ declare -A packages=(
   [tests]="libgtest-dev qemu-user libblas3 libblas-test libonnx-testdata python3-onnx python3-pytest python3-numpy python3-pil
     git cmake ccache dataset-fashion-mnist abigail-tools"
   [python]="python3-dev python3-venv"
-  [llama]="cmake git"
+  [llama]="cmake git time"
   [fuzz]="clang libclang-rt-dev ccache"
   [avx512]="bochs bochs-term bochsbios vgabios lz4"
   [lint]="git clang-format clang-tidy libomp-dev shellcheck"

@@ -182,4 +182,7 @@ def test_the_benchmark_pairs_both_and_memory_stays_within_a_tenth(tmp_path):
         # The CPU looks tokens up in its own copy of a tied embedding.
         tensors = gguf.GGUFReader(model(each["work"])).tensors
         tied = next(tensor.n_bytes for tensor in tensors if tensor.name == "token_embd.weight")
+        assert (
+            each["peers"]["llama.cpp"]["peak_mb"] < 3 * model(each["work"]).stat().st_size / 2**20
+        )
         assert each["peak_mb"] - tied / 2**20 <= 1.1 * each["peers"]["llama.cpp"]["peak_mb"]
