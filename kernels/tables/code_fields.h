@@ -28,7 +28,7 @@ struct CodeFields {
   int count;
 };
 
-consteval CodeFields code_fields(int bits) {
+static constexpr CodeFields code_fields(int bits) {
   CodeFields fields{};
   const int spare = 8 - bits;
   int taken = 0;

@@ -43,7 +43,8 @@ struct Writer {
   uint8_t* bytes;
 };
 
-struct Q8_0 {
+// Q8_0.
+struct SignedBytes {
   static void map(auto mover, auto& block) {
     mover.move({0, 2}, block.scale);
     mover.move_signed({2, 32}, block.codes);
@@ -87,7 +88,8 @@ struct KNibbles {
   }
 };
 
-struct Q6_K {
+// Q6_K.
+struct SixBitSubBlocks {
   static void map(auto mover, auto& block) {
     for (int i = 0; i < 8; ++i) {
       auto* codes = block.codes + 32 * i;
@@ -118,10 +120,10 @@ constinit const BlockCodec kQ4_0Codec = kCodecOf<Nibbles<4, false>>;
 constinit const BlockCodec kQ4_1Codec = kCodecOf<Nibbles<4, true>>;
 constinit const BlockCodec kQ5_0Codec = kCodecOf<Nibbles<5, false>>;
 constinit const BlockCodec kQ5_1Codec = kCodecOf<Nibbles<5, true>>;
-constinit const BlockCodec kQ8_0Codec = kCodecOf<Q8_0>;
+constinit const BlockCodec kQ8_0Codec = kCodecOf<SignedBytes>;
 constinit const BlockCodec kQ4_KCodec = kCodecOf<KNibbles<4>>;
 constinit const BlockCodec kQ5_KCodec = kCodecOf<KNibbles<5>>;
-constinit const BlockCodec kQ6_KCodec = kCodecOf<Q6_K>;
+constinit const BlockCodec kQ6_KCodec = kCodecOf<SixBitSubBlocks>;
 constinit const BlockCodec kNbits4Codec{read_nbits4, nullptr};
 constinit const BlockCodec kNbits8Codec{read_nbits8, nullptr};
 
