@@ -143,6 +143,7 @@ template <WeightType kType>
 void decode_blocks(const uint8_t* panel, const WeightLayout& layout, Index depth, float* target) {
   using Blocks = PackedBlocks<kType, kPanelVectors>;
   constexpr bool kHasMinima = Blocks::kTraits.has_minima;
+  if (depth == 0) return;  // There is no header to read.
   Blocks blocks({panel, 0, 1, layout, 0, 1}, 0);
   for (Index k = 0; k < depth; k += kBlockDepth, blocks.end_group()) {
     blocks.start_group();
