@@ -19,7 +19,7 @@ jobs:
     container:
       image: debian:12
       options: --security-opt seccomp=unconfined
-    timeout-minutes: 120
+    timeout-minutes: 180
     defaults:
       run:
         shell: bash
