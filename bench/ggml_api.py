@@ -33,10 +33,10 @@ C_TYPES |= {"b": c_bool, "u": c_uint8, "I": InitParams, "v": None}
 # Each is named after "ggml_", with a letter for its result and one for each argument.
 SIGNATURES = """
     version:s() init:p(I) free:v(p) tensor_overhead:z() graph_overhead:z() nbytes:z(p)
-    new_tensor:p(piip) set_name:p(ps) set_input:v(p) view_2d:p(ppllzz) view_3d:p(pplllzzz)
-    permute:p(ppiiii) mul_mat:p(ppp) mul_mat_id:p(pppp) get_rows:p(ppp) add:p(ppp)
+    new_tensor:p(piip) view_2d:p(ppllzz) permute:p(ppiiii)
+    mul_mat:p(ppp) mul_mat_id:p(pppp) add:p(ppp)
     new_graph:p(p) build_forward_expand:v(pp)
-    backend_load:p(s) backend_load_all_from_path:v(s) backend_register:v(p)
+    backend_load:p(s) backend_load_all_from_path:v(s)
     backend_reg_get_proc_address:p(ps) backend_dev_by_name:p(s) backend_dev_backend_reg:p(p)
     backend_dev_init:p(ps) backend_dev_buffer_type:p(p) backend_dev_description:s(p)
     backend_dev_supports_op:b(pp) backend_free:v(p) backend_name:s(p) backend_graph_compute:i(pp)
@@ -45,7 +45,7 @@ SIGNATURES = """
     backend_tensor_set:v(ppzz) backend_tensor_get:v(ppzz) backend_tensor_memset:v(puzz)
     backend_sched_new:p(ppizbb) backend_sched_free:v(p) backend_sched_alloc_graph:b(pp)
     backend_sched_graph_compute:i(pp) backend_sched_get_tensor_backend:p(pp)
-    backend_sched_get_n_splits:i(p) log_set:v(pp)
+    log_set:v(pp)
 """
 
 

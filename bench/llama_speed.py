@@ -17,7 +17,7 @@ import numpy as np
 from figures.host import cpu_name
 from ggml_api import FORMATS, Ggml, Handle, Tensors, Type, random_weights, type_named
 from gguf_models import MODELS, gguf_path
-from paired_timing import Round, Run, play, summarize
+from paired_timing import Round, Run, end_report, play, require_writable, summarize
 
 Entry = dict[str, Any]
 
@@ -178,8 +178,7 @@ def parse_options() -> argparse.Namespace:
                 f"{work} is neither a format ({', '.join(FORMATS)}) nor a model "
                 f"({', '.join(MODELS)}) and a mix, as in gpt2-Q4_K_M"
             )
-    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
-        parser.error(f"cannot write {options.json}")
+    require_writable(parser, options.json)
     return options
 
 
@@ -204,10 +203,7 @@ def main() -> None:
     for entry in measure(ggml, options):
         entries.append(entry)
         print(line_of(entry), flush=True)
-    if any(entry["doubts"] for entry in entries):
-        print("Warning: the rows marked ! cannot be trusted. Run them again on a quieter host.")
-    if options.json:
-        options.json.write_text(json.dumps({"context": context, "work": entries}, indent=2) + "\n")
+    end_report(options.json, context, "work", entries)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,7 @@ import argparse
 import datetime
 import functools
 import importlib.metadata
-import json
 import multiprocessing
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -18,7 +16,7 @@ import onnxruntime
 from figures.host import cpu_name
 from onnx_cliffs import CLIFFS
 from onnx_models import DYNAMIC_INT8, NAMES, STATIC_INT8, Feed, make_feed, model_path
-from paired_timing import Run, play, summarize
+from paired_timing import Run, end_report, play, require_writable, summarize
 
 TOKENS: dict[str, tuple[int, ...]] = {
     "minilm": (16, 128),
@@ -149,8 +147,7 @@ def parse_options() -> argparse.Namespace:
         parser.error(
             f"no model is named {', '.join(sorted(unknown))}; there are {', '.join(NAMES)}"
         )
-    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
-        parser.error(f"cannot write {options.json}")
+    require_writable(parser, options.json)
     return options
 
 
@@ -179,12 +176,7 @@ def main() -> None:
                 figures = compare(path, threads, tokens, options)
                 entries.append({"model": name, "tokens": tokens, "threads": threads, **figures})
                 print(line_of(entries[-1], peers), flush=True)
-    if any(entry["doubts"] for entry in entries):
-        print("Warning: the rows marked ! cannot be trusted. Run them again on a quieter host.")
-    if options.json:
-        options.json.write_text(
-            json.dumps({"context": context, "models": entries}, indent=2) + "\n"
-        )
+    end_report(options.json, context, "models", entries)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """Times whole runs in turns, and says when the host disturbed them."""
 
+import argparse
 import contextlib
+import json
+import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -92,3 +95,18 @@ def summarize(rounds: list[Round], peers: list[str]) -> dict[str, Any]:
         "peers": figures,
         "doubts": ["busy"] * is_busy + ["unsteady"] * is_unsteady,
     }
+
+
+def require_writable(parser: argparse.ArgumentParser, path: Path | None) -> None:
+    """Before the timing, which would otherwise be lost."""
+    if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
+        parser.error(f"cannot write {path}")
+
+
+def end_report(
+    path: Path | None, context: dict[str, Any], name: str, entries: list[dict[str, Any]]
+) -> None:
+    if any(entry["doubts"] for entry in entries):
+        print("Warning: the rows marked ! cannot be trusted. Run them again on a quieter host.")
+    if path:
+        path.write_text(json.dumps({"context": context, name: entries}, indent=2) + "\n", "utf-8")

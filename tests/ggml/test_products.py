@@ -7,10 +7,10 @@ import gguf
 import numpy as np
 import pytest
 from backend import BACKEND, PROGRAMS
-from ggml_api import FORMATS, Ggml, Tensors, Type, random_weights
+from ggml_api import FORMATS, Ggml, Tensors, Type, random_weights, type_named
 
 in_every_format = pytest.mark.parametrize(
-    "kind", [Type[name.upper()] for name in FORMATS], ids=FORMATS
+    "kind", [type_named(name) for name in FORMATS], ids=FORMATS
 )
 
 
@@ -64,6 +64,15 @@ class Rig(contextlib.ExitStack):
         backend = self.ggml.start(device, threads)
         self.callback(self.ggml.backend_free, backend)
         return backend
+
+    def scheduler(self, threads):
+        backends = [
+            self.start(device, threads) for device in (self.device, self.ggml.device("CPU"))
+        ]
+        array = (ctypes.c_void_p * 2)(*backends)
+        scheduler = self.ggml.backend_sched_new(array, None, 2, 2048, False, True)
+        self.callback(self.ggml.backend_sched_free, scheduler)
+        return scheduler
 
     def compute(self, operator, *operands, threads=1, status=0):
         """On our backend alone, so that nothing else can have made the result."""
@@ -176,9 +185,7 @@ def test_the_scheduler_leaves_all_else_to_the_cpu(rig):
     tensors = rig.tensors()
     products = [ggml.mul_mat(tensors.context, w, x) for w in (ours, theirs, rig.input(values))]
     total = ggml.add(tensors.context, ggml.add(tensors.context, *products[:2]), products[2])
-    backends = [rig.start(device, 2) for device in (rig.device, ggml.device("CPU"))]
-    scheduler = ggml.backend_sched_new((ctypes.c_void_p * 2)(*backends), None, 2, 2048, False, True)
-    rig.callback(ggml.backend_sched_free, scheduler)
+    scheduler = rig.scheduler(threads=2)
     graph = tensors.graph(total)
     assert ggml.backend_sched_alloc_graph(scheduler, graph)
     places = [ggml.backend_sched_get_tensor_backend(scheduler, each) for each in [*products, total]]
@@ -196,8 +203,6 @@ def test_a_view_of_a_packed_weight_gives_its_own_rows(rig, rows):
     tensors = rig.tensors()
     view = ggml.view_2d(tensors.context, weight, 64, count, 36, first * 36)
     product = ggml.mul_mat(tensors.context, view, rig.input(x))
-    backends = [rig.start(device, 1) for device in (rig.device, ggml.device("CPU"))]
-    scheduler = ggml.backend_sched_new((ctypes.c_void_p * 2)(*backends), None, 2, 2048, False, True)
-    rig.callback(ggml.backend_sched_free, scheduler)
+    scheduler = rig.scheduler(threads=1)
     assert ggml.backend_sched_graph_compute(scheduler, tensors.graph(product)) == 0
     assert_close(tensors.read(product), x @ decoded[first : first + count].T)
