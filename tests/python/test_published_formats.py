@@ -80,8 +80,10 @@ def test_gguf_blocks_are_saved_and_mapped_in_little_more_than_their_size(name, t
 
 
 @pytest.mark.parametrize(("name", "step"), [("q4_k", 2 / 15), ("q5_k", 2 / 31), ("q6_k", 1 / 32)])
-def test_k_quants_from_floats_take_the_nearest_step(name, step):
-    weight = floats(21, 300) * 10.0 ** np.arange(-2, 3.25, 0.25, dtype=np.float32)[:, None]
+@pytest.mark.parametrize("seed", range(8))
+def test_k_quants_from_floats_take_the_nearest_step(name, step, seed):
+    weight = np.random.default_rng(seed).uniform(-1, 1, (21, 300)).astype(np.float32)
+    weight *= 10.0 ** np.arange(-2, 3.25, 0.25, dtype=np.float32)[:, None]
     weight[3, :256] = 0
     weight[4] = abs(weight[4])
     decoded = weights_of(lw.Dense(weight, weight_format=name, compute="f32"), None)

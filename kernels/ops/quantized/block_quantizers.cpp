@@ -80,9 +80,16 @@ void quantize_sub_blocks_by_extreme(const float* weights, const WeightLayout& la
   float scales[kSubBlockBytes];
   for (Index i = 0; i < kSubBlockBytes; ++i)
     scales[i] = extreme_of(weights + i * kSize, kSize) / -zero_point(layout);
-  const float unit = set_half(extreme_of(scales, kSubBlockBytes) / -128, block.scale);
-  set_codes(scales, 0, unit, 128.5F, 255, block.sub_blocks);
+  // Both scales round away from 0, since a smaller one would clip the largest weights.
+  const float wanted = extreme_of(scales, kSubBlockBytes) / -128;
+  const uint16_t nearest = to_f16(wanted);
+  const bool is_short = std::abs(from_f16(nearest)) < std::abs(wanted);
+  const float unit = set_half(from_f16(is_short ? nearest + 1 : nearest), block.scale);
   for (Index i = 0; i < kSubBlockBytes; ++i) {
+    const float ratio = unit == 0 ? 0 : scales[i] / unit;
+    const float size = std::ceil(std::abs(ratio));
+    // There is no +128, but codes of the other sign serve as well.
+    block.sub_blocks[i] = static_cast<uint8_t>(size > 127 ? 0 : 128 + std::copysign(size, ratio));
     set_codes(std::span(weights + i * kSize, kSize), 0,
               unit * static_cast<float>(block.sub_blocks[i] - 128), zero_point(layout) + 0.5F,
               largest_code(layout), block.codes + i * kSize);
