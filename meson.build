@@ -9,6 +9,14 @@ project(
 cpp = meson.get_compiler('cpp')
 fs = import('fs')
 host_cpu = host_machine.cpu_family()
+host_system = host_machine.system()
+assert(host_system in ['linux', 'android', 'windows', 'darwin'], 'Lanewise builds for Linux, Windows and macOS, not ' + host_system)
+assert(cpp.get_argument_syntax() == 'gcc',
+       'Lanewise needs GCC or clang. On Windows, build with MinGW-w64\'s GCC, whose DLL MSVC can link')
+assert(cpp.get_define('__SIZEOF_SIZE_T__') == '8', 'Lanewise needs a 64-bit target, since its sizes and saved layers are 64-bit')
+is_windows = host_system == 'windows'
+is_macos = host_system == 'darwin'
+is_linux = not is_windows and not is_macos
 public_include = include_directories('include')
 root_include = include_directories('.')
 threads = dependency('threads')
@@ -56,13 +64,28 @@ if cpp.get_id() == 'gcc'
   # on AArch64 that concerns only code built by GCC 9.
   add_project_arguments('-Wno-restrict', '-Wno-psabi', language: 'cpp')
 endif
+if is_windows
+  add_project_arguments('-DNOMINMAX', '-DWIN32_LEAN_AND_MEAN', '-D_WIN32_WINNT=0x0A00', language: 'cpp')
+  # Windows has none of GCC's runtime libraries, so each file carries what it needs of them.
+  add_project_link_arguments('-static', language: 'cpp')
+endif
+
+# What each shared library exports, from its folder's version script. Apple's linker reads none, but there
+# a library's calls stay within it whatever else it exports.
+exports = {}
+foreach folder : ['api', 'adapters/blas', 'adapters/ggml', 'adapters/onnxruntime']
+  script = meson.current_source_dir() / folder / 'exports.map'
+  link_args = is_macos ? [] : ['-Wl,--version-script=' + script]
+  link_args += is_windows ? ['-Wl,--export-all-symbols'] : []
+  exports += {folder: {'link_args': link_args, 'link_depends': script}}
+endforeach
 
 subdir('kernels')
 subdir('dispatch')
 subdir('api')
 subdir('packaging')
 
-has_blas = wants['blas'].allowed()
+has_blas = wants['blas'].require(is_linux, error_message: 'the BLAS adapter is for Linux').allowed()
 if has_blas
   subdir('adapters/blas')
 endif
@@ -70,7 +93,7 @@ endif
 # Code around the library is not timed, and compiles much sooner at -O1.
 tool_options = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 
-# Distributions ship no static Google Benchmark; `./dev cross` unpacks their source for it.
+# Distributions ship no static Google Benchmark; `./dev` unpacks their source for it.
 benchmark_wrap = fs.is_dir('subprojects/packaged-benchmark') ? 'packaged-benchmark' : 'benchmark'
 google_benchmark = dependency('', required: false)
 if cli_option.allowed() and not get_option('static_cli')
@@ -102,16 +125,10 @@ has_examples = wants['examples'].allowed() and json.found() and cpp.has_header('
 if get_option('python')
   subdir('adapters/python')
 endif
-onnxruntime_include = get_option('onnxruntime_include')
-onnxruntime_args = onnxruntime_include == '' ? [] : ['-isystem' + onnxruntime_include]
-has_plugin = (onnxruntime_include != '' or not meson.is_subproject()) and cpp.has_header_symbol(
-  'onnxruntime_c_api.h', 'OrtKernelImpl', args: onnxruntime_args,  # New in 1.24.
-)
-assert(has_plugin or onnxruntime_include == '',
-       'onnxruntime_include must be the absolute path of a folder with onnxruntime_c_api.h, 1.24 or later')
 subdir('adapters/onnxruntime')
 has_ggml = get_option('ggml_source') != ''
 if has_ggml
+  assert(is_linux, 'the llama.cpp backend is for Linux')
   subdir('adapters/ggml')
 endif
 if has_examples
@@ -125,7 +142,7 @@ if get_option('fuzzers')
 endif
 
 # What `meson install` needs, without the tests and examples.
-installed = [lanewise.get_shared_lib(), lanewise_static]
+installed = [lanewise, lanewise_static, import_libraries]
 installed += has_blas ? [lanewise_blas] : []
 installed += has_cli ? [lanewise_cli] : []
 installed += has_plugin ? [lanewise_plugin] : []

@@ -8,22 +8,44 @@ api_sources = files(
   'diagnostics/finite_check_api.cpp', 'diagnostics/observed_call.cpp', 'diagnostics/observer.cpp',
   'diagnostics/profile.cpp', 'diagnostics/profile_trace.cpp', 'diagnostics/text.cpp',
 )
-exports = meson.current_source_dir() / 'exports.map'
 
-lanewise = both_libraries(
+# On Windows the name has no prefix or number, and the linker lists the exports for lanewise.lib.
+definitions = meson.current_build_dir() / 'lanewise.def'
+naming = is_windows ? {'name_prefix': ''} : {'version': meson.project_version()}
+lanewise = shared_library(
   'lanewise', ops_sources, dispatch_sources, api_sources, tier_list,
   objects: tier_objects,
   cpp_args: library_args + ['-DLW_VERSION="@0@"'.format(meson.project_version())],
   include_directories: [public_include, root_include],
   implicit_include_directories: false,
   dependencies: threads,
-  gnu_symbol_visibility: 'inlineshidden',
-  link_args: '-Wl,--version-script=' + exports,
-  link_depends: exports,
-  version: meson.project_version(),
+  gnu_symbol_visibility: is_macos ? 'hidden' : 'inlineshidden',
+  link_args: exports['api']['link_args'] + (is_windows ? ['-Wl,--output-def,' + definitions] : []),
+  link_depends: exports['api']['link_depends'],
+  install: true,
+  kwargs: naming,
+)
+lanewise_static = static_library(
+  'lanewise',
+  objects: lanewise.extract_all_objects(recursive: true),
+  dependencies: threads,
+  pic: true,
   install: true,
 )
-lanewise_static = lanewise.get_static_lib()
+
+# MSVC's linker mishandles the import libraries that GNU's writes, so LLVM's tool makes one of its own kind.
+import_libraries = []
+if is_windows and find_program('llvm-dlltool', required: false).found()
+  import_libraries += custom_target(
+    output: 'lanewise.lib',
+    command: ['llvm-dlltool', '-m', 'i386:x86-64', '-D', 'lanewise.dll', '-d', definitions, '-l', '@OUTPUT@'],
+    depends: lanewise,
+    install: true,
+    install_dir: get_option('libdir'),
+    install_tag: 'devel',
+  )
+endif
+
 lanewise_dep = declare_dependency(
   link_with: get_option('default_library') == 'static' ? lanewise_static : lanewise,
   include_directories: public_include,

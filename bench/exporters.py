@@ -1,6 +1,5 @@
 """An environment with PyTorch and ONNX Runtime's tools, which only the making of models needs."""
 
-import fcntl
 import os
 import subprocess
 from pathlib import Path
@@ -22,6 +21,8 @@ def _run(*command: str | Path) -> None:
 
 def run_script(name: str, *arguments: str | Path) -> None:
     """Makes the environment on first use, with micromamba. Raises OSError on any failure."""
+    import fcntl  # Not at the top: Windows, which lacks it, can still use the models once made.
+
     python, ready = FOLDER / "bin/python", FOLDER / "ready"
     FOLDER.parent.mkdir(exist_ok=True)
     # Two suites of tests may want it at once.

@@ -18,7 +18,7 @@ namespace {
 
 std::string read_file(const std::string& path) {
   if (std::filesystem::is_directory(path)) refuse_file("read", path, EISDIR);
-  const std::ifstream file(path, std::ios::binary);
+  const std::ifstream file(std::filesystem::path(path), std::ios::binary);
   if (!file) refuse_file("read", path, errno);
   std::ostringstream contents;
   contents << file.rdbuf();
@@ -26,7 +26,7 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary);
+  std::ofstream file(std::filesystem::path(path), std::ios::binary);
   if (!(file << contents << std::flush)) refuse_file("write", path, errno);
 }
 

@@ -13,7 +13,7 @@ else
     link_args: ['-Wl,-rpath,' + prefix / 'lib', '-Wl,--allow-shlib-undefined'],
   )
 endif
-has_peers = get_option('peers').allowed() and xsimd.found() and onednn.found()
+has_peers = is_linux and get_option('peers').allowed() and xsimd.found() and onednn.found()
 if has_peers
   per_tier += [{'family': 'xsimd', 'type': 'XsimdKernels', 'source': 'peers/xsimd_kernels.cpp',
                 'header': 'bench/peers/xsimd_table.h', 'dependency': xsimd,
@@ -76,6 +76,7 @@ bench_library = static_library(
   'bench', built_in_lists, kernel_tables,
   'files.cpp', 'match.cpp', 'probes.cpp', 'shape.cpp', 'shape_csv.cpp', 'shares.cpp', 'shared_kernels.cpp',
   'suites.cpp', 'text.cpp', 'timing.cpp', 'trust.cpp',
+  is_windows ? 'os/windows.cpp' : 'os/posix.cpp',
   'report/charts.cpp', 'report/page.cpp', 'report/results.cpp', 'report/tables.cpp',
   cpp_args: exact_args,
   dependencies: [reference_dep, bench_tables['probes'], json, text_libraries],

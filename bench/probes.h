@@ -10,7 +10,7 @@
 #include "reference/tensor.h"
 
 namespace lw {
-const ProbeKernels& probes_for(const std::string& isa);
+const ProbeKernels& probes_for(std::string_view isa);
 }  // namespace lw
 
 namespace lanewise::bench {

@@ -1,13 +1,13 @@
 #include "bench/runner.h"
 
 #include <benchmark/benchmark.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
 #include <sstream>
 
 #include "bench/match.h"
+#include "bench/os/system.h"
 #include "bench/report/results.h"
 #include "bench/text.h"
 
@@ -41,7 +41,7 @@ class Progress {
   }
 
  private:
-  bool is_seen_ = isatty(STDERR_FILENO) != 0;
+  bool is_seen_ = is_stderr_a_terminal();
 };
 
 // Keeps one shape's memory at a time.

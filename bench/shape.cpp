@@ -1,13 +1,11 @@
 #include "bench/shape.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <regex>
 #include <sstream>
 
+#include "bench/os/system.h"
 #include "bench/text.h"
 #include "reference/quantized_problem.h"
 
@@ -175,13 +173,6 @@ double share_inside(const LayerCase& work, const reference::AxisCase& axis) {
     inside += windows_before(size) - windows_before(0);
   }
   return inside / real(windows) / real(axis.kernel);
-}
-
-double memory_bytes() {
-  const double installed = real(sysconf(_SC_PHYS_PAGES)) * real(sysconf(_SC_PAGESIZE));
-  double limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit)
-                                                             : installed;
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 
+#include "bench/os/system.h"
 #include "bench/trust.h"
 
 namespace lanewise::bench {
@@ -13,11 +13,10 @@ namespace lanewise::bench {
 // caches, unless it is so long that this cannot matter.
 template <class Call>
 double time_slice(const Call& call, double duration) {
-  using Clock = std::chrono::steady_clock;
   const auto time_calls = [&](int64_t count) {
-    const Clock::time_point start = Clock::now();
+    const double start = wall_seconds();
     for (int64_t i = 0; i < count; ++i) call();
-    return std::chrono::duration<double>(Clock::now() - start).count();
+    return wall_seconds() - start;
   };
   constexpr double kLongCall = 0.02;
   if (const double first = time_calls(1); first > kLongCall) return first;
@@ -29,10 +28,6 @@ double time_slice(const Call& call, double duration) {
   }
   return elapsed / static_cast<double>(calls);
 }
-
-// Seconds since some fixed moment: of the wall, and of this thread on a CPU.
-double wall_seconds();
-double busy_seconds();
 
 // Notices when the scheduler, or the host of a virtual machine, gives our CPUs to someone else.
 class LossMeter {

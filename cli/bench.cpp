@@ -1,12 +1,10 @@
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <regex>
 
 #include "bench/files.h"
+#include "bench/os/system.h"
 #include "bench/report/page.h"
 #include "bench/report/tables.h"
 #include "bench/shape_csv.h"
@@ -83,21 +81,17 @@ std::vector<Shape> gather_shapes(const BenchOptions& options) {
 }
 
 void pin_to(const std::string& list) {
-  cpu_set_t wanted;
-  CPU_ZERO(&wanted);
+  std::set<int> cpus;
   for (const std::string& part : bench::split(list, ',')) {
     std::smatch range;
     if (!std::regex_match(part, range, std::regex(R"((\d{1,3})(-(\d{1,3}))?)"))) {
       throw std::runtime_error("--cpus " + list + " is not a list such as 0,4-7");
     }
     const int last = std::stoi(range[range[3].matched ? 3 : 1]);
-    for (int cpu = std::stoi(range[1]); cpu <= last; ++cpu) CPU_SET(cpu, &wanted);
+    for (int cpu = std::stoi(range[1]); cpu <= last; ++cpu) cpus.insert(cpu);
   }
-  cpu_set_t granted;
-  if (sched_setaffinity(0, sizeof wanted, &wanted) != 0 ||
-      sched_getaffinity(0, sizeof granted, &granted) != 0 || !CPU_EQUAL(&wanted, &granted)) {
+  if (!bench::pin_process(cpus))
     throw std::runtime_error("--cpus " + list + " must name only CPUs that this process may use");
-  }
 }
 
 // So that a long run cannot end with nowhere to go.
@@ -106,7 +100,7 @@ void check_writable(const std::string& path) {
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   const bool exists = std::filesystem::exists(path);
   if (std::filesystem::is_directory(path) ||
-      access(exists ? path.c_str() : folder.c_str(), W_OK) != 0) {
+      !bench::may_write(exists ? std::filesystem::path(path) : folder)) {
     throw std::runtime_error("cannot write " + path + ": " +
                              std::strerror(std::filesystem::is_directory(path) ? EISDIR : errno));
   }

@@ -1,6 +1,12 @@
 #include "cli/bench_options.h"
 
-int main(int count, char** arguments) {
+#ifdef _WIN32
+#include <windows.h>
+#endif
+
+namespace {
+
+int run(int count, char** arguments) {
   using namespace lanewise::cli;
   return report_errors([&] {
     CLI::App app("CPU tensor kernels that give the same bits on every machine.", "lanewise");
@@ -39,3 +45,27 @@ int main(int count, char** arguments) {
     return 0;
   });
 }
+
+}  // namespace
+
+#ifdef _WIN32
+// Inside the command, all text is UTF-8.
+int wmain(int count, wchar_t** wide) {
+  std::vector<std::string> texts(count);
+  std::vector<char*> arguments(count);
+  for (int i = 0; i < count; ++i) {
+    texts[i].resize(WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, nullptr, 0, nullptr, nullptr));
+    arguments[i] = texts[i].data();
+    WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, arguments[i], static_cast<int>(texts[i].size()),
+                        nullptr, nullptr);
+  }
+  const UINT code_page = GetConsoleOutputCP();
+  SetConsoleOutputCP(CP_UTF8);
+  const int status = run(count, arguments.data());
+  std::cout.flush();
+  SetConsoleOutputCP(code_page);
+  return status;
+}
+#else
+int main(int count, char** arguments) { return run(count, arguments); }
+#endif

@@ -14,12 +14,15 @@ namespace {
 
 lw_status find_tier(const char* name, const Tier*& tier) {
   if (name != nullptr && *name != '\0') return choose_tier(host_features(), name, "isa", tier);
-  return choose_tier(host_features(), environment_variable("LANEWISE_ISA"), "LANEWISE_ISA", tier);
+  char room[64];
+  name = environment_variable("LANEWISE_ISA", room);
+  return choose_tier(host_features(), name, "LANEWISE_ISA", tier);
 }
 
 // Leaves `threads` at 0 if the variable is not set.
 lw_status threads_from_environment(Index& threads) {
-  const char* text = environment_variable("LANEWISE_THREADS");
+  char room[64];
+  const char* text = environment_variable("LANEWISE_THREADS", room);
   if (text == nullptr || *text == '\0') return LW_OK;
   const char* end = text + std::strlen(text);
   LW_REQUIRE(

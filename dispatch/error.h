@@ -5,10 +5,18 @@
 
 #include <cinttypes>
 
+// To MinGW's GCC, "printf" means an old C runtime's, which has no %zu.
+#if defined(_WIN32) && !defined(__clang__)
+#define LW_PRINTF gnu_printf
+#else
+#define LW_PRINTF printf
+#endif
+
 namespace lw {
 
 // Sets this thread's message and returns `status`.
-[[gnu::cold, gnu::format(printf, 2, 3)]] lw_status fail(lw_status status, const char* format, ...);
+[[gnu::cold, gnu::format(LW_PRINTF, 2, 3)]] lw_status fail(lw_status status, const char* format,
+                                                           ...);
 
 const char* last_error();
 

@@ -25,7 +25,7 @@ class ThisCpu final : public X86Cpu {
     uint32_t low = 0;
     uint32_t high = 0;
     __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-    return uint64_t{high} << 32 | low;
+    return uint64_t{high} << 32 | low | deferred_register_state();
   }
 };
 

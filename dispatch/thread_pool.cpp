@@ -1,14 +1,11 @@
 #include "dispatch/thread_pool.h"
 
-#include <chrono>
-
 #include "dispatch/os/process.h"
 #include "kernels/ops/tuning.h"
 
 namespace lw {
 namespace {
 
-constexpr std::chrono::microseconds kSpinTime{kSpinMicroseconds};
 constexpr int kSpinsPerCheck = 64;
 
 void relax() {
@@ -87,7 +84,7 @@ bool ThreadPool::take_task() {
 
 bool ThreadPool::spin_for_work() const {
   if (!spins_) return false;
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  const int64_t deadline = nanoseconds_now() + int64_t{1000} * kSpinMicroseconds;
   do {
     for (int i = 0; i < kSpinsPerCheck; ++i) {
       if (untaken_.load(std::memory_order_relaxed) > 0) return true;
@@ -95,7 +92,7 @@ bool ThreadPool::spin_for_work() const {
     }
     // The kernel may have woken this worker on the caller's own CPU.
     yield_cpu();
-  } while (!is_stopping_ && std::chrono::steady_clock::now() < deadline);
+  } while (!is_stopping_ && nanoseconds_now() < deadline);
   return false;
 }
 

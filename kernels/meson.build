@@ -86,9 +86,14 @@ elif host_cpu == 'aarch64' and cpp.get_id() == 'gcc'
 endif
 
 # No exception passes through tier code, whose unwind tables would take 0.1 MB. A build with debug
-# information has them there instead.
-if get_option('b_sanitize') == 'none'
+# information has them there instead. The other systems' ABIs demand them.
+if get_option('b_sanitize') == 'none' and is_linux
   tuning_args += ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables']
+endif
+
+# On Windows, GCC cannot align the stack for the vectors that it spills.
+if is_windows and cpp.get_id() == 'gcc'
+  tuning_args += '-Wa,-muse-unaligned-vector-move'
 endif
 
 # These checks keep the tiles' sums in memory, and make them ten times slower to compile.
@@ -120,6 +125,10 @@ foreach tier : tiers
     endforeach
     if arm_suffix != ''
       isa_args += '-march=armv@0@-a@1@'.format(arm_version, arm_suffix)
+    endif
+    if is_macos and host_cpu == 'aarch64'
+      # Apple's compiler may announce the M1's features whatever -march says, and the sources go by these.
+      isa_args += ['-U__ARM_FEATURE_AES'] + ('asimddp' in tier['features'] ? [] : ['-U__ARM_FEATURE_DOTPROD'])
     endif
     is_built = isa_args == [] or cpp.has_multi_arguments(isa_args)
     if not is_built

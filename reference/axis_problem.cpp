@@ -101,14 +101,15 @@ Expected AxisProblem::expected_reduction(const Sizes& index) const {
 
 Expected AxisProblem::expected_resampling(const Sizes& index) const {
   const double place = (static_cast<double>(index[axis_]) + 0.5) / scale_ - 0.5;
-  if (kind_ == LW_RESIZE_NEAREST) return {input_at(index, std::lround(std::floor(place + 0.5))), 0};
+  if (kind_ == LW_RESIZE_NEAREST)
+    return {input_at(index, std::llround(std::floor(place + 0.5))), 0};
   Expected result{0, 0};
   for (int offset = -1; offset <= 2; ++offset) {
     const double tap = std::floor(place) + offset;
     const double distance = std::abs(tap - place);
     const double weight =
         kind_ == LW_RESIZE_CUBIC ? cubic_weight(distance) : std::max(0.0, 1 - distance);
-    const double term = weight * input_at(index, std::lround(tap));
+    const double term = weight * input_at(index, std::llround(tap));
     result = {result.value + term, result.magnitude + std::abs(term)};
   }
   return result;

@@ -1,7 +1,9 @@
 // Storage for operands.
 #pragma once
 
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
 #include <cstdint>
 #include <new>
@@ -25,7 +27,9 @@ struct PageAllocator {
     const size_t alignment = alignment_for(bytes);
     const size_t whole = (bytes + alignment - 1) / alignment * alignment;
     void* memory = operator new (whole, std::align_val_t{alignment});
+#ifdef __linux__
     if (alignment == kHugePage) madvise(memory, whole, MADV_HUGEPAGE);
+#endif
     return static_cast<T*>(memory);
   }
   void deallocate(T* memory, size_t count) {

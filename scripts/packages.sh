@@ -13,7 +13,9 @@ declare -A packages=(
   [python]="python3-dev python3-venv"
   [llama]="cmake git time"
   [fuzz]="clang libclang-rt-dev ccache"
-  [avx512]="bochs bochs-term bochsbios vgabios lz4"
+  [wheels]="ccache git"
+  [systems]="ccache llvm"
+  [hosts]="wine wine64 clang lld bochs libsamplerate0 lz4 debian-archive-keyring default-jre-headless"
   [lint]="git clang-format clang-tidy libomp-dev shellcheck"
 )
 # On AArch64 the native compiler answers to the cross compiler's name.

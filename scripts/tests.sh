@@ -28,7 +28,7 @@ may_match() {
 prepare_python_suites() {
   [ -z "${LANEWISE_WHEEL_IS_READY:-}" ] || return 0
   [ -n "$(onnxruntime_headers)" ] || { echo "The plugin cannot be tested without them." >&2 && exit 1; }
-  build_wheel
+  build_local_wheel
   install_wheel python pytest gguf onnx onnxruntime ai-edge-litert
   export LANEWISE_WHEEL_IS_READY=1
 }
@@ -65,10 +65,10 @@ run_tests() {
       *) filter+=${filter:+ }$argument && chosen=(-k "$filter") ;;
     esac
   done
-  require command peers example cross tests python ${full:+model avx512 fuzz llama}
+  require command peers example cross tests python ${full:+model fuzz llama wheels systems hosts}
   build_native
   if [ -n "${full:-}" ]; then
-    [ "$(uname -m)" != x86_64 ] || build_native tests/unit_tests_evex
+    [ "$(uname -m)" != x86_64 ] || build_native tests/unit_tests_static
     build_sanitized
     build_fuzzers
     build_aarch64

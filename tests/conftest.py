@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -10,9 +11,18 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("full"):
-        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+    applies = {
+        "full": config.getoption("full"),
+        "linux": sys.platform == "linux",
+        "posix": os.name == "posix",
+        "windows": os.name == "nt",
+    }
+
+    def is_wanted(item):
+        return all(applies.get(mark.name, True) for mark in item.iter_markers())
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_unconfigure(config):

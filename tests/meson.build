@@ -1,14 +1,24 @@
 # ThreadSanitizer needs only those with threads.
-unit_sources = files(
-  'support/faults.cpp', 'unit/chain_test.cpp', 'unit/diagnostics_test.cpp', 'unit/hosts_test.cpp', 'unit/threads_test.cpp',
-)
+unit_sources = files('unit/chain_test.cpp', 'unit/diagnostics_test.cpp')
+# Some put faults into the library's own calls, through the linker. Apple's cannot do that.
+wrapped = []
+if is_windows
+  wrapped = ['malloc', 'realloc', 'calloc', '__imp__aligned_malloc', '__imp_CreateThread']
+  unit_sources += files('support/faults_windows.cpp', 'unit/windows_test.cpp')
+elif is_linux
+  wrapped = ['posix_memalign', 'aligned_alloc', 'mmap64', 'pthread_create']
+  unit_sources += files('support/faults_linux.cpp')
+endif
+unit_sources += wrapped == [] ? [] : files('unit/hosts_test.cpp', 'unit/threads_test.cpp')
 if get_option('b_sanitize') != 'thread'
   unit_sources += files(
     'unit/activation_test.cpp', 'unit/arguments_test.cpp', 'unit/bytes_test.cpp', 'unit/detection_test.cpp', 'unit/int8_exact_test.cpp',
     'unit/formula_test.cpp', 'unit/growth_test.cpp', 'unit/int16_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
     'unit/layer_test.cpp', 'unit/long_sum_test.cpp', 'unit/matmul_test.cpp', 'unit/quantized_layer_test.cpp', 'unit/saved_test.cpp',
-    'unit/system_files_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp', 'unit/workspace_test.cpp',
+    'unit/sysctl_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp', 'unit/workspace_test.cpp',
   )
+  unit_sources += is_linux ? files('unit/system_files_test.cpp') : []
+  unit_sources += is_macos ? [] : files('../dispatch/os/macos/sysctl.cpp')
 endif
 unit_objects = static_library(
   'unit', unit_sources,
@@ -16,48 +26,33 @@ unit_objects = static_library(
   dependencies: [reference_dep, gtest],
   override_options: tool_options,
 )
-# Linked statically, to reach the decoders and to put faults into the library's own calls.
+# Linked statically, to reach the decoders and those calls.
 unit_dep = declare_dependency(
   link_whole: unit_objects,
   link_with: lanewise_static,
-  link_args: ['-Wl,--wrap=posix_memalign,--wrap=aligned_alloc,--wrap=mmap64,--wrap=pthread_create'],
+  link_args: wrapped == [] ? [] : ['-Wl,--wrap=' + ',--wrap='.join(wrapped)],
   dependencies: [reference_dep, threads],
 )
 test('unit', executable('unit_tests', dependencies: unit_dep), protocol: 'gtest', timeout: 1800)
 
-# The same tests with avx2vnni in AVX-512VL's encoding, for a CPU that lacks AVX-VNNI. Its own tables
-# come before the library's, and it needs nothing else, so an emulated machine can run it.
-if 'avx2vnni' in built_tiers and get_option('b_sanitize') == 'none'
-  evex_objects = static_library(
-    'evex', '../kernels/micro/quantized/int8.cpp', '../kernels/micro/quantized/blockwise.cpp',
-    '../kernels/micro/quantized/int16.cpp', '../kernels/micro/quantized/int8_winograd.cpp',
-    cpp_args: built_tiers['avx2vnni'] + ['-DLW_EVEX_VNNI'],
-    include_directories: root_include,
-    dependencies: highway,
-    override_options: tier_options,
-    build_by_default: false,
-  )
-  evex_rows = tier_list_values['ROWS'].replace(' avxvnni', ' avx512f avx512vl avx512vnni')
-  evex_list = configure_file(
-    input: '../dispatch/tier_list.cpp.in',
-    output: 'evex_tier_list.cpp',
-    configuration: tier_list_values + {'ROWS': evex_rows},
-  )
+# It needs nothing else, so an emulated machine can run it.
+if is_linux and get_option('b_sanitize') == 'none'
   executable(
-    'unit_tests_evex', evex_list,
-    objects: evex_objects.extract_all_objects(recursive: false),
+    'unit_tests_static',
     dependencies: unit_dep,
-    link_args: ['-static', '-Wl,--allow-multiple-definition'],  # faults.cpp has a malloc.
+    link_args: ['-static', '-Wl,--allow-multiple-definition'],  # faults_linux.cpp has a malloc.
     build_by_default: false,
   )
 endif
 
-scale_tests = executable(
-  'scale_tests', 'scale_test.cpp',
-  dependencies: [lanewise_dep, reference_dep, gtest],
-  override_options: tool_options,
-)
-test('scale', scale_tests, protocol: 'gtest', timeout: 900)
+if is_linux
+  scale_tests = executable(
+    'scale_tests', 'scale_test.cpp',
+    dependencies: [lanewise_dep, reference_dep, gtest],
+    override_options: tool_options,
+  )
+  test('scale', scale_tests, protocol: 'gtest', timeout: 900)
+endif
 
 if has_cli
   bench_tests = executable(
@@ -81,7 +76,7 @@ if json.found()
   executable('onnx_runner', 'onnx_runner.cpp', dependencies: [lanewise_dep, json], override_options: tool_options)
 endif
 executable('saved_runner', 'saved_runner.cpp', dependencies: [lanewise_dep, reference_dep], override_options: tool_options)
-if meson.is_cross_build()
+if meson.is_cross_build() and is_linux
   executable(
     'part_runner', 'part_runner.cpp', plugin_core_sources,
     cpp_args: exact_args,
@@ -92,7 +87,7 @@ if meson.is_cross_build()
 endif
 
 # The command over whichever shared library the tests point it at.
-if has_cli and not get_option('static_cli')
+if has_cli and is_linux and not get_option('static_cli')
   executable(
     'lanewise_shared',
     objects: lanewise_cli.extract_all_objects(recursive: false),

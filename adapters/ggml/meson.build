@@ -21,7 +21,6 @@ built_for = vcs_tag(command: git_status == 0 ? ['git', '-C', ggml, 'rev-parse', 
                     input: 'built_for.h.in', output: 'built_for.h')
 
 # The library is linked in and hidden. ggml's functions come from the program that loads this.
-ggml_exports = meson.current_source_dir() / 'exports.map'
 lanewise_ggml = shared_module(
   'ggml-lanewise', built_for,
   'backend.cpp', 'buffer.cpp', 'memory.cpp', 'products.cpp', 'threads.cpp', 'version.cpp', 'weight.cpp',
@@ -29,8 +28,8 @@ lanewise_ggml = shared_module(
   include_directories: [public_include, root_include],
   implicit_include_directories: false,
   link_with: lanewise_static,
-  link_args: ['-Wl,--version-script=' + ggml_exports, '-Wl,-z,nodelete'],
-  link_depends: ggml_exports,
+  link_args: [exports['adapters/ggml']['link_args'], '-Wl,-z,nodelete'],
+  link_depends: exports['adapters/ggml']['link_depends'],
   dependencies: [threads, dependency('openmp')],
   gnu_symbol_visibility: 'hidden',
   override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],

@@ -1,14 +1,12 @@
 #include "adapters/onnxruntime/context_node.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <random>
 
 #include "adapters/onnxruntime/cache.h"
+#include "adapters/onnxruntime/os/system.h"
 
 namespace lanewise::onnx {
 namespace {
@@ -19,6 +17,14 @@ fs::path known_path(const std::string& first, const std::string& otherwise) {
   require(!first.empty() || !otherwise.empty(),
           "Lanewise cannot tell the folder of this model's cache; set ep.context_file_path");
   return first.empty() ? otherwise : first;
+}
+
+bool holds(const fs::path& path, const Memory& cache) {
+  const auto size = static_cast<size_t>(cache.size());
+  std::error_code error;
+  if (fs::file_size(path, error) != size) return false;
+  const std::shared_ptr<void> mapping = map_file(path, size, error);
+  return mapping && std::memcmp(mapping.get(), cache.data(), size) == 0;
 }
 
 // Its name follows from its contents, so it never replaces a cache that another model needs.
@@ -35,6 +41,8 @@ std::string save_beside(const fs::path& model, const Memory& cache) {
   if (file && !error) return name;
   std::error_code ignored;
   fs::remove(partial, ignored);
+  // Windows cannot replace a file that a session has mapped, which may be just this cache.
+  if (file && holds(path, cache)) return name;
   throw std::system_error(error, "Lanewise cannot write the cache " + path.string());
 }
 
@@ -44,14 +52,9 @@ Graph map_cache(const fs::path& path) {
   const size_t size = fs::file_size(path, error);
   if (error) throw std::system_error(error, source + " cannot be read");
   if (size == 0) return read_cache({}, nullptr, source);
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void* start =
-      file < 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
-  error = {errno, std::generic_category()};
-  if (file >= 0) close(file);
-  if (start == MAP_FAILED) throw std::system_error(error, source + " cannot be read");
-  const std::shared_ptr<void> mapping(start, [size](void* first) { munmap(first, size); });
-  return read_cache({static_cast<const std::byte*>(start), size}, mapping, source);
+  const std::shared_ptr<void> mapping = map_file(path, size, error);
+  if (error) throw std::system_error(error, source + " cannot be read");
+  return read_cache({static_cast<const std::byte*>(mapping.get()), size}, mapping, source);
 }
 
 Graph read_part(const Node& node, const std::string& model, const Options& options) {
@@ -63,7 +66,7 @@ Graph read_part(const Node& node, const std::string& model, const Options& optio
                       "Lanewise's cache in node " + node.name);
   }
   const fs::path name = fs::path(held).lexically_normal();
-  require(!name.empty() && name.is_relative() && *name.begin() != "..",
+  require(!name.empty() && !name.has_root_path() && *name.begin() != "..",
           "a compiled model names a cache outside its own folder");
   return map_cache(known_path(model, options.context_path).parent_path() / name);
 }
@@ -100,6 +103,8 @@ bool is_our_context_node(const Node& node) {
   return node.type == "com.microsoft.EPContext" && node.text("source") == kProviderName &&
          node.provider.empty();
 }
+
+std::string model_path(Ort::ConstGraph graph) { return fs::path(graph.GetModelPath()).string(); }
 
 Ort::Node make_context_node(const Graph& part, Ort::ConstNode fused, const std::string& model,
                             const Options& options) {

@@ -144,7 +144,7 @@ std::vector<std::optional<Operation>> join_steps(const Graph& graph, const std::
       if (last == kNone || looks_smaller(value, graph.values[nodes[last].outputs[0]]) ||
           !formula_of(graph, joined)) {
         last = id;
-        joined = {&node};
+        joined.assign(1, &node);
       }
       members[last] = std::move(joined);
     }

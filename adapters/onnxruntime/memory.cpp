@@ -1,14 +1,12 @@
 #include "adapters/onnxruntime/memory.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
-
 #include <new>
+
+#include "adapters/onnxruntime/os/system.h"
 
 namespace lanewise::onnx {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
 constexpr std::align_val_t kLineAlignment{Memory::kLineBytes};
 
 }  // namespace
@@ -20,23 +18,16 @@ Memory::Memory(int64_t bytes) : size_(bytes) {
     return;
   }
   size_t room = size + kHugePage;
-  void* start = mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
+  void* start = map_pages(room);
+  if (start == nullptr) throw std::bad_alloc();
   const Free free{start, room};
   start_ = {static_cast<std::byte*>(std::align(kHugePage, size, start, room)), free};
-  // It is advice: failure changes nothing.
-  madvise(data(), size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  prefer_huge_pages(data(), size / kHugePage * kHugePage);
 }
 
 void Memory::Free::operator()(std::byte* start) const {
   if (mapping == nullptr) return operator delete(start, kLineAlignment);
-  munmap(mapping, mapped_bytes);
-}
-
-void return_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
+  unmap_pages(mapping, mapped_bytes);
 }
 
 }  // namespace lanewise::onnx

@@ -33,7 +33,4 @@ class Memory {
   int64_t size_ = 0;
 };
 
-// The C library would keep it for its own next use.
-void return_free_memory();
-
 }  // namespace lanewise::onnx

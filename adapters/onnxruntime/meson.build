@@ -8,11 +8,14 @@ plugin_core_sources = files(
   'operators/reduction.cpp', 'operators/resize.cpp', 'operators/rotary.cpp', 'operators/shape.cpp',
   'operators/site.cpp', 'operators/window.cpp',
   'run/arena.cpp', 'run/calls.cpp', 'run/run.cpp', 'run/tensor.cpp',
+  is_windows ? 'os/windows.cpp' : 'os/posix.cpp',
 )
 
+subdir('headers')
+
 if has_plugin
+  plugin_folder = get_option(is_windows ? 'bindir' : 'libdir')
   # The library is linked in and hidden, and nothing of ONNX Runtime is linked.
-  plugin_exports = meson.current_source_dir() / 'exports.map'
   lanewise_plugin = shared_library(
     'lanewise_onnxruntime', plugin_core_sources,
     'context_node.cpp', 'execution.cpp', 'factory.cpp', 'options.cpp', 'provider.cpp', 'read_graph.cpp', 'report.cpp',
@@ -23,13 +26,13 @@ if has_plugin
     include_directories: [public_include, root_include],
     implicit_include_directories: false,
     link_with: lanewise_static,
-    link_args: '-Wl,--version-script=' + plugin_exports,
-    link_depends: plugin_exports,
     dependencies: threads,
     gnu_symbol_visibility: 'hidden',
     override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
     install: true,
-    install_dir: get_option('python') ? python.get_install_dir() / 'lanewise' : get_option('libdir'),
+    install_dir: get_option('python') ? python.get_install_dir() / 'lanewise' : plugin_folder,
     install_tag: get_option('python') ? 'python-runtime' : 'runtime',
+    name_prefix: is_windows ? '' : 'lib',
+    kwargs: exports['adapters/onnxruntime'],
   )
 endif

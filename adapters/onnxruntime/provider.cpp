@@ -140,7 +140,7 @@ void Provider::compile(std::span<const OrtGraph*> sources, const OrtNode** fused
     parts.push_back(compile_part(source, node));
     if (options_.saves_context)
       saved.push_back(
-          make_context_node(parts.back()->program().graph, node, source.GetModelPath(), options_));
+          make_context_node(parts.back()->program().graph, node, model_path(source), options_));
   }
   for (size_t i = 0; i < parts.size(); ++i) results[i] = parts[i].release();
   for (size_t i = 0; i < saved.size(); ++i) context_nodes[i] = saved[i].release();
@@ -152,7 +152,7 @@ std::unique_ptr<CompiledPart> Provider::compile_part(Ort::ConstGraph source, Ort
   part.outputs = find_values(part, fused.GetOutputs());
   if (part.nodes[0].type == "com.microsoft.EPContext") {
     auto loaded = std::make_unique<CompiledPart>(
-        [&] { return load_context_node(part, source.GetModelPath(), options_); }, runners_);
+        [&] { return load_context_node(part, model_path(source), options_); }, runners_);
     loaded->program();  // The engine would only log a failure that came later.
     return loaded;
   }

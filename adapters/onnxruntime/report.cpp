@@ -1,6 +1,7 @@
 #include "adapters/onnxruntime/report.h"
 
-#include <cstdio>
+#include <filesystem>
+#include <fstream>
 #include <system_error>
 
 namespace lanewise::onnx {
@@ -50,12 +51,10 @@ void Report::record(const std::string& graph_name, const Graph& graph, const Cla
 }
 
 void Report::write(const std::string& path) const {
-  std::FILE* file = std::fopen(path.c_str(), "we");
-  bool is_written = file != nullptr;
-  for (const auto& [name, page] : pages_)
-    is_written = is_written && std::fputs(page.lines.c_str(), file) >= 0;
-  if (file != nullptr && std::fclose(file) != 0) is_written = false;
-  if (!is_written)
+  std::ofstream file(std::filesystem::path(path), std::ios::binary);
+  for (const auto& [name, page] : pages_) file << page.lines;
+  file.close();
+  if (!file)
     throw std::system_error(errno, std::generic_category(),
                             "Lanewise cannot write the report " + path);
 }

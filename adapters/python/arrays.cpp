@@ -71,9 +71,9 @@ Array::Array(Sizes shape, int32_t type)
 
 Array Array::destination(const char* name, nb::handle object, Sizes shape, int32_t type) {
   if (!shares_memory(object)) {
-    throw nb::type_error((std::string(name) + " is a " + Py_TYPE(object.ptr())->tp_name +
-                          "; it must be a NumPy or DLPack array")
-                             .c_str());
+    throw nb::type_error(
+        (std::string(name) + " is a " + class_name(object) + "; it must be a NumPy or DLPack array")
+            .c_str());
   }
   Array array(name, object);
   array.require_type(type);
@@ -100,8 +100,11 @@ int64_t Array::stride(int axis) const {
 }
 
 int32_t Array::type() const {
-  const int given = PyArray_TYPE(raw(object_));
-  const auto* found = std::ranges::find(kNumpyTypes, given == NPY_LONGLONG ? NPY_INT64 : given);
+  int given = PyArray_TYPE(raw(object_));
+  // Two of C's integers have the same size, and which two depends on the system.
+  if (given == NPY_INT || given == NPY_LONG || given == NPY_LONGLONG)
+    given = PyArray_ITEMSIZE(raw(object_)) == 8 ? int{NPY_INT64} : int{NPY_INT32};
+  const auto* found = std::ranges::find(kNumpyTypes, given);
   return found == kNumpyTypes.end() ? -1 : static_cast<int32_t>(found - kNumpyTypes.begin());
 }
 

@@ -31,6 +31,8 @@ const lw_context* context_of(nb::handle context);
 lw_activation activation_of(nb::handle triple);
 lw_encoding encoding_of(nb::handle triple);
 
+std::string class_name(nb::handle object);
+
 // Text that the library passes on from users, which need not be UTF-8.
 nb::str to_text(const char* bytes);
 

@@ -3,9 +3,9 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
 #include <cstring>
+#include <thread>
 
 #include "adapters/python/arrays.h"
 
@@ -88,7 +88,7 @@ Threads start when a call first needs them.)")
 
 void restore_thread(PyThreadState* state) try { PyEval_RestoreThread(state); } catch (...) {
   // Python ends a daemon thread by unwinding it, which would release arrays without the GIL.
-  for (;;) pause();
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 void set_error(const Error& error, const std::string& addition) {
@@ -115,9 +115,8 @@ const lw_context* context_of(nb::handle context) {
     return kDefault->get();
   }
   if (nb::isinstance<Context>(context)) return nb::cast<const Context&>(context).get();
-  throw nb::type_error((std::string("context is a ") + Py_TYPE(context.ptr())->tp_name +
-                        "; it must be a lanewise.Context or None")
-                           .c_str());
+  throw nb::type_error(
+      ("context is a " + class_name(context) + "; it must be a lanewise.Context or None").c_str());
 }
 
 lw_activation activation_of(nb::handle triple) {
@@ -127,6 +126,8 @@ lw_activation activation_of(nb::handle triple) {
 lw_encoding encoding_of(nb::handle triple) {
   return {nb::cast<int32_t>(triple[0]), nb::cast<int32_t>(triple[1]), nb::cast<float>(triple[2])};
 }
+
+std::string class_name(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 nb::str to_text(const char* bytes) {
   PyObject* text =

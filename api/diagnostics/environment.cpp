@@ -15,8 +15,8 @@ namespace lw {
 namespace {
 
 // Null if it is unset, empty or 0.
-const char* setting(const char* name) {
-  const char* value = trusted_environment_variable(name);
+const char* setting(const char* name, std::span<char> room) {
+  const char* value = is_privileged() ? nullptr : environment_variable(name, room);
   return value == nullptr || *value == '\0' || std::strcmp(value, "0") == 0 ? nullptr : value;
 }
 
@@ -45,15 +45,15 @@ constinit char trace_path[kMaxPathBytes] = "";
 
 // Absolute, since the program may change its folder; "%p" becomes the process id.
 void remember_trace_path(const char* path) {
-  char folder[kMaxPathBytes];
-  Text text(trace_path);
-  if (*path != '/' && read_current_folder(folder)) text.add("%s/", folder);
+  char expanded[kMaxPathBytes];
+  Text text(expanded);
   const char* mark = std::strstr(path, "%p");
   if (mark == nullptr) {
     text.add("%s", path);
   } else {
     text.add("%.*s%d%s", static_cast<int>(mark - path), path, process_id(), mark + 2);
   }
+  if (!make_absolute(expanded, trace_path)) Text(trace_path).add("%s", expanded);
 }
 
 // At exit, or when the library is unloaded. A child of fork has a copy, which is not its to write.
@@ -81,9 +81,10 @@ void start_profile(const char* path) {
 
 void start_environment_observers() {
   [[maybe_unused]] static const bool kHasBeenRead = [] {
-    if (setting("LANEWISE_VERBOSE") != nullptr) log.start();
-    if (const char* value = setting("LANEWISE_PROFILE")) start_profile(path_in(value));
-    if (const char* value = setting("LANEWISE_CHECK_FINITE")) {
+    char room[kMaxPathBytes];
+    if (setting("LANEWISE_VERBOSE", room) != nullptr) log.start();
+    if (const char* value = setting("LANEWISE_PROFILE", room)) start_profile(path_in(value));
+    if (const char* value = setting("LANEWISE_CHECK_FINITE", room)) {
       static constinit lw_finite_check check;
       if (check.set_up(path_in(value), true) != LW_OK) report_failure();
       check.start();

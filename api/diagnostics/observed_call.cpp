@@ -1,18 +1,12 @@
 #include "api/diagnostics/observed_call.h"
 
-#include <chrono>
+#include <algorithm>
 
 #include "api/diagnostics/environment.h"
 #include "dispatch/error.h"
+#include "dispatch/os/process.h"
 
 namespace lw {
-namespace {
-
-int64_t nanoseconds_now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-}  // namespace
 
 bool tensors_are_examined() {
   start_environment_observers();
@@ -25,10 +19,11 @@ lw_status execute_observed(const lw_context& context, const Job& job, Workspace 
   LW_TRY(Observer::tell_all_before(call));
   const int64_t start = nanoseconds_now();
   LW_TRY(execute(context, job, workspace));
-  const lw_trace_event event{sizeof event,  call.operation, call.name(),
-                             call.shape,    context.isa,    job.kernel(),
-                             job.threads(), start,          nanoseconds_now() - start,
-                             call.flops,    call.bytes()};
+  // A call may be shorter than the clock's tick.
+  const int64_t duration = std::max<int64_t>(nanoseconds_now() - start, 1);
+  const lw_trace_event event{sizeof event, call.operation, call.name(),   call.shape,
+                             context.isa,  job.kernel(),   job.threads(), start,
+                             duration,     call.flops,     call.bytes()};
   if (context.trace != nullptr) context.trace(context.trace_data, &event);
   return Observer::tell_all_after(call, event);
 }

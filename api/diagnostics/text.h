@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <span>
 
+#include "dispatch/error.h"
+
 namespace lw {
 
 // Appends to a buffer, dropping what does not fit, and counts it all.
@@ -13,7 +15,7 @@ class Text {
     if (!buffer.empty()) buffer[0] = '\0';
   }
 
-  [[gnu::format(printf, 2, 3)]] Text& add(const char* format, ...);
+  [[gnu::format(LW_PRINTF, 2, 3)]] Text& add(const char* format, ...);
 
   // As a JSON string, which is also safe for a terminal and stays on its line. Bytes that are not
   // UTF-8 become U+FFFD.

@@ -4,7 +4,7 @@
 #include "reference/activation_problem.h"
 
 namespace lw {
-const XsimdKernels& xsimd_for(const std::string& isa);
+const XsimdKernels& xsimd_for(std::string_view isa);
 }  // namespace lw
 
 namespace lanewise::bench {

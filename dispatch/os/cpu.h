@@ -17,8 +17,11 @@ struct ReportedCaches {
 
 ReportedCaches reported_caches();
 
-// Those that affinity and any quota allow. At least 1.
+// Those that affinity and any quota allow; on a Mac, the performance cores. At least 1.
 Index usable_cpus();
+
+// On x86, the bits of XCR0 that the system turns on when a thread first uses their registers.
+uint64_t deferred_register_state();
 
 // On AArch64, which has no instruction that tells a program these two.
 FeatureSet reported_features();

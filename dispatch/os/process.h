@@ -10,12 +10,13 @@ namespace lw {
 int32_t process_id();
 int32_t thread_id();
 
-// Null if it is not set.
-const char* environment_variable(const char* name);
-// Also null in a privileged program, which must take no paths from its caller.
-const char* trusted_environment_variable(const char* name);
+// Since some fixed moment. MinGW's steady_clock is the time of day, in microseconds.
+int64_t nanoseconds_now();
 
-// False if it does not fit, or is unknown.
-bool read_current_folder(std::span<char> path);
+// Null if it is not set. Where the system's own text is not UTF-8, it is converted into `room`.
+const char* environment_variable(const char* name, std::span<char> room);
+
+// Such a program, setuid for one, must take no paths from its caller.
+bool is_privileged();
 
 }  // namespace lw

@@ -10,7 +10,7 @@
 #define LW_VERSION_MINOR 1
 #define LW_VERSION_PATCH 0
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) && !defined(_WIN32)
 #define LW_API __attribute__((visibility("default")))
 #else
 #define LW_API

@@ -16,7 +16,8 @@ enum {
   LW_LOAD_SKIP_CHECKSUM = 2
 };
 
-/* Writes a file atomically: `path` keeps what it had unless the whole layer reaches the disk. */
+/* Writes a file atomically: `path` keeps what it had unless the whole layer reaches the disk. On
+ * Windows, every path that the library takes is UTF-8. */
 LW_API lw_status lw_layer_save(const lw_layer* layer, const char* path);
 
 /* Writes the same bytes to `memory`, at any alignment. `size` is at least the layer's saved_size.

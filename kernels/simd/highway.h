@@ -21,10 +21,11 @@
 
 static_assert(HWY_TARGET == LW_HWY_TARGET, "the tier's flags chose another Highway target");
 
-#define LW_TIER_BEGIN     \
-  HWY_BEFORE_NAMESPACE(); \
-  namespace lw {          \
-  namespace {
+// The pragma comes last, since on ARM GCC 14 drops what follows it in a macro.
+#define LW_TIER_BEGIN \
+  namespace lw {      \
+  namespace {         \
+  HWY_BEFORE_NAMESPACE();
 #define LW_TIER_END \
   }                 \
   }                 \

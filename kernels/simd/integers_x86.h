@@ -12,8 +12,7 @@
 #define LW_MM(name) _mm_##name
 #endif
 
-// LW_EVEX_VNNI lets the tests run avx2vnni on a CPU that has only AVX-512's VNNI.
-#if defined(__AVX512VNNI__) || defined(LW_EVEX_VNNI)
+#if defined(__AVX512VNNI__)
 #define LW_VNNI(name) #name
 #elif defined(__AVXVNNI__)
 #define LW_VNNI(name) "%{vex%} " #name

@@ -5,7 +5,9 @@ fuzz_targets = {
   ),
   'compiled_part': files('compiled_part.cpp') + plugin_core_sources,
   'saved_layer': files('saved_layer.cpp'),
-  'shape_csv': files('shape_csv.cpp', '../../bench/shape.cpp', '../../bench/shape_csv.cpp', '../../bench/text.cpp'),
+  'shape_csv': files(
+    'shape_csv.cpp', '../../bench/os/posix.cpp', '../../bench/shape.cpp', '../../bench/shape_csv.cpp', '../../bench/text.cpp',
+  ),
 }
 foreach name, sources : fuzz_targets
   executable(

@@ -42,12 +42,23 @@ def test_it_moves_to_another_folder_and_keeps_its_bits(is_split, embeds, precisi
     assert_close(run(moved / "é.onnx", x, isa="portable"), on_cpu(model).run(None, {"x": x}), 2e-3)
 
 
+@pytest.mark.linux
 def test_its_weights_are_mapped(tmp_path):
     compiled(network(), tmp_path / "model.onnx")
     session = lanewise.onnxruntime.session(tmp_path / "model.onnx")
     assert str(*tmp_path.glob("*.lwp")) in Path("/proc/self/maps").read_text()
     del session
     assert str(tmp_path) not in Path("/proc/self/maps").read_text()
+
+
+def test_it_can_be_compiled_again_while_its_cache_is_in_use(tmp_path):
+    model, x = network(), floats(1, 4, 5, 5)
+    compiled(model, tmp_path / "名.onnx")
+    first = lanewise.onnxruntime.session(tmp_path / "名.onnx")
+    (tmp_path / "名.onnx").unlink()
+    compiled(model, tmp_path / "名.onnx")
+    assert len(list(tmp_path.iterdir())) == 2
+    assert all(map(np.array_equal, first.run(None, {"x": x}), run(tmp_path / "名.onnx", x)))
 
 
 def test_by_default_it_is_saved_beside_the_model(tmp_path):

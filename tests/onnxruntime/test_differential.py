@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 
 import onnx
+import pytest
+
+pytestmark = [pytest.mark.posix, pytest.mark.hardware]
 
 FOLDER = Path(__file__).with_name("differential")
 GRAPHS = 1300

@@ -5,6 +5,8 @@ from graphs import Graph, floats
 from helpers import python
 from whole_models import onnx_models
 
+pytestmark = [pytest.mark.linux, pytest.mark.hardware]
+
 OPEN = r"""
 import re, sys, lanewise.onnxruntime, numpy as np, onnxruntime
 options = onnxruntime.SessionOptions()

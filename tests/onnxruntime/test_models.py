@@ -7,6 +7,8 @@ import whole_models
 from graphs import assert_close, nodes_left, on_cpu, profiling, providers_that_ran
 from whole_models import onnx_models
 
+pytestmark = pytest.mark.models
+
 FMA_TIERS = [isa for isa in lanewise.available_isas() if isa not in ("portable", "sse42")]
 # The engine rounds these to 8 or 16 bits between its nodes, and not as the plugin does.
 COARSE_SHARES = {"smollm2_q4": 2e-2, "minilm_fp16": 5e-3}

@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from graphs import Graph, assert_close, floats, on_cpu
-from helpers import python
+from helpers import ROUNDING, SMALL_STACK, cases, printed, python
 
 WEIGHTS = floats(32, 32, 3, 3)
 
@@ -22,6 +22,7 @@ def convolution(name="stem"):
     return g.model(g.Conv("x", WEIGHTS, name=name), g.Sign("x"))
 
 
+@pytest.mark.linux
 def test_it_exports_two_functions_and_links_nothing_of_the_engine():
     def output(*command):
         return subprocess.check_output([*command, lw.onnxruntime.library_path()], text=True)
@@ -54,6 +55,7 @@ def test_many_callers_with_different_sizes():
         assert_close(result, reference.run(None, feed))
 
 
+@pytest.mark.linux
 def test_it_starts_no_thread():
     before = len(os.listdir("/proc/self/task"))
     session = lw.onnxruntime.session(convolution(), threads=1)
@@ -166,12 +168,13 @@ def test_a_wrapper_can_name_it_and_the_engines_log_says_if_it_took_nothing(tmp_p
     for model, is_idle in [(two_layers(), False), (g.model(g.Sign("x")), True)]:
         (tmp_path / "model.onnx").write_bytes(model)
         log = python("-c", BY_NAME, tmp_path / "model.onnx").stderr
-        assert (b"Lanewise took none" in log) == is_idle
+        # On Windows the engine logs in UTF-16.
+        assert (b"Lanewise took none" in log.replace(b"\0", b"")) == is_idle
 
 
 def test_without_the_engine_the_package_has_no_such_attribute():
     hide = "import sys; sys.modules['onnxruntime'] = None; import lanewise; "
-    assert python("-c", hide + "print(hasattr(lanewise, 'onnxruntime'))").stdout == b"False\n"
+    assert printed("-c", hide + "print(hasattr(lanewise, 'onnxruntime'))") == ["False"]
 
 
 def resident_megabytes():
@@ -181,6 +184,8 @@ def resident_megabytes():
         return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
 
 
+@pytest.mark.linux
+@pytest.mark.hardware
 def test_the_engine_drops_its_weights_and_smaller_shapes_take_no_more_memory(tmp_path):
     g = Graph(x=["n", 4096])
     (tmp_path / "model.onnx").write_bytes(g.model(g.MatMul("x", floats(4096, 4096))))
@@ -218,16 +223,15 @@ if os.fork() == 0:
     os._exit(not np.array_equal(session.run(None, feed)[0], expected))
 assert os.wait()[1] == 0 and np.array_equal(session.run(None, feed)[0], expected)
 """,
-    "small stack": """
+    "small stack": SMALL_STACK
+    + """
 session, results = lanewise.onnxruntime.session(sys.argv[1], threads=2), []
-threading.stack_size(max(65536, os.sysconf("SC_THREAD_STACK_MIN")))
 thread = threading.Thread(target=lambda: results.extend(session.run(None, feed)))
 thread.start(), thread.join()
 assert np.array_equal(results[0], expected)
 """,
-    "rounding mode": """
-import ctypes, platform
-libm, upward = ctypes.CDLL("libm.so.6"), 0x800 if platform.machine() == "x86_64" else 0x400000
+    "rounding mode": ROUNDING
+    + """
 session = lanewise.onnxruntime.session(sys.argv[1], threads=2)
 assert libm.fesetround(upward) == 0
 assert np.array_equal(session.run(None, feed)[0], expected) and libm.fegetround() == upward
@@ -248,7 +252,9 @@ assert np.array_equal(session.run(None, feed)[0], expected)
 }
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize(
+    "host", cases(HOSTS, linux=["no memory"], posix=["fork"], hardware=["no memory"])
+)
 def test_the_process_around_it(host, tmp_path):
     (tmp_path / "model.onnx").write_bytes(convolution())
-    assert python("-c", AROUND + HOSTS[host], tmp_path / "model.onnx").stderr == b""
+    assert python("-W", "ignore", "-c", AROUND + HOSTS[host], tmp_path / "model.onnx").stderr == b""

@@ -44,12 +44,18 @@ def test_the_tables_and_the_users_own_inputs(model, tmp_path):
     assert "x 3x2x64" in text and "Lanewise int16" in text and "Atan (1): Lanewise has no" in text
 
 
+def test_a_name_that_the_outputs_encoding_lacks(model, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert "\\u540d.onnx" in trial(model.rename(model.with_name("名.onnx"))).stdout
+
+
 def test_it_excludes_a_list_and_asks_for_a_compiled_models_source(model, tmp_path):
     assert json.loads(trial(model, "--json", "--exclude", "Atan, MatMul").stdout)["taken"] == 0
     compiled(model, tmp_path / "compiled.onnx")
     assert "is compiled" in trial(tmp_path / "compiled.onnx", status=1).stderr
 
 
+@pytest.mark.models
 def test_a_decoder_needs_no_sizes():
     facts = json.loads(trial(whole_models.path_of("smollm2"), "--json").stdout)
     assert facts["inputs"]["attention_mask"] == [1, 65] and facts["left"] == []

@@ -4,6 +4,7 @@ import sys
 
 import lanewise as lw
 import numpy as np
+import pytest
 
 random = np.random.default_rng(0)
 CONTEXTS = [lw.Context(isa, 1) for isa in lw.available_isas()]
@@ -66,8 +67,34 @@ LAYOUTS = {
 def python(*arguments, env=None, **options):
     command = [sys.executable, *map(str, arguments)]
     result = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, **options)
-    assert result.returncode == 0, result.stderr.decode()
+    assert result.returncode == 0, result.stderr.decode(errors="replace")
+    result.stderr = result.stderr.replace(os.linesep.encode(), b"\n")
     return result
+
+
+def printed(*arguments, **options):
+    return python(*arguments, **options).stdout.decode().splitlines()
+
+
+# For a program that `python` runs: the C library that has fesetround, and its FE_UPWARD.
+ROUNDING = """
+import ctypes, platform, sys
+libm = ctypes.CDLL({"win32": "ucrtbase", "darwin": "libm.dylib"}.get(sys.platform, "libm.so.6"))
+upward = {"x86_64": 0x800, "AMD64": 0x200}.get(platform.machine(), 0x400000)
+"""
+# And the smallest stack that we promise to run on, where the system allows it.
+SMALL_STACK = """
+import os, threading
+threading.stack_size(max(65536, os.sysconf("SC_THREAD_STACK_MIN") if os.name == "posix" else 0))
+"""
+
+
+def cases(programs, **marks):
+    """The names of `programs`, as parameters. `marks` lists the names that take each mark."""
+    return [
+        pytest.param(name, marks=[getattr(pytest.mark, x) for x in marks if name in marks[x]])
+        for name in programs
+    ]
 
 
 def one_of_each():

@@ -29,7 +29,7 @@ def test_a_profile_sums_sorts_and_traces(tmp_path):
     assert product.gflops == pytest.approx(product.flops / product.seconds / 1e9)
     assert len(str(profile).splitlines()) == 4 and "\x1b" not in str(profile)
 
-    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    events = json.loads((tmp_path / "trace.json").read_bytes())["traceEvents"]
     assert [event["name"] for event in events] == [NAME] * 3 + ["matmul"]
     ids = {(event["ph"], event["pid"], event["tid"]) for event in events}
     assert ids == {("X", os.getpid(), threading.get_native_id())}
@@ -41,7 +41,7 @@ def test_an_empty_profile(tmp_path):
     with lw.profile(tmp_path / "trace.json") as profile:
         pass
     assert profile.entries == []
-    assert json.loads((tmp_path / "trace.json").read_text())["traceEvents"] == []
+    assert json.loads((tmp_path / "trace.json").read_bytes())["traceEvents"] == []
 
 
 def test_the_finite_check_dumps_the_first_bad_call(tmp_path):
@@ -92,9 +92,8 @@ import os, sys, lanewise, numpy as np
 layer = lanewise.Dense(np.ones((2, 3), "f4"), name="head\\n")
 layer(np.ones((4, 3), "f4"))
 os.chdir("/")
-if os.fork() == 0:
-    sys.exit()
-os.wait()
+if os.name == "posix":
+    os.wait() if os.fork() else sys.exit()
 try:
     lanewise.matmul(np.ones((2, 2), "f4"), np.array([[1, 2], [np.nan, 4]], "f4").T)
 except lanewise.NotFiniteError:
@@ -120,15 +119,19 @@ def test_verbose_logs_each_call():
 
 def test_a_profile_of_a_program_that_cannot_be_changed(tmp_path):
     result = python(
-        "-W", "ignore", "-c", PROGRAM, env={"LANEWISE_PROFILE": "run-%p.json"}, cwd=tmp_path
+        "-W", "ignore", "-c", PROGRAM, env={"LANEWISE_PROFILE": "名前-%p.json"}, cwd=tmp_path
     )
     assert result.stderr.count(b"GFLOP/s") == 1 and b"2x2 @ 2x2T" in result.stderr
     (trace,) = tmp_path.iterdir()
-    events = json.loads(trace.read_text())["traceEvents"]
-    assert len(events) == 2 and trace.name == f"run-{events[0]['pid']}.json"
+    events = json.loads(trace.read_bytes())["traceEvents"]
+    assert len(events) == 2 and trace.name == f"名前-{events[0]['pid']}.json"
 
 
 def test_a_finite_check_of_a_program_that_cannot_be_changed(tmp_path):
-    result = python("-W", "ignore", "-c", PROGRAM, env={"LANEWISE_CHECK_FINITE": str(tmp_path)})
-    assert result.stdout == b"stopped\n" and b"lanewise: b[0, 1] is NaN in matmul" in result.stderr
-    np.testing.assert_array_equal(np.load(next(tmp_path.glob("*/b.npy"))), [[1, np.nan], [2, 4]])
+    folder = tmp_path / "données/名前"
+    result = python("-W", "ignore", "-c", PROGRAM, env={"LANEWISE_CHECK_FINITE": str(folder)})
+    assert (
+        result.stdout.split() == [b"stopped"]
+        and b"lanewise: b[0, 1] is NaN in matmul" in result.stderr
+    )
+    np.testing.assert_array_equal(np.load(next(folder.glob("*/b.npy"))), [[1, np.nan], [2, 4]])

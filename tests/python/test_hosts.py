@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
-from helpers import python
+from helpers import ROUNDING, SMALL_STACK, cases, printed, python
 
 PRELUDE = """
-import ctypes, os, platform, resource, sys, threading, time
+import os, sys, threading, time
 import lanewise as lw, numpy as np
 from helpers import floats, one_of_each
 
@@ -29,9 +29,9 @@ def in_threads(count):
     for thread in threads: thread.start()
     for thread in threads: thread.join()
     return results == [True] * count
-assert workers() == ""
+assert sys.platform != "linux" or workers() == ""
 expected = compute()
-assert len(workers()) == 2
+assert sys.platform != "linux" or len(workers()) == 2
 """
 HOSTS = {
     "idle workers": """
@@ -43,15 +43,13 @@ if os.fork() == 0: os._exit(compute() != expected)
 assert os.wait()[1] == 0 and compute() == expected
 """,
     "many callers": "assert in_threads(200)",
-    "small stack": """
-threading.stack_size(max(65536, os.sysconf("SC_THREAD_STACK_MIN")))
-assert in_threads(1)
-""",
-    "rounding mode": """
-libm, upward = ctypes.CDLL("libm.so.6"), 0x800 if platform.machine() == "x86_64" else 0x400000
+    "small stack": SMALL_STACK + "assert in_threads(1)",
+    "rounding mode": ROUNDING
+    + """
 assert libm.fesetround(upward) == 0 and compute() == expected and libm.fegetround() == upward
 """,
     "no memory, and so no threads": """
+import resource
 weights = np.ones((4096, 4096), np.float32)
 used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGESIZE")
 resource.setrlimit(resource.RLIMIT_AS, (used + 6 * 2**20, -1))
@@ -73,7 +71,12 @@ while len(os.listdir("/proc/self/task")) > 3: assert time.monotonic() < deadline
 }
 
 
-@pytest.mark.parametrize("host", HOSTS)
+LINUX = ["idle workers", "no memory, and so no threads", "contexts that come and go"]
+
+
+@pytest.mark.parametrize(
+    "host", cases(HOSTS, linux=LINUX, posix=["fork"], hardware=[*LINUX, "many callers"])
+)
 def test_the_process_around_it(host):
     env = {"LANEWISE_THREADS": "3", "OPENBLAS_NUM_THREADS": "1"}
     assert (
@@ -84,9 +87,10 @@ def test_the_process_around_it(host):
     )
 
 
+@pytest.mark.linux
 def test_the_default_threads_follow_the_affinity():
     program = (
         "import os, lanewise; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
         "print(lanewise.Context().threads)"
     )
-    assert python("-c", program, env={"LANEWISE_THREADS": ""}).stdout == b"1\n"
+    assert printed("-c", program, env={"LANEWISE_THREADS": ""}) == ["1"]

@@ -1,10 +1,10 @@
 import copy
 import os
 import pickle
-import resource
 import signal
 import struct
 import zlib
+from pathlib import Path
 
 import lanewise as lw
 import numpy as np
@@ -17,7 +17,7 @@ LAYER = lw.Dense(floats(100, 100))
 
 @pytest.mark.parametrize(("name", "layer", "x"), LAYERS, ids=[each[0] for each in LAYERS])
 def test_a_layer_comes_back_whole(tmp_path, name, layer, x):
-    path = tmp_path / f"{name} é.lwl"
+    path = tmp_path / f"{name} é名😀.lwl"
     layer.save(path)
     assert path.read_bytes() == layer.to_bytes()
     copies = [lw.load(path), lw.load(str(path), mmap=True, verify=False), copy.deepcopy(layer)]
@@ -89,12 +89,19 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, damage, error, message, mm
 
 
 def test_paths_that_are_not_files(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
     for call in (lw.load, LAYER.save):
-        with pytest.raises(FileNotFoundError, match="absent/a.lwl"):
+        with pytest.raises(FileNotFoundError, match=r"absent.a\.lwl"):
             call(tmp_path / "absent/a.lwl")
         with pytest.raises(IsADirectoryError):
             call(tmp_path)
+        with pytest.raises(OSError, match="not a regular file"):
+            call(os.devnull)
+
+
+@pytest.mark.posix
+def test_pipes_and_links_to_nothing(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for call in (lw.load, LAYER.save):
         with pytest.raises(OSError, match="not a regular file"):
             call(tmp_path / "pipe")
     (tmp_path / "link").symlink_to("absent")
@@ -102,7 +109,46 @@ def test_paths_that_are_not_files(tmp_path):
         LAYER.save(tmp_path / "link")
 
 
+def test_a_long_path_is_saved_over_and_leaves_nothing_else(tmp_path):
+    """Longer than the 260 characters that Windows' plain calls take."""
+    path = tmp_path.joinpath("a" * 100, "é" * 100, "c" * 100, "layer.lwl")
+    for_python = Path("\\\\?\\" * (os.name == "nt") + str(path))
+    for_python.parent.mkdir(parents=True)
+    for layer in (lw.Dense(floats(1, 1)), LAYER):
+        layer.save(path)
+        assert lw.load(path).to_bytes() == layer.to_bytes()
+    assert list(for_python.parent.iterdir()) == [for_python]
+
+
+@pytest.mark.windows
+def test_a_file_that_another_program_holds_is_left_as_it_was(tmp_path):
+    (path := tmp_path / "layer.lwl").write_bytes(b"old")
+    with (
+        path.open(),
+        pytest.raises(PermissionError, match="cannot write .*layer.lwl: it is in use"),
+    ):
+        LAYER.save(path)
+    assert path.read_bytes() == b"old" and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.windows
+def test_a_mapped_file_is_replaced_whole_or_not_at_all(tmp_path):
+    path, other, x = tmp_path / "layer.lwl", lw.Dense(floats(1, 1)), floats(100)
+    LAYER.save(path)
+    mapped = lw.load(path, mmap=True)
+    try:
+        other.save(path)
+        expected = other
+    except PermissionError:  # It depends on the file system.
+        expected = LAYER
+    assert path.read_bytes() == expected.to_bytes() and list(tmp_path.iterdir()) == [path]
+    np.testing.assert_array_equal(mapped(x), LAYER(x))
+
+
+@pytest.mark.linux
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):
+    import resource
+
     path = tmp_path / "layer.lwl"
     path.write_bytes(b"old")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -116,6 +162,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):
     assert path.read_bytes() == b"old" and list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.linux
 def test_saving_over_a_file_keeps_its_link_mode_and_mappings(tmp_path):
     path, link, x = tmp_path / "layer.lwl", tmp_path / "link", floats(100)
     LAYER.save(path)

@@ -1,8 +1,12 @@
 // Memory that faults on any access outside it.
 #pragma once
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <bit>
@@ -13,27 +17,51 @@ namespace lanewise::testing {
 
 enum class Edge { kStart, kEnd };
 
+// Inaccessible until they are opened.
+struct Pages {
+#ifdef _WIN32
+  static size_t size() { return 4096; }
+  static void* reserve(size_t bytes) {
+    return VirtualAlloc(nullptr, bytes, MEM_RESERVE, PAGE_NOACCESS);
+  }
+  static void open(void* start, size_t bytes, bool is_writeable) {
+    DWORD earlier = 0;
+    if (bytes == 0) return;
+    VirtualAlloc(start, bytes, MEM_COMMIT, PAGE_READWRITE);
+    VirtualProtect(start, bytes, is_writeable ? PAGE_READWRITE : PAGE_READONLY, &earlier);
+  }
+  static void release(void* start, size_t /*bytes*/) { VirtualFree(start, 0, MEM_RELEASE); }
+#else
+  static size_t size() { return sysconf(_SC_PAGESIZE); }
+  static void* reserve(size_t bytes) {
+    return mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  }
+  static void open(void* start, size_t bytes, bool is_writeable) {
+    mprotect(start, bytes, PROT_READ | (is_writeable ? PROT_WRITE : 0));
+  }
+  static void release(void* start, size_t bytes) { munmap(start, bytes); }
+#endif
+};
+
 // Bytes that touch an inaccessible page at one edge.
 class Guarded {
  public:
   Guarded(size_t bytes, Edge edge) {
-    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    const size_t page = Pages::size();
     const size_t inner = (bytes + page - 1) / page * page;
     size_ = inner + 2 * page;
-    mapping_ = static_cast<std::byte*>(
-        mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(mapping_ + page, inner, PROT_READ | PROT_WRITE);
+    mapping_ = static_cast<std::byte*>(Pages::reserve(size_));
+    Pages::open(mapping_ + page, inner, true);
     data_ = mapping_ + page + (edge == Edge::kEnd ? inner - bytes : 0);
   }
-  ~Guarded() { munmap(mapping_, size_); }
+  ~Guarded() { Pages::release(mapping_, size_); }
   Guarded(const Guarded&) = delete;
   Guarded& operator=(const Guarded&) = delete;
 
   std::byte* data() const { return data_; }
 
   void make_read_only() const {
-    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    mprotect(mapping_ + page, size_ - 2 * page, PROT_READ);
+    Pages::open(mapping_ + Pages::size(), size_ - 2 * Pages::size(), false);
   }
 
  private:

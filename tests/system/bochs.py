@@ -1,8 +1,9 @@
-"""Runs a static x86-64 Linux program under Bochs, which has the AVX-512 that QEMU lacks.
+"""Runs a static x86-64 Linux program under Bochs 3.0, which has AVX-512 and both VNNIs.
 
 usage: bochs.py PROGRAM [ARGUMENT...]
 """
 
+import getpass
 import re
 import shlex
 import shutil
@@ -12,14 +13,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-CACHE = Path(__file__).resolve().parents[2] / "build/bochs"
+CACHE = Path(__file__).resolve().parents[2] / "build/bochs-3.0"
+# Debian 12's own Bochs has no AVX-VNNI. The next release's runs on that release's C library.
+SOURCE = (
+    "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+    " http://deb.debian.org/debian trixie main"
+)
+PACKAGES = ["bochs", "bochs-term", "vgabios", "libc6", "libltdl7", "libncurses6", "libtinfo6"]
+LIBRARIES = CACHE / "root/usr/lib/x86_64-linux-gnu"
 
 # Guest memory. The parameters, the kernel and the initramfs are one image, loaded at BASE.
 BASE, MEMORY = 15 << 20, 1 << 30
 COMMAND_LINE = (
     "console=ttyS0,115200 quiet panic=-1 reboot=t acpi=off pci=off nolapic idle=halt "
     "tsc=reliable tsc_early_khz=100000 "  # The TSC counts instructions: `ips` below.
-    "clearcpuid=xsaves,xsavec,pku,fsrm "  # Bochs describes these in ways that Linux trips over.
+    "clearcpuid=xsaves,xsavec,pku,fsrm,amx_tile "  # Linux trips over how Bochs describes these.
     "mitigations=off cryptomgr.notests init_on_alloc=0 "  # From here on, only to save time.
     "initcall_blacklist=ftrace_check_for_weak_functions,trace_eval_init,tracer_init_tracefs"
 )
@@ -46,9 +54,10 @@ INIT = """#!/busybox sh
 /busybox reboot -f
 """
 CONFIGURATION = f"""
-cpu: model=tigerlake, ips=100000000, reset_on_triple_fault=0
+cpu: model=sapphire_rapids, ips=100000000, reset_on_triple_fault=0
 memory: guest={MEMORY >> 20}, host={MEMORY >> 20}
 romimage: file=rom
+vgaromimage: file={CACHE}/root/usr/share/vgabios/vgabios.bin
 optramimage1: file=image, address={BASE:#x}
 com1: enabled=1, mode=file, dev=console
 com2: enabled=1, mode=file, dev=output
@@ -68,7 +77,28 @@ def tool(folder, *command, **options):
     return result.stdout
 
 
+def unpack_bochs(work):
+    """Through package lists of its own, so the system's are left alone."""
+    (work / "lists/partial").mkdir(parents=True)
+    (work / "sources.list").write_text(SOURCE)
+    settings = {
+        "Dir::Etc::SourceList": work / "sources.list",
+        "Dir::Etc::SourceParts": "/dev/null",
+        "Dir::State::Lists": work / "lists",
+        "Dir::State::Status": "/dev/null",
+        "Dir::Cache": work,
+        "APT::Sandbox::User": getpass.getuser(),
+    }
+    apt = ["apt-get", *(f"-o={name}={value}" for name, value in settings.items())]
+    tool(work, *apt, "update")
+    tool(work, *apt, "download", *PACKAGES)
+    for package in work.glob("*.deb"):
+        tool(work, "dpkg-deb", "-x", package.name, str(CACHE / "root"))
+        package.unlink()
+
+
 def fill_cache(work):
+    unpack_bochs(work)
     depends = tool(work, "apt-cache", "depends", "linux-image-cloud-amd64").decode()
     tool(work, "apt-get", "download", "busybox-static", re.search(r"linux-image-\d\S+", depends)[0])
     for package in work.glob("*.deb"):
@@ -110,7 +140,9 @@ def write_image_and_rom(work, initramfs):
     tool(work, "ld", "-melf_i386", "-Ttext=0", "-e0", "--oformat=binary", "-o", "rom", "rom.o")
 
 
-def run_on_avx512(program: Path, *arguments, env=None, timeout=600) -> subprocess.CompletedProcess:
+def run_on_sapphire_rapids(
+    program: Path, *arguments, env=None, timeout=600
+) -> subprocess.CompletedProcess:
     """Stderr is merged into stdout. Death by signal N gives the status 128 + N."""
     if not (CACHE / "vmlinux").exists():
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -132,11 +164,14 @@ def run_on_avx512(program: Path, *arguments, env=None, timeout=600) -> subproces
         for name in ("console", "output"):
             (work / name).touch()
         # `timeout` ends the emulator even if this process is killed first.
+        loader = [LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", LIBRARIES]
+        bochs = [*loader, CACHE / "root/usr/bin/bochs-bin", "-q", "-f", "bochsrc"]
+        plugins = LIBRARIES / "bochs/plugins"
         emulator = subprocess.run(
-            ["timeout", "--foreground", "-s", "KILL", str(timeout), "bochs", "-f", "bochsrc"],
+            ["timeout", "--foreground", "-s", "KILL", str(timeout), *bochs],
             cwd=work,
-            env={"PATH": "/usr/bin:/bin", "TERM": "vt100"},
-            input=b"continue\nquit\n",  # Debian's build starts in its debugger.
+            env={"PATH": "/usr/bin:/bin", "TERM": "vt100", "LTDL_LIBRARY_PATH": str(plugins)},
+            stdin=subprocess.DEVNULL,
             capture_output=True,
         )
         output = (work / "output").read_bytes().decode(errors="replace")
@@ -152,6 +187,6 @@ def run_on_avx512(program: Path, *arguments, env=None, timeout=600) -> subproces
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    result = run_on_avx512(Path(sys.argv[1]), *sys.argv[2:])
+    result = run_on_sapphire_rapids(Path(sys.argv[1]), *sys.argv[2:])
     print(result.stdout, end="")
     sys.exit(result.returncode)

@@ -19,6 +19,9 @@ AARCH64 = ROOT / "build/aarch64"
 DIST = ROOT / "dist/aarch64"
 LANEWISE = NATIVE / "cli/lanewise"
 LIBRARY = NATIVE / "api/liblanewise.so"
+ENGINE_HEADERS = Path(
+    os.environ.get("ONNXRUNTIME_INCLUDE") or ROOT / "build/onnxruntime/include/onnxruntime/core/session"
+)
 
 IS_X86 = platform.machine() == "x86_64"
 x86_only = pytest.mark.skipif(not IS_X86, reason="the x86 tiers are built on x86 hosts")

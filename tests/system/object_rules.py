@@ -101,3 +101,10 @@ def x86_inner_loops(path, function):
                 if target in body:
                     yield list(body.values())[list(body).index(target) :]
                 body = {}
+
+
+def code_shared_by(objects):
+    """For Windows and macOS: the functions that the linker could give to another tier's callers."""
+    listing = run("llvm-nm", "--extern-only", "--defined-only", *objects).stdout
+    assert re.search(r" [RDS] ", listing), "they have no table"
+    return set(re.findall(r" [TW] (\S+)", listing))

@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from builds import ROOT, run
 
 FAKE_APT = """#!/bin/sh
@@ -14,7 +15,9 @@ esac
 
 def in_dev_shell(script, folder, **options):
     sources = "".join(
-        f"source {ROOT}/scripts/{name}.sh; " for name in ("packages", "builds", "llama", "tests")
+        f"{line}; "
+        for line in (ROOT / "dev").read_text().splitlines()
+        if line.startswith("source ")
     )
     path = {"PATH": f"{folder}:{os.environ['PATH']}"}
     return run("bash", "-euc", f"root={ROOT}; {sources}{script}", env=path, cwd=folder, **options)
@@ -47,3 +50,17 @@ def test_a_filter_that_matches_nothing_fails(tmp_path):
 def test_it_fails_without_the_engines_headers(tmp_path):
     result = in_dev_shell(NO_BUILDS + "onnxruntime_headers() { :; }; run_tests", tmp_path, status=1)
     assert "The plugin cannot be tested" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "cross riscv",
+        "cross windows --sysroot /",
+        "cross macos macos",
+        "wheel x86_64 sdist",
+        "wheel arm",
+    ],
+)
+def test_an_unknown_target_gets_the_usage(words):
+    assert run(ROOT / "dev", *words.split(), status=2).stderr.startswith("usage: ")

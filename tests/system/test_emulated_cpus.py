@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from bochs import run_on_avx512
+from bochs import run_on_sapphire_rapids
 from builds import (
     DIST,
     LANEWISE,
@@ -23,7 +23,7 @@ from builds import (
 DIGESTS = json.loads((ROOT / "tests/fixtures/check_digests.json").read_text())
 SMALL_SUITES = ["Bytes", "ExactSums", "Int16", "Integer", "Quantized", "QuantizedConv", "Tensors"]
 WIDE_TIERS = ["avx2vnni", "avx512", "avx512vnni"]
-EVEX_TESTS = NATIVE / "tests/unit_tests_evex"
+STATIC_TESTS = NATIVE / "tests/unit_tests_static"
 
 
 def expect_known_digests(report):
@@ -71,22 +71,24 @@ def test_arm(cpu, tier):
     expect_tier_and_right_results([*on_arm(cpu), DIST / "lanewise"], tier)
 
 
+def with_tier(tier, tests, **options):
+    """The unit tests on this host if it has the tier, and otherwise on an emulated machine."""
+    if tier in host_tiers():
+        return run(STATIC_TESTS, f"--gtest_filter={tests}", **options).stdout
+    result = run_on_sapphire_rapids(
+        STATIC_TESTS, f"--gtest_filter={tests}", timeout=1500, **options
+    )
+    assert result.returncode == 0, result.stdout[-4000:]
+    return result.stdout
+
+
 @full
 @x86_only
-def test_the_vnni_and_avx512_tiers_whatever_this_host_has():
-    """On the host if it has AVX-512's VNNI, and otherwise on an emulated machine."""
-    tiers = WIDE_TIERS
-    if "avx512vnni" in host_tiers():
-        output = run(EVEX_TESTS, "--gtest_filter=*/avx2vnni").stdout
-        tiers = tiers[:1]
-    else:
-        tests = ":".join(f"{suite}.*/{tier}" for suite in SMALL_SUITES for tier in tiers)
-        result = run_on_avx512(EVEX_TESTS, f"--gtest_filter={tests}", timeout=1500)
-        output = result.stdout
-        assert result.returncode == 0, output[-4000:]
+@pytest.mark.parametrize("tier", WIDE_TIERS)
+def test_a_wide_tier_whatever_this_host_has(tier):
+    output = with_tier(tier, ":".join(f"{suite}.*/{tier}" for suite in SMALL_SUITES))
     assert "SKIPPED" not in output
-    for tier in tiers:
-        assert f"OK ] Integer.ExtremeOperandsDoNotSaturate/{tier} " in output
+    assert f"OK ] Integer.ExtremeOperandsDoNotSaturate/{tier} " in output
 
 
 @full
@@ -94,14 +96,8 @@ def test_the_vnni_and_avx512_tiers_whatever_this_host_has():
 @pytest.mark.parametrize("tier", WIDE_TIERS)
 def test_a_wide_tier_as_the_default_still_takes_threads(tier):
     """What the tier changes for the tests that name none is how much work a second thread takes."""
-    tests = "--gtest_filter=Hosts.TheCallersTasks*:Threads.Lazy*"
-    env = {"LANEWISE_ISA": tier}
-    if "avx512vnni" in host_tiers():
-        result = run(EVEX_TESTS, tests, env=env)
-    else:
-        result = run_on_avx512(EVEX_TESTS, tests, env=env, timeout=1500)
-    assert result.returncode == 0, result.stdout[-4000:]
-    assert int(re.search(r"PASSED  \] (\d+) tests", result.stdout)[1]) > 20
+    output = with_tier(tier, "Hosts.TheCallersTasks*:Threads.Lazy*", env={"LANEWISE_ISA": tier})
+    assert int(re.search(r"PASSED  \] (\d+) tests", output)[1]) > 20
 
 
 def test_the_full_check_has_the_same_digests():

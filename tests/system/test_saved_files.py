@@ -20,12 +20,15 @@ def test_every_file_has_its_digests():
     assert files == DIGESTS.keys() >= {"format1/dense", "format2/dense-int16"}
 
 
+def expect_known_outputs(runner, name, tiers):
+    output = run(*runner, FIXTURES / f"{name}.lwl").stdout
+    lines = [line.split() for line in output.splitlines()]
+    assert tiers == {isa for isa, _, _ in lines}
+    for isa, kind, outputs in lines:
+        assert hashlib.sha256(bytes.fromhex(outputs)).hexdigest()[:16] == DIGESTS[name][kind], isa
+
+
 @on_each_machine
 @pytest.mark.parametrize("name", DIGESTS)
 def test_a_saved_file(name, is_emulated):
-    path = FIXTURES / f"{name}.lwl"
-    output = run(*program_on(is_emulated, "tests/saved_runner"), path).stdout
-    lines = [line.split() for line in output.splitlines()]
-    assert tiers_on(is_emulated) == {isa for isa, _, _ in lines}
-    for isa, kind, outputs in lines:
-        assert hashlib.sha256(bytes.fromhex(outputs)).hexdigest()[:16] == DIGESTS[name][kind], isa
+    expect_known_outputs(program_on(is_emulated, "tests/saved_runner"), name, tiers_on(is_emulated))

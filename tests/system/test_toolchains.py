@@ -33,6 +33,15 @@ def test_a_tier_whose_flag_the_compiler_lacks_is_left_out(tmp_path):
     assert "whose flags this compiler lacks" in set_up("named", "-Dtiers=avx2,avx2vnni", status=1)
 
 
+def test_a_32_bit_target_is_refused(tmp_path):
+    machine = "system = 'linux'\ncpu_family = 'arm'\ncpu = 'arm'\nendian = 'little'"
+    (tmp_path / "ilp32.ini").write_text(
+        f"[binaries]\ncpp = ['aarch64-linux-gnu-g++', '-mabi=ilp32']\n[host_machine]\n{machine}"
+    )
+    command = ["meson", "setup", tmp_path / "build", ROOT, "--cross-file", tmp_path / "ilp32.ini"]
+    assert "Lanewise needs a 64-bit target" in run(*command, status=1).stdout
+
+
 @full
 def test_clang_with_highway_1_4(tmp_path):
     source, build = copy_of_checkout(tmp_path / "source"), tmp_path / "source/build"

@@ -145,7 +145,8 @@ TEST_P(Chains, NeedNoRoomForTheWideTensors) {
   run.input_size[1] = 300;
   const lw_plan plan = chain_of(layers).plan(run, context);
   EXPECT_LE(plan.workspace_size, 2'200'000);
-  EXPECT_EQ(std::pair(plan.output_size[0], plan.output_size[1]), std::pair(500L, 300L));
+  EXPECT_EQ(std::pair(plan.output_size[0], plan.output_size[1]),
+            std::pair(int64_t{500}, int64_t{300}));
 }
 
 TEST(Chain, ErrorsNameTheLayer) {

@@ -53,8 +53,9 @@ TEST(Diagnostics, AProfileSumsTheCallsOfAllThreadsAndSortsByTime) {
     const auto work = [&] {
       for (int i = 0; i < 1200; ++i) small.compute({});
     };
-    const std::jthread other(work);
+    std::thread other(work);  // Apple's library has no jthread.
     work();
+    other.join();
   }
   inner.stop();
   large.compute({});

@@ -1,13 +1,17 @@
 // What the process around the library may do to it, for each operation and number format.
+#ifdef __linux__
 #include <sys/mman.h>
 #include <sys/wait.h>
+#endif
 
 #include <cfenv>
+#include <cfloat>
 #include <filesystem>
 #include <latch>
 #include <thread>
 
 #include "dispatch/float_mode.h"
+#include "dispatch/os/process.h"
 #include "tests/support/faults.h"
 #include "tests/support/small_stack.h"
 #include "tests/support/tier_test.h"
@@ -80,6 +84,7 @@ TEST_P(Hosts, ManyCallersShareOneLayerAndOneContext) {
   EXPECT_EQ(right, kCallers);
 }
 
+#ifdef __linux__
 TEST_P(Hosts, ForkingDuringACallLeavesBothSidesWorking) {
   std::optional<Context> context(std::in_place, "", 2);
   Tensor output = problem->initial_output();
@@ -106,6 +111,7 @@ TEST_P(Hosts, ForkingDuringACallLeavesBothSidesWorking) {
     EXPECT_TRUE(computes(*context));
   }
 }
+#endif
 
 TEST_P(Hosts, ThreadsThatFailToStartAreDoneWithout) {
   for (int failing = 1; failing <= 3; ++failing) {
@@ -158,13 +164,24 @@ TEST(HostHeap, EveryWayOfAllocatingIsCounted) {
   EXPECT_TRUE(counts([&] { release(std::malloc(8)); }));
   EXPECT_TRUE(counts([&] { release(std::calloc(1, 8)); }));
   EXPECT_TRUE(counts([&] { release(std::realloc(nullptr, 8)); }));
-  EXPECT_TRUE(counts([&] { release(std::aligned_alloc(64, 64)); }));
   EXPECT_TRUE(counts([] { operator delete(operator new(8)); }));
+#ifdef __linux__
+  EXPECT_TRUE(counts([&] { release(std::aligned_alloc(64, 64)); }));
   EXPECT_TRUE(counts([] { std::fclose(std::fopen("/dev/null", "r")); }));
   EXPECT_TRUE(
       counts([] { munmap(mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1); }));
+#endif
   EXPECT_TRUE(counts([] { Context("", 1).threads(); }));
   EXPECT_FALSE(counts([] { lw_version(); }));
+}
+
+// Most ARM cores have no traps, and ignore this.
+void set_traps(bool are_on) {
+#ifdef _WIN32
+  _controlfp(are_on ? 0 : _MCW_EM, _MCW_EM & ~_EM_DENORMAL);
+#else
+  are_on ? feenableexcept(FE_ALL_EXCEPT) : fedisableexcept(FE_ALL_EXCEPT);
+#endif
 }
 
 TEST_P(Hosts, TheCallersFloatModeNeitherMattersNorChanges) {
@@ -179,9 +196,9 @@ TEST_P(Hosts, TheCallersFloatModeNeitherMattersNorChanges) {
     const lw::FloatMode flushing(true);
     std::fesetround(FE_UPWARD);
     std::feclearexcept(FE_ALL_EXCEPT);
-    feenableexcept(FE_ALL_EXCEPT);  // Most ARM cores have no traps, and ignore this.
+    set_traps(true);
     results = {unpacked->compute({}), unpacked->compute(four)};
-    fedisableexcept(FE_ALL_EXCEPT);
+    set_traps(false);
     doubled = tiny * 2;
     sum = 1 + small;
     std::fesetround(FE_TONEAREST);
@@ -204,19 +221,19 @@ TEST_P(Hosts, ASmallStackIsEnoughOnEveryTier) {
 }
 
 // Saves, loads, profiles and dumps. Returns how the call on a NaN ended.
-lw_status use_files(const std::filesystem::path& folder, const LayerProblem& problem) {
+lw_status use_files(const std::string& folder, const LayerProblem& problem) {
   auto cpu = make<lw_cpu_info>();
   check(lw_cpu_query(&cpu));
-  Layer(problem.dense_desc()).save(folder / "layer");
+  Layer(problem.dense_desc()).save(folder + "/layer");
   const std::vector<unsigned char> bytes =
-      Layer::load(folder / "layer", LW_LOAD_IN_PLACE).to_bytes();
+      Layer::load(folder + "/layer", LW_LOAD_IN_PLACE).to_bytes();
   const Layer layer = Layer::from_bytes(bytes.data(), bytes.size());
   Tensor output = problem.initial_output();
   const lw_run_desc run = with_memory(problem.run_desc(), output.data(), {});
   Profile profile;
-  Layer::load(folder / "layer").run(run, {"", 0});
-  profile.write_trace(folder / "trace.json");
-  const FiniteCheck finder(folder / "dumps");
+  Layer::load(folder + "/layer").run(run, {"", 0});
+  profile.write_trace(folder + "/trace.json");
+  const FiniteCheck finder(folder + "/dumps");
   return lw_layer_run(nullptr, layer.get(), &run);
 }
 
@@ -228,8 +245,8 @@ class HostFiles : public ::testing::Test {
   }
   ~HostFiles() override { std::filesystem::remove_all(folder); }
 
-  const std::filesystem::path folder =
-      ::testing::TempDir() + "lanewise-hosts-" + std::to_string(getpid());
+  const std::string folder =
+      ::testing::TempDir() + "lanewise-h\xC3\xB4tes-" + std::to_string(lw::process_id());
   Random random{1};
   LayerProblem problem{dense_case(3, 20, 30), random};
 };

@@ -129,12 +129,9 @@ TEST_P(Matmul, StaysInItsBuffersAndIgnoresAlignment) {
 TEST_P(Matmul, RowsMayBeGigabytesApart) {
   constexpr int64_t kStride = int64_t{1} << 31;
   constexpr size_t kBytes = (2 * kStride + 4096) * sizeof(float);
-  void* mapping =
-      mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  ASSERT_NE(mapping, MAP_FAILED);
+  void* mapping = Pages::reserve(kBytes);
   auto* rows = static_cast<float*>(mapping);
-  for (int i = 0; i < 3; ++i)
-    ASSERT_EQ(mprotect(rows + i * kStride, 4096, PROT_READ | PROT_WRITE), 0);
+  for (int i = 0; i < 3; ++i) Pages::open(rows + i * kStride, 4096, true);
   for (int form = 0; form < 4; ++form) {
     const MatmulProblem problem({3, 3, 3, form % 2 == 1, form >= 2}, random);
     for (int i = 0; i < 9; ++i) {
@@ -151,7 +148,7 @@ TEST_P(Matmul, RowsMayBeGigabytesApart) {
     for (int i = 0; i < 9; ++i) result.push_back(rows[i / 3 * kStride + i % 3 + 6]);
     EXPECT_EQ(Verdict(problem).find_error(result), "") << problem.describe();
   }
-  munmap(mapping, kBytes);
+  Pages::release(mapping, kBytes);
 }
 
 TEST_P(Matmul, AbsurdCacheSizesDoNoHarm) {

@@ -33,7 +33,7 @@ TEST_P(Saved, ALayerRunsInPlaceFromReadOnlyMemory) {
   for_each_kind(random, [&](const Layer& original) {
     const Octets saved = saved_bytes(original);
     const Guarded memory(saved.size(), Edge::kEnd);
-    std::memcpy(memory.data(), saved.data(), saved.size());
+    std::ranges::copy(std::as_bytes(std::span(saved)), memory.data());
     memory.make_read_only();
     lw_layer* loaded = nullptr;
     check(lw_layer_load_from_memory(memory.data(), saved.size(), LW_LOAD_IN_PLACE, &loaded));

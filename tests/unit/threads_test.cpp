@@ -1,4 +1,11 @@
 // The pool's workers, and the floating-point mode that they share with the caller.
+#ifdef _WIN32
+#include <windows.h>
+// It needs the first.
+#include <tlhelp32.h>
+#endif
+
+#include <bit>
 #include <cfenv>
 #include <filesystem>
 #include <fstream>
@@ -21,6 +28,38 @@ class Threads : public ::testing::Test {
   const Tensor expected = problem.compute({});
 };
 
+#ifdef _WIN32
+int count_threads() {
+  HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
+  THREADENTRY32 thread{};
+  thread.dwSize = sizeof thread;
+  int count = 0;
+  for (BOOL found = Thread32First(snapshot, &thread); found != 0;
+       found = Thread32Next(snapshot, &thread))
+    count += thread.th32OwnerProcessID == GetCurrentProcessId() ? 1 : 0;
+  CloseHandle(snapshot);
+  return count;
+}
+
+int64_t busy_milliseconds() {
+  FILETIME start, end, kernel, user;  // NOLINT(readability-isolate-declaration)
+  GetProcessTimes(GetCurrentProcess(), &start, &end, &kernel, &user);
+  return (std::bit_cast<int64_t>(kernel) + std::bit_cast<int64_t>(user)) / 10000;
+}
+
+TEST_F(Threads, WorkersSleepWhenIdleAndEndWithTheirContext) {
+  const int before = count_threads();
+  {
+    const Context context("", 2);
+    EXPECT_TRUE(computes(context));
+    EXPECT_EQ(count_threads(), before + 1);
+    const int64_t busy = busy_milliseconds();
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    EXPECT_LT(busy_milliseconds() - busy, 100);
+  }
+  EXPECT_EQ(count_threads(), before);
+}
+#else
 // The state letter of each of the pool's threads.
 std::string worker_states() {
   std::string states;
@@ -49,6 +88,7 @@ TEST_F(Threads, WorkersSleepWhenIdleAndEndWithTheirContext) {
   }
   EXPECT_TRUE(workers_become(""));
 }
+#endif
 
 TEST_F(Threads, LazyWorkersStartOnlyForWorkThatRepaysThem) {
   thread_starts.arm(0);

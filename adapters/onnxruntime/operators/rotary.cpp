@@ -8,8 +8,8 @@ namespace {
 // ONNX's reads x, the tables and perhaps positions. The engine's own has the positions second.
 template <bool kIsEnginesOwn>
 void rotary_embedding(Site& site) {
-  constexpr size_t kPositions = kIsEnginesOwn ? 1 : 3;
-  constexpr size_t kCosines = kIsEnginesOwn ? 2 : 1;
+  static constexpr size_t kPositions = kIsEnginesOwn ? 1 : 3;
+  static constexpr size_t kCosines = kIsEnginesOwn ? 2 : 1;
   for (const size_t input : {size_t{0}, kCosines, kCosines + 1}) site.real(input);
   site.require_at_most(4);
   refuse_unless(site.node.integer("is_packed_batching") == 0, "its batch is packed");

@@ -1,6 +1,7 @@
 // Packs the layers' weights, all in one block of memory.
 #include "adapters/onnxruntime/memory.h"
 #include "adapters/onnxruntime/operators/layer.h"
+#include "adapters/onnxruntime/os/system.h"
 #include "adapters/onnxruntime/rewrite/coded_weights.h"
 #include "adapters/onnxruntime/rewrite/rewrite.h"
 #include "adapters/onnxruntime/run/calls.h"

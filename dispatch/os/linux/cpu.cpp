@@ -21,6 +21,8 @@ ReportedCaches reported_caches() { return read_caches(""); }
 
 Index usable_cpus() { return within_quota("", affinity_cpus()); }
 
+uint64_t deferred_register_state() { return 0; }
+
 FeatureSet reported_features() { return decode_hwcaps(getauxval(AT_HWCAP), getauxval(AT_HWCAP2)); }
 
 bool read_board_name(std::span<char> name) {

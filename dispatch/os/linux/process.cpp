@@ -1,19 +1,14 @@
 #include "dispatch/os/process.h"
 
+#include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
-
-#include <cstdlib>
 
 namespace lw {
 
-int32_t process_id() { return getpid(); }
-int32_t thread_id() { return gettid(); }
+// gettid() needs glibc 2.30.
+int32_t thread_id() { return static_cast<int32_t>(syscall(SYS_gettid)); }
 
-const char* environment_variable(const char* name) { return std::getenv(name); }
-const char* trusted_environment_variable(const char* name) { return secure_getenv(name); }
-
-bool read_current_folder(std::span<char> path) {
-  return getcwd(path.data(), path.size()) != nullptr;
-}
+bool is_privileged() { return getauxval(AT_SECURE) != 0; }
 
 }  // namespace lw

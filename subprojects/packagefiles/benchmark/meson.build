@@ -15,4 +15,5 @@ dep = declare_dependency(
   compile_args: '-DBENCHMARK_STATIC_DEFINE',
   include_directories: headers,
   dependencies: dependency('threads'),
+  link_args: host_machine.system() == 'windows' ? ['-lshlwapi'] : [],
 )

@@ -5,6 +5,7 @@
 
 import os
 import re
+import sys
 import tempfile
 import threading
 import warnings
@@ -29,6 +30,11 @@ __all__ = [
 
 PROVIDER = "LanewiseExecutionProvider"
 
+_PLUGINS = {
+    "linux": "liblanewise_onnxruntime.so",
+    "darwin": "liblanewise_onnxruntime.dylib",
+    "win32": "lanewise_onnxruntime.dll",
+}
 _registering = threading.Lock()
 
 
@@ -44,11 +50,13 @@ class Placement:
 
 def library_path() -> str:
     """The plugin, for `onnxruntime.register_execution_provider_library`."""
-    path = Path(__file__).parent.with_name("liblanewise_onnxruntime.so")
+    path = Path(__file__).parent.with_name(_PLUGINS.get(sys.platform, _PLUGINS["linux"]))
     if not path.is_file():
         raise FileNotFoundError(
-            "this build of lanewise has no ONNX Runtime plugin; install it again with "
-            "--config-settings=setup-args=-Donnxruntime_include=FOLDER_OF_ITS_HEADERS"
+            "this lanewise has no ONNX Runtime plugin, since ONNX Runtime's headers (1.24 or later)"
+            " were not installed when it was built, and could not be fetched. Install a wheel, or"
+            " build again with micromamba on the PATH or with"
+            " --config-settings=setup-args=-Donnxruntime_include=FOLDER_OF_THE_HEADERS"
         )
     return str(path)
 

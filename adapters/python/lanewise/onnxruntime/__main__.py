@@ -2,10 +2,12 @@
 
 import argparse
 import dataclasses
+import io
 import json
 import math
 import sys
 from pathlib import Path
+from typing import cast
 
 import onnxruntime
 
@@ -100,6 +102,8 @@ def main() -> int:
     if options.json:
         print(json.dumps(dataclasses.asdict(trial), indent=2))
     else:
+        # On Windows, a file or a pipe may have an encoding that lacks some of the names' letters.
+        cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
         print("\n".join(map(_printable, _tables(trial))))
     return 0
 

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <bit>
 #include <csignal>
 #include <initializer_list>
 #include <new>
@@ -30,13 +31,17 @@ bool start_thread(void* (*main)(void*), void* argument, ThreadHandle& thread) {
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &original);
-  const bool has_started = pthread_create(&thread, nullptr, main, argument) == 0;
+  pthread_t started{};
+  const bool has_started = pthread_create(&started, nullptr, main, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &original, nullptr);
-  if (has_started) pthread_setname_np(thread, "lanewise");
+#ifdef __linux__  // On macOS a thread can name only itself.
+  if (has_started) pthread_setname_np(started, "lanewise");
+#endif
+  thread = std::bit_cast<ThreadHandle>(started);
   return has_started;
 }
 
-void join_thread(ThreadHandle thread) { pthread_join(thread, nullptr); }
+void join_thread(ThreadHandle thread) { pthread_join(std::bit_cast<pthread_t>(thread), nullptr); }
 
 void yield_cpu() { sched_yield(); }
 void sleep_microseconds(int count) { usleep(count); }

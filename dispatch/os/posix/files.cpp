@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -20,24 +20,25 @@ namespace {
 
 static_assert(kMaxPathBytes >= PATH_MAX, "realpath needs this much room");
 
-lw_status fail_to(const char* action, const char* path, int error, const char* cause = nullptr) {
-  fail(LW_IO_ERROR, "cannot %s %.600s: %s", action, path,
-       cause == nullptr ? std::strerror(error) : cause);
-  errno = error;
-  return LW_IO_ERROR;
-}
-
 lw_status check_regular(const char* action, const char* path, const struct stat& status) {
   if (S_ISREG(status.st_mode)) return LW_OK;
   if (S_ISDIR(status.st_mode)) return fail_to(action, path, EISDIR);
   return fail_to(action, path, EINVAL, "it is not a regular file");
 }
 
+bool reaches_disk(int file) {
+#ifdef F_FULLFSYNC
+  // macOS's fsync stops at the drive's cache. Not every file system offers more.
+  if (fcntl(file, F_FULLFSYNC) == 0) return true;
+#endif
+  return fsync(file) == 0;
+}
+
 }  // namespace
 
 AtomicFile::~AtomicFile() {
   const int error = errno;
-  if (descriptor_ >= 0) close(descriptor_);
+  if (file_ >= 0) close(file_);
   if (temporary_[0] != '\0') unlinkat(folder_, temporary_, 0);
   if (folder_ >= 0) close(folder_);
   errno = error;
@@ -65,37 +66,31 @@ lw_status AtomicFile::open(const char* path) {
   folder_ = ::open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder_ < 0) return fail_to("write", path, errno);
 
-  static constinit std::atomic<unsigned> counter = 0;
-  char name[sizeof temporary_];
   do {
-    std::snprintf(name, sizeof name, ".lanewise-%d-%u.tmp", getpid(), counter++);
-    descriptor_ = openat(folder_, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor_ < 0 && errno == EEXIST);
-  if (descriptor_ < 0) return fail_to("write", path, errno);
-  std::memcpy(temporary_, name, sizeof name);
-  if (exists) fchmod(descriptor_, earlier.st_mode & 0777);
+    name_temporary();
+    file_ = openat(folder_, temporary_, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  } while (file_ < 0 && errno == EEXIST);
+  if (file_ < 0) {
+    temporary_[0] = '\0';
+    return fail_to("write", path, errno);
+  }
+  if (exists) fchmod(file_, earlier.st_mode & 0777);
   return LW_OK;
 }
 
 void AtomicFile::write_through(const void* data, size_t size) {
   for (size_t done = 0; done < size && error_ == 0;) {
-    const ssize_t count = ::write(descriptor_, static_cast<const char*>(data) + done, size - done);
+    const ssize_t count = ::write(file_, static_cast<const char*>(data) + done,
+                                  std::min(size - done, kMostBytesACall));
     if (count < 0 && errno != EINTR) error_ = errno;
     if (count > 0) done += static_cast<size_t>(count);
   }
 }
 
-void AtomicFile::write(const void* data, size_t size) {
-  if (buffered_ + size > sizeof buffer_) write_through(buffer_, std::exchange(buffered_, 0));
-  if (size > sizeof buffer_) return write_through(data, size);
-  std::memcpy(buffer_ + buffered_, data, size);
-  buffered_ += size;
-}
-
 lw_status AtomicFile::commit() {
   write_through(buffer_, buffered_);
   if (error_ != 0) return fail_to("write", path_, error_);
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
+  if (!reaches_disk(file_) || close(std::exchange(file_, -1)) != 0 ||
       renameat(folder_, temporary_, folder_, file_name_) != 0) {
     return fail_to("write", path_, errno);
   }
@@ -106,7 +101,7 @@ lw_status AtomicFile::commit() {
 
 InputFile::~InputFile() {
   const int error = errno;
-  if (descriptor_ >= 0) close(descriptor_);
+  if (file_ >= 0) close(file_);
   errno = error;
 }
 
@@ -114,17 +109,17 @@ lw_status InputFile::open(const char* path) {
   LW_REQUIRE(path != nullptr, "path is null");
   path_ = path;
   // Opening a pipe would otherwise wait for a writer.
-  descriptor_ = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  file_ = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   struct stat status {};
-  if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) return fail_to("read", path, errno);
+  if (file_ < 0 || fstat(file_, &status) != 0) return fail_to("read", path, errno);
   size_ = static_cast<size_t>(status.st_size);
   return check_regular("read", path, status);
 }
 
 lw_status InputFile::read(void* target, size_t size) const {
   for (size_t done = 0; done < size;) {
-    const ssize_t count = pread(descriptor_, static_cast<char*>(target) + done, size - done,
-                                static_cast<off_t>(done));
+    const ssize_t count = pread(file_, static_cast<char*>(target) + done,
+                                std::min(size - done, kMostBytesACall), static_cast<off_t>(done));
     if (count == 0) return fail_to("read", path_, EIO, "it shrank while being read");
     if (count < 0 && errno != EINTR) return fail_to("read", path_, errno);
     if (count > 0) done += static_cast<size_t>(count);
@@ -133,7 +128,7 @@ lw_status InputFile::read(void* target, size_t size) const {
 }
 
 lw_status InputFile::map(std::span<const std::byte>& mapping) const {
-  const void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  const void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file_, 0);
   if (start == MAP_FAILED) return fail_to("map", path_, errno);
   mapping = {static_cast<const std::byte*>(start), size_};
   return LW_OK;
@@ -141,6 +136,14 @@ lw_status InputFile::map(std::span<const std::byte>& mapping) const {
 
 void unmap(std::span<const std::byte> mapping) {
   if (!mapping.empty()) munmap(const_cast<std::byte*>(mapping.data()), mapping.size());
+}
+
+bool make_absolute(const char* path, std::span<char> absolute) {
+  char folder[PATH_MAX] = "";
+  if (*path != '/' && getcwd(folder, sizeof folder) == nullptr) return false;
+  const int length = std::snprintf(absolute.data(), absolute.size(), "%s%s%s", folder,
+                                   *path == '/' ? "" : "/", path);
+  return static_cast<size_t>(length) < absolute.size();
 }
 
 lw_status prepare_folder(const char* path, std::span<char> absolute) {
