@@ -73,7 +73,7 @@ endif
 # What each shared library exports, from its folder's version script. Apple's linker reads none, but there
 # a library's calls stay within it whatever else it exports.
 exports = {}
-foreach folder : ['api', 'adapters/blas', 'adapters/ggml', 'adapters/onnxruntime']
+foreach folder : ['api', 'adapters/blas', 'adapters/ggml', 'adapters/onnxruntime', 'adapters/python']
   script = meson.current_source_dir() / folder / 'exports.map'
   link_args = is_macos ? [] : ['-Wl,--version-script=' + script]
   link_args += is_windows ? ['-Wl,--export-all-symbols'] : []

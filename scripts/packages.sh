@@ -16,7 +16,7 @@ declare -A packages=(
   [wheels]="ccache git"
   [systems]="ccache llvm"
   [hosts]="wine wine64 clang lld bochs libsamplerate0 lz4 debian-archive-keyring default-jre-headless"
-  [lint]="git clang-format clang-tidy libomp-dev shellcheck"
+  [lint]="git clang-format clang-tidy libomp-dev g++-mingw-w64-x86-64-posix shellcheck"
 )
 # On AArch64 the native compiler answers to the cross compiler's name.
 if [ "$(uname -m)" = aarch64 ]; then packages[cross]=g++; fi

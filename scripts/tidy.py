@@ -39,11 +39,21 @@ def compiled(build: Path, folder: Path) -> list[list[str]]:
     return found
 
 
+def matching(patterns: list[str]) -> set[Path]:
+    return {source for pattern in patterns for source in ROOT.glob(pattern)}
+
+
 def commands(build: Path, engine_headers: str, ggml_build: Path) -> list[list[str]]:
     found = [
-        ["clang-tidy", "--quiet", str(source), "--", f"-I{ROOT}/include"]
-        for pattern in ("examples/*.c", "tests/consumers/*.c")
-        for source in ROOT.glob(pattern)
+        [
+            "clang-tidy",
+            "--quiet",
+            str(source),
+            "--",
+            f"-I{ROOT}/include",
+            f"-isystem{engine_headers}",
+        ]
+        for source in matching(["examples/*.c", "tests/consumers/*.c"])
     ]
     # These are in other builds than the native one.
     nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
@@ -51,8 +61,17 @@ def commands(build: Path, engine_headers: str, ggml_build: Path) -> list[list[st
     patterns = ["adapters/python/*.cpp", "adapters/onnxruntime/**/*.cpp", "tests/fuzz/*.cpp"]
     patterns.append("tests/part_runner.cpp")
     flags = ["-std=c++20", f"-I{ROOT}", f"-I{ROOT}/include", *(f"-isystem{at}" for at in folders)]
-    for source in (source for pattern in patterns for source in ROOT.glob(pattern)):
-        found.append(["clang-tidy", "--quiet", str(source), "--", *flags])
+    windows = ["dispatch/os/windows/*.cpp", "*/os/windows.cpp", "adapters/*/os/windows.cpp"]
+    windows += ["cli/main.cpp", "tests/*/*windows*.cpp"]
+    # Debian's headers for GoogleTest and the like serve any target.
+    for_windows = ["--target=x86_64-w64-mingw32", "-DNOMINMAX", "-idirafter/usr/include"]
+    for_macos = [f"-isystem{ROOT}/scripts/darwin", "-include", "sys/sysctl.h"]
+    for sources, system in [
+        (matching(patterns) - matching(windows), []),
+        (matching(windows), for_windows),
+        (matching(["dispatch/os/macos/*.cpp"]), for_macos),
+    ]:
+        found += [["clang-tidy", "--quiet", str(x), "--", *flags, *system] for x in sorted(sources)]
     return found + compiled(build, ROOT) + compiled(ggml_build, ROOT / "adapters/ggml")
 
 

@@ -100,10 +100,10 @@ def assert_close(actual, expected, share=1e-4):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=share * np.abs(theirs).max(initial=0))
 
 
-def assert_agrees(model, *feeds, left=(), share=1e-4):
+def assert_agrees(model, *feeds, left=(), share=1e-4, **settings):
     """Checks which operators the plugin leaves, and its results on each feed in turn."""
     assert set(nodes_left(model)) == set(left)
-    ours, theirs = lanewise.onnxruntime.session(model, threads=2), on_cpu(model)
+    ours, theirs = lanewise.onnxruntime.session(model, threads=2), on_cpu(model, **settings)
     for feed in feeds:
         before = {name: array.copy() for name, array in feed.items()}
         assert_close(ours.run(None, feed), theirs.run(None, feed), share)

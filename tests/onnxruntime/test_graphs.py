@@ -4,6 +4,7 @@ import re
 
 import lanewise.onnxruntime
 import numpy as np
+import onnxruntime
 import pytest
 from graphs import TAKES_SUBGRAPHS, Graph, assert_agrees, floats, nodes_left, random
 from helpers import python
@@ -345,6 +346,9 @@ def random_step(g, values, shapes):
 
 
 def test_random_graphs():
+    # On ARM, the engine's own rewrites lose some outputs that other nodes also read.
+    plain = onnxruntime.SessionOptions()
+    plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     for _ in range(300):
         shapes = {"x": tuple(random.integers(1, 5, 4).tolist())}
         g = Graph(x=list(shapes["x"]))
@@ -355,4 +359,10 @@ def test_random_graphs():
         model = g.model(
             *[name for name in list(shapes)[1:] if name not in read or random.integers(6) == 0]
         )
-        assert_agrees(model, {"x": floats(*shapes["x"])}, left=nodes_left(model), share=2e-3)
+        assert_agrees(
+            model,
+            {"x": floats(*shapes["x"])},
+            left=nodes_left(model),
+            share=2e-3,
+            sess_options=plain,
+        )

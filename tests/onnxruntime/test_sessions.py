@@ -23,6 +23,7 @@ def convolution(name="stem"):
 
 
 @pytest.mark.linux
+@pytest.mark.hardware
 def test_it_exports_two_functions_and_links_nothing_of_the_engine():
     def output(*command):
         return subprocess.check_output([*command, lw.onnxruntime.library_path()], text=True)

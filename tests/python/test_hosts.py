@@ -75,7 +75,7 @@ LINUX = ["idle workers", "no memory, and so no threads", "contexts that come and
 
 
 @pytest.mark.parametrize(
-    "host", cases(HOSTS, linux=LINUX, posix=["fork"], hardware=[*LINUX, "many callers"])
+    "host", cases(HOSTS, linux=LINUX, posix=["fork"], hardware=[*LINUX, "fork", "many callers"])
 )
 def test_the_process_around_it(host):
     env = {"LANEWISE_THREADS": "3", "OPENBLAS_NUM_THREADS": "1"}

@@ -127,7 +127,10 @@ def in_onnx_runtime(x, tensors, level):
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     graph = helper.make_graph([node], "product", *ends, constants)
     model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})[0]
+    options = onnxruntime.SessionOptions()
+    # On ARM that library would quantise whole rows, where the engine's own kernels take blocks.
+    options.add_session_config_entry("mlas.disable_kleidiai", "1")
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, {"x": x})[0]
 
 
 @pytest.mark.parametrize("has_zero_points", [False, True])

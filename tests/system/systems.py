@@ -96,7 +96,10 @@ def python_on(target, version, *packages):
         path = f"WINEPATH={prefix};{prefix}/Library/bin"
         return [*settings, path, *on_wine(), prefix / "python.exe"]
     if target == "aarch64":
-        libraries = ["QEMU_LD_PREFIX=/usr/aarch64-linux-gnu", f"QEMU_EXECVE={qemu_10()}"]
+        # Signed pointers and SVE, which NumPy and the C library would use, are slow to emulate.
+        # ONNX Runtime warns unless the CPU has a known maker.
+        cpu = "QEMU_CPU=max,pauth=off,sve=off,sme=off,midr=0x410fd490"
+        libraries = [cpu, "QEMU_LD_PREFIX=/usr/aarch64-linux-gnu", f"QEMU_EXECVE={qemu_10()}"]
         return [*settings, *libraries, qemu_10(), prefix / "bin/python"]
     return [*settings, prefix / "bin/python"]
 

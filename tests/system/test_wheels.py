@@ -46,6 +46,12 @@ def test_they_need_only_glibc_2_28(target, tmp_path):
         verdict = " ".join(run(tool("auditwheel"), "show", wheel).stdout.split())
         assert int(re.search(r'following platform tag: "manylinux_2_(\d+)_', verdict)[1]) <= 28
         zipfile.ZipFile(wheel).extractall(tmp_path)
+    exported = run("llvm-nm", "-Dj", "--defined-only", *tmp_path.rglob("*.so")).stdout
+    assert set(re.findall(r"(?m)^\w\S*$", exported)) == {
+        "PyInit__core",
+        "CreateEpFactories",
+        "ReleaseEpFactory",
+    }
     for path in [*tmp_path.rglob("*.so"), *tmp_path.glob("*/scripts/*")]:
         assert not re.search(r"RPATH|RUNPATH|libstdc\+\+", run("readelf", "-d", path).stdout), path
 

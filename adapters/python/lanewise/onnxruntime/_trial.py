@@ -15,7 +15,7 @@ import numpy as np
 import onnxruntime
 
 from .._core import Context
-from . import PROVIDER, Placement, _open, session
+from . import PROVIDER, Placement, _open, register, session
 from ._feed import Feed
 
 _PRECISIONS = ("f32", "int16")
@@ -143,6 +143,7 @@ def run_trial(
     if threads is not None and threads < 1:
         raise ValueError(f"--threads is {threads}; it must be at least 1")
     context = Context(threads=threads)
+    register()  # Without the plugin, there is no point in opening the model.
     progress("Opening it on the CPU provider")
     try:
         cpu = onnxruntime.InferenceSession(
