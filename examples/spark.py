@@ -91,6 +91,10 @@ def main() -> int:
         parser.error("--rows must be at least 1")
     if options.environment and not options.environment.is_file():
         parser.error(f"{options.environment} is not a file")
+    if options.environment and options.master.partition("[")[0] == "local":
+        parser.error(
+            "--environment needs workers of their own, as in --master local-cluster[1,2,1024]"
+        )
 
     model, features = make_model(), random.normal(size=(options.rows, FEATURES)).astype(np.float32)
     with start_spark(options.master, options.environment) as spark:
@@ -105,7 +109,7 @@ def main() -> int:
             batch_size=1024,
             input_tensor_shapes=[[FEATURES]],
         )
-        scored = table.select("id", score("features").alias("score")).orderBy("id").cache()
+        scored = table.select("id", score("features").alias("score")).orderBy("id")
         scored.show(5)
         scores = np.array([row.score for row in scored.collect()], np.float32)
 

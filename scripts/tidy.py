@@ -65,6 +65,8 @@ def commands(build: Path, engine_headers: str, ggml_build: Path) -> list[list[st
     windows += ["cli/main.cpp", "tests/*/*windows*.cpp"]
     # Debian's headers for GoogleTest and the like serve any target.
     for_windows = ["--target=x86_64-w64-mingw32", "-DNOMINMAX", "-idirafter/usr/include"]
+    library = next(Path("/usr/lib/gcc/x86_64-w64-mingw32").glob("*-posix/include/c++"))
+    for_windows += [f"-isystem{library}", f"-isystem{library}/x86_64-w64-mingw32"]
     for_macos = [f"-isystem{ROOT}/scripts/darwin", "-include", "sys/sysctl.h"]
     for sources, system in [
         (matching(patterns) - matching(windows), []),

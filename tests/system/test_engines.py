@@ -43,9 +43,10 @@ def test_spark_sends_its_workers_the_wheel_and_gets_the_drivers_bits(tmp_path):
         return folder
 
     driver = environment(ROOT / "build/spark", "pyspark[ml,sql]==4.*", "onnx")
-    archive = shutil.make_archive(tmp_path / "workers", "tar", environment(tmp_path / "env"))
+    archive = tmp_path / "env.tar.gz"
+    run("tar", "-czf", archive, "-C", environment(tmp_path / "env"), ".")
     shutil.rmtree(tmp_path / "env")
     example = [driver / "bin/python", ROOT / "examples/spark.py", "--rows", 3000]
-    for options in ([], ["--environment", archive]):
+    for options in ([], ["--environment", archive, "--master", "local-cluster[1,2,1024]"]):
         output = run(*example, *options, cwd=tmp_path, env={"SPARK_LOCAL_IP": "127.0.0.1"}).stdout
         assert "3000 of 3000 scores have the driver's bits" in output
