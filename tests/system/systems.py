@@ -82,7 +82,8 @@ def python_on(target, version, *packages):
     pip += ["--python-version", version, *(f"--platform={each}" for each in tags), "--target", site]
     if not (record := site / "packages.txt").exists() or record.read_text() != str(packages):
         shutil.rmtree(site, ignore_errors=True)
-        run(*pip, "numpy", *packages)
+        # pip goes by its own Python in deciding what pytest needs.
+        run(*pip, "numpy", "colorama", "exceptiongroup", "tomli", *packages)
         record.write_text(str(packages))
     # pip chooses among the wheels, as it will for users.
     run(*pip, "--upgrade", "--no-deps", "--no-index", "--find-links", ROOT / "dist", "lanewise")
@@ -91,6 +92,7 @@ def python_on(target, version, *packages):
     settings = ["env", f"PYTHONPATH={drive}{site}", "OPENBLAS_NUM_THREADS=1"]
     if target == "windows":
         (prefix / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # It crashes under Wine.
+        shutil.rmtree(prefix / "lib", ignore_errors=True)  # conda's own, which would hide Lib.
         # Wine 8 lacks this call, which shutil uses only if Python offers it.
         (site / "sitecustomize.py").write_text("import _winapi; vars(_winapi).pop('CopyFile2', 0)")
         path = f"WINEPATH={prefix};{prefix}/Library/bin"

@@ -116,8 +116,7 @@ def test_a_program_with_msvcs_abi_and_its_kind_of_linker(tmp_path):
     source += """
     int _fltused;
     void* memset(void* p, int x, size_t n) { while (n) ((volatile char*)p)[--n] = x; return p; }
-    int start(void) { return main() + 40; }
-    """
+    int start(void) { return main() + 40; }\n"""
     flags = ["--target=x86_64-pc-windows-msvc", "-O1", f"-I{DIST}/include", *STRICT_C]
     run("clang", *flags, "-xc", "-c", "-", "-o", "dense.obj", input=source, cwd=tmp_path)
     options = ["/entry:start", "/subsystem:console", "/nodefaultlib", "/opt:ref"]
