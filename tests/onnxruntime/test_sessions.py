@@ -258,4 +258,6 @@ assert np.array_equal(session.run(None, feed)[0], expected)
 )
 def test_the_process_around_it(host, tmp_path):
     (tmp_path / "model.onnx").write_bytes(convolution())
-    assert python("-W", "ignore", "-c", AROUND + HOSTS[host], tmp_path / "model.onnx").stderr == b""
+    log = python("-W", "ignore", "-c", AROUND + HOSTS[host], tmp_path / "model.onnx").stderr
+    # The engine says this on a Windows without graphics.
+    assert log.replace(b"Failed to create DXGI factory.\n", b"") == b""
