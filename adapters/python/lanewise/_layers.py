@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -32,13 +33,25 @@ class Layer(_core.Layer):
         return arguments.encoding_from(self._encodings[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = self.__getstate__() if hasattr(self, "__getstate__") else vars(self) or None
+        state = self.__getstate__() if hasattr(self, "__getstate__") else _state_of(self)
         return _unpickle, (type(self), self.to_bytes()), state
 
     def __repr__(self) -> str:
         name = f" {self.name!r}" if self.name else ""
         channels = f"{self.input_channels} > {self.output_channels} {self.weight_format}"
         return f"<lanewise.{type(self).__name__}{name} {channels.strip()}>"
+
+
+def _state_of(layer: Layer) -> Any:
+    """What object.__getstate__ gives, from Python 3.11 on: a subclass's attributes and slots."""
+    slots = {
+        name: getattr(layer, name)
+        for kind in type(layer).__mro__
+        if "__slots__" in vars(kind)
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType) and hasattr(layer, name)
+    }
+    return (vars(layer) or None, slots) if slots else vars(layer) or None
 
 
 class Dense(Layer):
