@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -72,6 +73,13 @@ def run_json(*command, **options):
 def dev(*command):
     """Brings a build up to date, for a test that a filter has chosen."""
     run(ROOT / "dev", *command, timeout=3600, cwd=ROOT)
+
+
+def dev_prelude():
+    """Shell commands that define ./dev's functions without running any."""
+    lines = (ROOT / "dev").read_text().splitlines()
+    sources = [line for line in lines if line.startswith("source ")]
+    return "; ".join([f"root={shlex.quote(str(ROOT))}", *sources])
 
 
 def wheel_python():

@@ -3,11 +3,10 @@
 import functools
 import os
 import re
-import shlex
 import shutil
 import subprocess
 
-from builds import ROOT, dev, run, wheel_python
+from builds import ROOT, dev, dev_prelude, run, wheel_python
 
 FOLDER = ROOT / "build/systems"
 # For each target of `./dev wheel`: conda's name for it, and the wheels' tag.
@@ -108,10 +107,7 @@ def python_on(target, version, *packages):
 
 def build_tests(function, *targets):
     """Calls one of scripts/cross.sh's functions, as ./dev would."""
-    sources = [
-        line for line in (ROOT / "dev").read_text().splitlines() if line.startswith("source ")
-    ]
-    script = "; ".join([f"root={shlex.quote(str(ROOT))}", *sources, f'{function} "$@"'])
+    script = f'{dev_prelude()}; {function} "$@"'
     run("bash", "-euo", "pipefail", "-c", script, "dev", "installed", *targets, timeout=3600)
 
 

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from builds import ROOT, run
+from builds import ROOT, dev_prelude, run
 
 FAKE_APT = """#!/bin/sh
 echo "$*" >>calls
@@ -14,13 +14,8 @@ esac
 
 
 def in_dev_shell(script, folder, **options):
-    sources = "".join(
-        f"{line}; "
-        for line in (ROOT / "dev").read_text().splitlines()
-        if line.startswith("source ")
-    )
     path = {"PATH": f"{folder}:{os.environ['PATH']}"}
-    return run("bash", "-euc", f"root={ROOT}; {sources}{script}", env=path, cwd=folder, **options)
+    return run("bash", "-euc", f"{dev_prelude()}; {script}", env=path, cwd=folder, **options)
 
 
 def test_it_waits_for_apts_lock(tmp_path):
