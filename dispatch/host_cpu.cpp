@@ -75,7 +75,7 @@ Core decode_core(const X86Cpu& cpu) {
   if (maker != kAmd) return maker == kIntel ? Core::kIntel : Core::kOther;
   const uint32_t signature = cpu.cpuid(1, 0).registers[0];
   const uint32_t family = (signature >> 8 & 0xF) + (signature >> 20 & 0xFF);
-  if (family != 0x19) return family > 0x19 ? Core::kZen4 : Core::kOther;
+  if (family != 0x19) return family > 0x19 ? Core::kZen5 : Core::kOther;
   // The two share a family. Zen 4's models are 0x10 to 0x1F, and 0x60 on.
   const uint32_t models = signature >> 16 & 0xF;
   return models == 1 || models >= 6 ? Core::kZen4 : Core::kZen3;

@@ -17,8 +17,10 @@ struct Caches {
   Index l2;
 };
 
-// Cores whose caches and prefetchers call for different loops. Zen 5 counts as Zen 4.
-enum class Core { kOther, kIntel, kZen3, kZen4 };
+// Cores whose caches and prefetchers call for different loops.
+enum class Core { kOther, kIntel, kZen3, kZen4, kZen5 };
+
+constexpr bool is_zen4_or_5(Core core) { return core == Core::kZen4 || core == Core::kZen5; }
 
 struct Machine {
   Kernels kernels;
@@ -37,13 +39,13 @@ inline bool prefetches_panels(const Machine& machine, Index depth, Index columns
 // stream 1.5 times what it gives four short ones, however those are prefetched. L3 gives it less,
 // and so does Zen 3's main memory, except with blocks of codes.
 inline bool reads_one_stream(const Machine& machine, const ProductShape& shape, bool is_cold) {
-  return machine.core == Core::kZen4 && is_cold && shape.m == 1;
+  return is_zen4_or_5(machine.core) && is_cold && shape.m == 1;
 }
 
 // On Zen 4, a loop of vectors copies from main memory 1.2 times as fast as the C library's
 // `rep movsb`.
 inline bool beats_memcpy(const Machine& machine, Index floats) {
-  const bool is_zen = machine.core == Core::kZen3 || machine.core == Core::kZen4;
+  const bool is_zen = machine.core == Core::kZen3 || is_zen4_or_5(machine.core);
   return floats < kFewestMemcpyFloats || (is_zen && machine.kernels.gemm->lanes >= 8);
 }
 

@@ -75,7 +75,7 @@ TEST(Detection, TuningFollowsTheMakerAndTheFamily) {
            {0xA10F11, Core::kZen4},   // Genoa.
            {0xA60F12, Core::kZen4},   // Raphael.
            {0xAA0F02, Core::kZen4},   // Bergamo.
-           {0xB00F21, Core::kZen4}    // Turin.
+           {0xB00F21, Core::kZen5}    // Turin.
        }) {
     EXPECT_EQ(decode_core(NamedCpu("AuthenticAMD", signature)), core) << std::hex << signature;
   }

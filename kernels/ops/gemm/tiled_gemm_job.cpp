@@ -51,14 +51,14 @@ bool reads_b_in_place(const Machine& machine, const Gemm& gemm) {
 // wherever they are.
 bool leaves_row_to_hardware(const Machine& machine, const Gemm& gemm) {
   const bool is_warm = gemm.k * gemm.n * kFloatBytes <= kMostWarmWeightBytes;
-  return gemm.m == 1 && (machine.core == Core::kZen3 || (machine.core == Core::kZen4 && is_warm));
+  return gemm.m == 1 && (machine.core == Core::kZen3 || (is_zen4_or_5(machine.core) && is_warm));
 }
 
 // Whether the hardware's own prefetcher reads a streamed B best.
 bool streams_unaided(const Machine& machine, const Gemm& gemm) {
   if (gemm.m > kMostUnaidedRows) return false;
   if (gemm.b_stride <= kMostNarrowColumns) return true;  // It is one stream.
-  if (machine.core != Core::kZen4)
+  if (!is_zen4_or_5(machine.core))
     return machine.core == Core::kIntel || machine.core == Core::kZen3;
   return leaves_row_to_hardware(machine, gemm) ||
          (gemm.m == 1 && machine.kernels.gemm->lanes == kPanel);
@@ -159,7 +159,7 @@ TiledGemmJob::TiledGemmJob(const Machine& machine, const Gemm& gemm)
       !gemm.a_is_transposed && prefetches_inputs(block_.depth, gemm.m * gemm.k * kFloatBytes, l2);
   prefetches_panels_ = prefetches_panels(machine, block_.depth, block_.columns);
   // On AMD Zen 5, fetching C costs up to a quarter.
-  prefetches_c_ = machine.core != Core::kZen4 &&
+  prefetches_c_ = !is_zen4_or_5(machine.core) &&
                   prefetches_outputs(gemm.k, gemm.matrices() * gemm.m * gemm.n * kFloatBytes, l2);
 
   if (gemm.a_is_transposed) packed_a_ = reserve<float>(grid_.rows() * (block_.depth + kPanel));

@@ -13,7 +13,7 @@ constexpr Index kLongSumGroups = kWideLongSumBlock / kBlockDepth;
 // Where main memory gives one long stream more than several, how far ahead to fetch it. Otherwise
 // 0.
 Index single_stream_lead(Core core) {
-  return core == Core::kZen4 ? kZen4StreamLead : core == Core::kZen3 ? kZen3StreamLead : 0;
+  return is_zen4_or_5(core) ? kZen4StreamLead : core == Core::kZen3 ? kZen3StreamLead : 0;
 }
 
 bool leaves_sums_alone(const Epilogue& epilogue) {

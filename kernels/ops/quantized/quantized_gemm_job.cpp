@@ -116,8 +116,11 @@ void QuantizedGemmJob::choose_blocks(const Machine& machine) {
     const Index most = kMaxUnpackedBytes / std::max<Index>(panel_stride_, 1) * kPanel;
     block_columns_ = std::min(block_columns_, whole_steps(most, kPanel));
   }
+  // One stream is one chain of multiply-adds, which Zen 5's memory outruns with 16-bit floats.
+  const bool waits_on_chain =
+      decodes_blocks() || (machine.core == Core::kZen5 && product_.algorithm != Algorithm::kInt8);
   is_one_stream_ =
-      !decodes_blocks() && reads_one_stream(machine, product_, product_.has_cold_weights);
+      !waits_on_chain && reads_one_stream(machine, product_, product_.has_cold_weights);
   prefetches_ = is_packed && !is_one_stream_ &&
                 (product_.has_cold_weights ||
                  needs_prefetching(divide_up(n, kPanel) * panel_stride_, machine.caches.l2));
