@@ -16,13 +16,17 @@ lw_status check_expected(const char* name, Index expected, Index actual) {
   return LW_OK;
 }
 
-lw_status read_axes(const lw_run_desc& desc, LayerRun& run) {
+}  // namespace
+
+lw_status read_sizes(Index batch, const int64_t (&input_size)[kAxes],
+                     const int64_t (&output_size)[kAxes], LayerRun& run) {
   const Layer& layer = run.layer;
-  LW_TRY(check_unused("input_size", desc.input_size, layer.rank, "the layer's rank"));
+  LW_TRY(check_range("batch", run.batch = batch, 0));
+  LW_TRY(check_unused("input_size", input_size, layer.rank, "the layer's rank"));
   for (int i = 0; i < layer.rank; ++i) {
-    LW_TRY(check_entry("input_size", desc.input_size, i, 1));
+    LW_TRY(check_entry("input_size", input_size, i, 1));
     const int index = kAxes - layer.rank + i;
-    const Axis& axis = run.axes[index] = resolve_axis(layer, index, desc.input_size[i]);
+    const Axis& axis = run.axes[index] = resolve_axis(layer, index, input_size[i]);
     LW_REQUIRE(axis.output > 0,
                "input_size[%d] is %" PRId64
                ", which leaves an empty output for a window that "
@@ -30,26 +34,29 @@ lw_status read_axes(const lw_run_desc& desc, LayerRun& run) {
                i, axis.input, axis.reach(), axis.pad_begin, axis.pad_end);
     LW_REQUIRE(!layer.is_transposed || product(axis.input, axis.stride) <= kMaxElements,
                "input_size[%d] is %" PRId64 ", so the output's size overflows", i, axis.input);
-    LW_REQUIRE(desc.output_size[i] == 0 || desc.output_size[i] == axis.output,
-               "output_size[%d] is %" PRId64 ", but this input gives %" PRId64, i,
-               desc.output_size[i], axis.output);
+    LW_REQUIRE(output_size[i] == 0 || output_size[i] == axis.output,
+               "output_size[%d] is %" PRId64 ", but this input gives %" PRId64, i, output_size[i],
+               axis.output);
   }
+  LW_REQUIRE(std::max(run.input_pixels(), run.output_pixels()) <= kMaxElements,
+             "batch and input_size are too large: their product overflows");
   return LW_OK;
 }
 
-}  // namespace
+void write_output_size(const LayerRun& run, lw_plan& plan) {
+  const int rank = run.layer.rank;
+  for (int i = 0; i < kAxes; ++i)
+    plan.output_size[i] = i < rank ? run.axes[kAxes - rank + i].output : 0;
+}
 
 lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& run) {
   const Layer& layer = run.layer;
   Epilogue& epilogue = run.epilogue;
   LW_TRY(check_flags(desc.flags, LW_RUN_COLD_WEIGHTS));
   run.has_cold_weights = (desc.flags & LW_RUN_COLD_WEIGHTS) != 0;
-  LW_TRY(check_range("batch", run.batch = desc.batch, 0));
   LW_TRY(check_expected("input_channels", desc.input_channels, layer.input_channels));
   LW_TRY(check_expected("output_channels", desc.output_channels, layer.output_channels));
-  LW_TRY(read_axes(desc, run));
-  LW_REQUIRE(std::max(run.input_pixels(), run.output_pixels()) <= kMaxElements,
-             "batch and input_size are too large: their product overflows");
+  LW_TRY(read_sizes(desc.batch, desc.input_size, desc.output_size, run));
   LW_TRY(resolve_stride("input_stride", desc.input_stride, layer.input_channels, run.input_stride));
   LW_TRY(resolve_stride("output_stride", desc.output_stride, layer.output_channels,
                         run.output_stride));
@@ -105,10 +112,10 @@ lw_status check_memory(const lw_run_desc& desc, const LayerRun& first, const Lay
   return accumulates ? LW_OK : output.check_apart_from(residual);
 }
 
-lw_status name_the_layer(lw_status status, const Layer& layer) {
-  if (layer.name_bytes == 0) return status;
+lw_status name_the_layer(lw_status status, const char* operation, const char* name) {
+  if (*name == '\0') return status;
   char line[kLineRoom];
-  Text(line).add("%s, in %s ", lw_last_error(), layer.operation()).add_quoted(layer.name());
+  Text(line).add("%s, in %s ", lw_last_error(), operation).add_quoted(name);
   return fail(status, "%s", line);
 }
 

@@ -8,6 +8,11 @@
 
 namespace lw {
 
+// Fills in the run's batch and axes. An output size of 0 is not checked.
+lw_status read_sizes(Index batch, const int64_t (&input_size)[kAxes],
+                     const int64_t (&output_size)[kAxes], LayerRun& run);
+void write_output_size(const LayerRun& run, lw_plan& plan);
+
 // Fills in all of `run` but its layer.
 lw_status read_run(const lw_run_desc& desc, const Machine& machine, LayerRun& run);
 
@@ -16,6 +21,9 @@ lw_status check_memory(const lw_run_desc& desc, const LayerRun& first, const Lay
                        bool checks_pointers);
 
 // Adds the layer's name, if it has one, to the last error.
-[[gnu::cold]] lw_status name_the_layer(lw_status status, const Layer& layer);
+[[gnu::cold]] lw_status name_the_layer(lw_status status, const char* operation, const char* name);
+inline lw_status name_the_layer(lw_status status, const Layer& layer) {
+  return name_the_layer(status, layer.operation(), layer.name());
+}
 
 }  // namespace lw

@@ -44,17 +44,14 @@ lw_status lw_layer_plan(const lw_context* context, const lw_layer* layer, const 
   LW_REQUIRE(layer != nullptr, "layer is null");
   Entry<lw_run_desc> entry;
   LW_TRY(entry.read(context, "run", run));
-  return with_checked_job(
-      context, layer, run, false,
-      [&](const lw_context& resolved, const LayerRun& checked, const Job& job) {
-        describe(job, *result);
-        const Machine& machine = resolved.machine;
-        result->workspace_size = workspace_for(
-            machine.threads, most_scratch_bytes(machine, checked, job.scratch_bytes()));
-        const int rank = checked.layer.rank;
-        for (int i = 0; i < kAxes; ++i) {
-          result->output_size[i] = i < rank ? checked.axes[kAxes - rank + i].output : 0;
-        }
-        return result.commit();
-      });
+  return with_checked_job(context, layer, run, false,
+                          [&](const lw_context& resolved, const LayerRun& checked, const Job& job) {
+                            describe(job, *result);
+                            const Machine& machine = resolved.machine;
+                            result->workspace_size = workspace_for(
+                                machine.threads,
+                                most_scratch_bytes(machine, checked, job.scratch_bytes()));
+                            write_output_size(checked, *result);
+                            return result.commit();
+                          });
 }

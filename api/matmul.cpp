@@ -129,7 +129,7 @@ bool run_if_tiny(const lw_context& context, const lw_matmul_desc& desc) {
       ((m - 1) | (n - 2) | (n - 1) | (k - 1)) >= kMaxSide ||
       ((a_stride - k) | (b_stride - n) | (c_stride - n)) >= kMaxStride || is_zero(alpha) ||
       desc.workspace != nullptr || desc.workspace_size != 0 || !is_all_f32(desc) ||
-      is_observed(context)) {
+      desc.flags > LW_MATMUL_SAME_BITS || is_observed(context)) {
     return false;
   }
   const auto a = reinterpret_cast<uintptr_t>(desc.a);
@@ -204,6 +204,7 @@ lw_status read_integers(const lw_matmul_desc& desc, const Gemm& gemm, bool check
 template <class Visit>
 lw_status with_checked_job(const lw_context* context, const lw_matmul_desc* desc,
                            bool checks_pointers, Visit visit) {
+  LW_TRY(check_flags(desc->flags, LW_MATMUL_SAME_BITS));
   Gemm gemm;
   LW_TRY(read_shape(*desc, gemm));
   if (!is_all_f32(*desc)) {
@@ -214,7 +215,7 @@ lw_status with_checked_job(const lw_context* context, const lw_matmul_desc* desc
   }
   read_operands(*desc, gemm);
   LW_TRY(check_memory(*desc, gemm, checks_pointers));
-  return with_matmul_job(context->machine, gemm,
+  return with_matmul_job(context->machine, gemm, (desc->flags & LW_MATMUL_SAME_BITS) != 0,
                          [&](const Job& job) { return visit(*context, job); });
 }
 

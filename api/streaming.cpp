@@ -3,6 +3,7 @@
 #include "api/extent.h"
 #include "api/quantization.h"
 #include "kernels/ops/epilogue.h"
+#include "kernels/ops/gradient/activation_gradient_job.h"
 #include "kernels/ops/tensor/streaming_jobs.h"
 
 namespace lw {
@@ -52,6 +53,28 @@ lw_status lw_activate(const lw_context* context, lw_activation activation, int64
                         return describe_call("activate", TensorView{"input", input}.then(count, 1),
                                              TensorView{"output", output}.then(count, 1));
                       });
+}
+
+lw_status lw_activation_gradient(const lw_context* context, lw_activation activation, int64_t count,
+                                 const float* input, const float* output_gradient,
+                                 float* input_gradient) {
+  using namespace lw;
+  const Entry<> entry;
+  LW_TRY(resolve(context));
+  LW_TRY(check_activation(activation));
+  LW_TRY(check_range("count", count, 0));
+  const Extent result("input_gradient", input_gradient, count, {});
+  LW_TRY(check_tensors({"input", input, count, {}}, result, input == input_gradient));
+  LW_TRY(check_tensors({"output_gradient", output_gradient, count, {}}, result,
+                       output_gradient == input_gradient));
+  const ActivationGradientJob job(context->machine, activation, count, input, output_gradient,
+                                  input_gradient);
+  return execute_call(*context, job, {}, [&] {
+    Call call = describe_call("activate_gradient", TensorView{"input", input}.then(count, 1),
+                              TensorView{"input_gradient", input_gradient}.then(count, 1));
+    call.inputs[1] = TensorView{"output_gradient", output_gradient}.then(count, 1);
+    return call;
+  });
 }
 
 lw_status lw_quantize(const lw_context* context, lw_encoding encoding, int64_t count,

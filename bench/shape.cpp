@@ -7,6 +7,7 @@
 
 #include "bench/os/system.h"
 #include "bench/text.h"
+#include "reference/gradient_problem.h"
 #include "reference/quantized_problem.h"
 
 namespace lanewise::bench {
@@ -178,6 +179,7 @@ double share_inside(const LayerCase& work, const reference::AxisCase& axis) {
 }  // namespace
 
 std::string Shape::operation() const {
+  if (is_backward) return "backward";
   if (const auto* layer = std::get_if<LayerCase>(&work)) {
     const std::string name = layer->kind == LayerKind::kDense ? "dense" : "conv";
     return layer->precision.is_f32() ? name : name + "-" + layer->precision.describe();
@@ -205,11 +207,17 @@ std::string Shape::describe() const {
 }
 
 double Shape::flops() const {
-  return std::visit([](const auto& each) { return costs_of(each).flops; }, work);
+  return (is_backward ? 2 : 1) *
+         std::visit([](const auto& each) { return costs_of(each).flops; }, work);
 }
 
 double Shape::bytes() const {
-  return std::visit([](const auto& each) { return costs_of(each).floats * sizeof(float); }, work);
+  double floats = std::visit([](const auto& each) { return costs_of(each).floats; }, work);
+  if (is_backward) {
+    const auto& conv = std::get<LayerCase>(work);
+    floats += real(conv.input_pixels()) * real(conv.input_channels) + real(conv.weight_count());
+  }
+  return floats * sizeof(float);
 }
 
 double Shape::needed_share_of_flops() const {
@@ -233,6 +241,7 @@ double Shape::needed_share_of_bytes() const {
 std::unique_ptr<reference::Problem> Shape::make_problem() const {
   reference::Random random(1);
   if (const auto* layer = std::get_if<LayerCase>(&work)) {
+    if (is_backward) return std::make_unique<reference::GradientProblem>(*layer, random);
     return reference::make_problem(*layer, random);
   }
   if (const auto* matmul = std::get_if<MatmulCase>(&work)) {
@@ -250,17 +259,21 @@ bool is_shape_column(const std::string& name) {
   return std::ranges::find(kColumns, name) != kColumns.end();
 }
 
+void check_memory(const Shape& shape, const std::string& place) {
+  // The operands, their packed copies, and a second output to check.
+  const double needed = 4 * shape.bytes();
+  if (needed > memory_bytes()) {
+    throw std::runtime_error(place + ": " + shape.describe() + " needs about " +
+                             formatted("{:.3g} GB of memory, and this machine has {:.3g} GB",
+                                       needed / 1e9, memory_bytes() / 1e9));
+  }
+}
+
 Shape read_shape(const Record& record) {
   const Reader reader(record);
   Shape shape{reader.text("suite"), reader.number("count", 1, 1), read_work(reader)};
   if (shape.suite.empty()) shape.suite = "custom";
-  // The operands, their packed copies, and a second output to check.
-  const double needed = 4 * shape.bytes();
-  if (needed > memory_bytes()) {
-    throw std::runtime_error(record.place + ": " + shape.describe() + " needs about " +
-                             formatted("{:.3g} GB of memory, and this machine has {:.3g} GB",
-                                       needed / 1e9, memory_bytes() / 1e9));
-  }
+  check_memory(shape, record.place);
   return shape;
 }
 

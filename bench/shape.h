@@ -15,6 +15,7 @@ struct Shape {
   std::string suite;
   int64_t count = 1;  // How often its network runs it.
   std::variant<reference::MatmulCase, reference::LayerCase, reference::ActivationCase> work;
+  bool is_backward = false;  // Of an f32 convolution: the gradients of its input, weights and bias.
 
   std::string operation() const;
   reference::Precision precision() const;
@@ -45,6 +46,9 @@ struct Record {
 };
 
 bool is_shape_column(const std::string& name);
+
+// Throws, naming `place`, if the shape is too large for this machine's memory.
+void check_memory(const Shape& shape, const std::string& place);
 
 // The columns decide the operation. Throws, naming the cell, if the shape is bad or too large for
 // this machine's memory.

@@ -63,6 +63,19 @@ std::vector<Shape> in_formats(const std::vector<Shape>& shapes,
   return converted;
 }
 
+reference::LayerCase* convolution_of(Shape& shape) {
+  auto* layer = std::get_if<reference::LayerCase>(&shape.work);
+  return layer == nullptr || layer->axes.empty() ? nullptr : layer;
+}
+
+void turn_backward(std::vector<Shape>& shapes) {
+  for (Shape& shape : shapes)
+    shape.is_backward = convolution_of(shape) != nullptr && shape.precision().is_f32();
+  std::erase_if(shapes, [](const Shape& shape) { return !shape.is_backward; });
+  if (shapes.empty())
+    throw std::runtime_error("--backward fits none of these shapes; it is for f32 convolutions");
+}
+
 std::vector<Shape> gather_shapes(const BenchOptions& options) {
   std::vector<Shape> shapes;
   for (const std::string& list : options.lists)
@@ -72,11 +85,16 @@ std::vector<Shape> gather_shapes(const BenchOptions& options) {
   for (const std::string& text : options.shapes) shapes.push_back(bench::parse_columns(text));
   if (shapes.empty()) shapes = bench::find_suite("quick");
   if (!options.formats.empty()) shapes = in_formats(shapes, options.formats);
-  if (!options.filter.empty()) apply_filter(options.filter, shapes);
+  if (options.is_backward) turn_backward(shapes);
   for (Shape& shape : shapes) {
-    if (auto* layer = std::get_if<reference::LayerCase>(&shape.work))
-      layer->algorithm = options.algorithm;
+    reference::LayerCase* conv = convolution_of(shape);
+    if (conv == nullptr) continue;
+    conv->algorithm = options.algorithm;
+    if (options.batch > 0) conv->batch = options.batch;
   }
+  if (!options.filter.empty()) apply_filter(options.filter, shapes);
+  for (const Shape& shape : shapes)
+    bench::check_memory(shape, options.batch > 0 ? "--batch" : shape.suite);
   return shapes;
 }
 

@@ -34,6 +34,10 @@ inline void add_bench_options(CLI::App& command, BenchOptions& options) {
   add_repeatable("--format", options.formats, "Number formats of the layers (default: f32)")
       ->delimiter(',')
       ->check(CLI::IsMember(format_names()));
+  command.add_option("--batch", options.batch, "The batch of every convolution")
+      ->check(CLI::Range(1, 1 << 16));
+  command.add_flag("--backward", options.is_backward,
+                   "Time the f32 convolutions' gradients: of the input, the weights and the bias");
   command.add_option("--threads", options.threads, "Threads (default: 1)")
       ->check(CLI::Range(1, int{LW_MAX_THREADS}));
   command.add_option("--cpus", options.cpus, "CPUs to run on, such as 4-7 for the big cores");

@@ -94,7 +94,7 @@ void digest_family(const Workload& workload, bool is_quick, Reports& reports) {
   for (const char letter : workload.name) seed.add_byte(letter);
   Random random(seed.state);
   // An activation's kind is drawn too, and each should come up.
-  const int digested = workload.name == "activation" ? 60 : kDigestedRounds;
+  const int digested = workload.name.ends_with("activation") ? 60 : kDigestedRounds;
   for (int round = 0; round < digested + (is_quick ? 0 : 60); ++round) {
     const int64_t size = round < digested ? 1 : 1 + round % 4;
     verify(*workload.draw(size, random), samples_for(workload, is_quick), reports,

@@ -16,6 +16,8 @@ struct BenchOptions {
   std::vector<std::string> isas;
   std::vector<std::string> formats;
   int64_t threads = 1;
+  int64_t batch = 0;
+  bool is_backward = false;
   int rounds = bench::Settings().rounds;
   int64_t algorithm = LW_CONV_AUTO;
   std::string cpus, filter, json_path, html_path;

@@ -1,6 +1,6 @@
 """A Keras-style DCGAN's generator and discriminator, checked against NumPy and profiled.
 
-The weights are random, in Keras's layouts. usage: python3 dcgan.py [TRACE.json]
+The weights are random, in Keras's layouts. usage: python3 dcgan_inference.py [TRACE.json]
 """
 
 import sys
@@ -86,11 +86,11 @@ STEPS = [
 ]
 
 
-def main() -> None:
+def main(trace: str | None) -> None:
     noise = draw(16, 100, spread=1)
     layers = [step.layer() for step in STEPS]
     outputs = [noise]
-    with lanewise.profile(sys.argv[1] if len(sys.argv) > 1 else None) as profile:
+    with lanewise.profile(trace) as profile:
         for step, layer in zip(STEPS, layers, strict=True):
             outputs.append(step.reshaped(layer(step.shaped(outputs[-1]))))
 
@@ -105,4 +105,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1] if len(sys.argv) > 1 else None)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 BATCH = 128
+DATA = Path("/usr/share/datasets/fashion-mnist")
 
 
 def read(folder: Path, part: str) -> tuple[Array, Array]:
@@ -32,18 +33,17 @@ def gradients(weights: list[Array], biases: list[Array], x: Array, labels: Array
     inputs = []
     for weight, bias in zip(weights, biases, strict=True):
         inputs.append(np.maximum(x, 0))
-        x = lanewise.matmul(inputs[-1], weight.T) + bias
-    error = np.exp(x - x.max(axis=1, keepdims=True))
-    error /= error.sum(axis=1, keepdims=True)
+        x = lanewise.matmul(inputs[-1], weight.T, same_bits=True) + bias
+    error = lanewise.softmax(x)
     error[np.arange(len(labels)), labels] -= 1
     error /= len(labels)
 
     of_weights, of_biases = [], []
     for layer in reversed(range(len(weights))):
-        of_weights.append(lanewise.matmul(error.T, inputs[layer]))
-        of_biases.append(error.sum(axis=0))
+        of_weights.append(lanewise.matmul(error.T, inputs[layer], same_bits=True))
+        of_biases.append(lanewise.reduce("sum", error, 0))
         if layer > 0:
-            error = lanewise.matmul(error, weights[layer]) * (inputs[layer] > 0)
+            error = lanewise.matmul(error, weights[layer], same_bits=True) * (inputs[layer] > 0)
     return of_weights[::-1] + of_biases[::-1]
 
 
@@ -81,7 +81,7 @@ def serve(layers: list[lanewise.Dense], images: Array, batch: int) -> tuple[Arra
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--epochs", type=int, default=5)
     options = parser.parse_args()
     if not options.data.is_dir():

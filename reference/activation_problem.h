@@ -18,13 +18,17 @@ constexpr lw_activation sample_activation(int64_t kind) {
 }
 
 double activate(const lw_activation& activation, double x);
+// At a corner, that of the flat side, or else of the left one.
+double slope(const lw_activation& activation, double x);
 
 struct ActivationCase {
   lw_activation activation = {};
   int64_t count = 0;
+  bool is_backward = false;
 
   std::string describe() const {
-    return kActivationNames.at(activation.kind) + (" " + std::to_string(count));
+    return kActivationNames.at(activation.kind) + (" " + std::to_string(count)) +
+           (is_backward ? " backward" : "");
   }
 };
 
@@ -39,7 +43,7 @@ class ActivationProblem final : public Problem {
   Expected expected(int64_t index) const override;
 
   const ActivationCase shape;
-  Tensor input;
+  Tensor input, output_gradient;
 };
 
 }  // namespace lanewise::reference

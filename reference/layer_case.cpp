@@ -57,6 +57,27 @@ int64_t LayerCase::weight_count() const {
   return is_pool() ? 0 : input_channels / groups * output_channels * taps();
 }
 
+Tap LayerCase::locate_tap(int64_t output_pixel, int64_t tap) const {
+  Tap found{0, true, true};
+  int64_t pitch = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const int64_t output = output_pixel % output_size(*axis);
+    const int64_t offset = tap % axis->kernel * axis->dilation - axis->pad_begin;
+    int64_t position = output * axis->stride + offset;
+    if (is_transposed()) {
+      position = (output - offset) % axis->stride == 0 ? (output - offset) / axis->stride : -1;
+    }
+    found.is_inside = found.is_inside && position >= 0 && position < axis->input;
+    found.is_within_pads = found.is_within_pads && position < axis->input + axis->pad_end;
+    found.pixel += position * pitch;
+    pitch *= axis->input;
+    output_pixel /= output_size(*axis);
+    tap /= axis->kernel;
+  }
+  found.pixel += output_pixel * pitch;
+  return found;
+}
+
 lw_window LayerCase::window() const {
   lw_window window{};
   window.rank = static_cast<int32_t>(axes.size());

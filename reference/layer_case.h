@@ -22,6 +22,12 @@ struct AxisCase {
   int64_t output_padding = 0;
 };
 
+struct Tap {
+  int64_t pixel;  // Of the input.
+  bool is_inside;
+  bool is_within_pads;
+};
+
 struct LayerCase {
   LayerKind kind = LayerKind::kDense;
   int64_t batch = 1;
@@ -48,6 +54,7 @@ struct LayerCase {
   int64_t input_pixels() const;
   int64_t output_pixels() const;
   int64_t weight_count() const;
+  Tap locate_tap(int64_t output_pixel, int64_t tap) const;
   lw_window window() const;
   std::string describe() const;
 };

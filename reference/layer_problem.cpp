@@ -7,33 +7,6 @@
 namespace lanewise::reference {
 namespace {
 
-struct Tap {
-  int64_t pixel;  // Of the input.
-  bool is_inside;
-  bool is_within_pads;
-};
-
-Tap locate_tap(const LayerCase& shape, int64_t output_pixel, int64_t tap) {
-  Tap found{0, true, true};
-  int64_t pitch = 1;
-  for (auto axis = shape.axes.rbegin(); axis != shape.axes.rend(); ++axis) {
-    const int64_t output = output_pixel % shape.output_size(*axis);
-    const int64_t offset = tap % axis->kernel * axis->dilation - axis->pad_begin;
-    int64_t position = output * axis->stride + offset;
-    if (shape.is_transposed()) {
-      position = (output - offset) % axis->stride == 0 ? (output - offset) / axis->stride : -1;
-    }
-    found.is_inside = found.is_inside && position >= 0 && position < axis->input;
-    found.is_within_pads = found.is_within_pads && position < axis->input + axis->pad_end;
-    found.pixel += position * pitch;
-    pitch *= axis->input;
-    output_pixel /= shape.output_size(*axis);
-    tap /= axis->kernel;
-  }
-  found.pixel += output_pixel * pitch;
-  return found;
-}
-
 struct Squares {
   double inputs = 0;
   double weights = 0;
@@ -137,7 +110,7 @@ Expected LayerProblem::reduce(int64_t pixel, int64_t channel) const {
   double divisor = 0;
   Squares squares;
   for (int64_t t = 0; t < taps; ++t) {
-    const Tap tap = locate_tap(shape, pixel, t);
+    const Tap tap = shape.locate_tap(pixel, t);
     if (shape.counts_padding ? tap.is_within_pads : tap.is_inside) ++divisor;
     for (int64_t i = 0; tap.is_inside && i < inputs; ++i) {
       double term = input[tap.pixel * shape.input_channels + first_input + i];

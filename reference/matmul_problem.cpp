@@ -43,6 +43,7 @@ MatmulProblem::MatmulProblem(const MatmulCase& shape, Random& random) : shape(sh
   desc.transpose_b = shape.transpose_b ? 1 : 0;
   desc.alpha = &this->shape.alpha;
   desc.beta = shape.beta;
+  if (shape.has_same_bits) desc.flags = LW_MATMUL_SAME_BITS;
   desc.batch_rank = shape.matrices() == 1 ? 0 : 2;
   if (desc.batch_rank > 0) std::ranges::copy(shape.batch, desc.batch);
 }

@@ -15,6 +15,7 @@ struct MatmulCase {
   std::array<int64_t, 2> batch = {1, 1};
   std::array<bool, 2> broadcasts_a = {};
   std::array<bool, 2> broadcasts_b = {};
+  bool has_same_bits = false;
 
   int64_t matrices() const { return batch[0] * batch[1]; }
   std::string describe() const;

@@ -182,6 +182,17 @@ LayerCase random_int16_layer(Family family, int64_t size, Random& random) {
   return shape;
 }
 
+LayerCase random_gradient_layer(Family family, int64_t size, Random& random) {
+  LayerCase shape = random_layer(family, size, random);
+  if (random.one_in(3)) shape.input_channels += shape.is_pool() ? 0 : 30 * shape.groups;
+  const int64_t image_products =
+      shape.output_pixels() / shape.batch * std::max(shape.weight_count(), shape.output_channels);
+  const int64_t most =
+      std::min(2'000'000 * size / image_products, 3000 * shape.batch / shape.output_pixels());
+  if (random.one_in(2)) shape.batch = random.between(1, std::max<int64_t>(most, 1));
+  return shape;
+}
+
 MatmulCase random_matmul(int64_t size, Random& random) {
   MatmulCase shape;
   shape.m = up_to(20 * size, random);

@@ -37,6 +37,13 @@ constexpr Family kInt16Families[] = {Family::kDense, Family::kConv, Family::kPoi
                                      Family::kTransposed, Family::kWinograd};
 LayerCase random_int16_layer(Family family, int64_t size, Random& random);
 
+// For a backward pass, with a batch that may make many blocks of pixels.
+constexpr Family kGradientFamilies[] = {
+    Family::kConv,         Family::kPointwise, Family::kFewOutputs,
+    Family::kNarrowGroups, Family::kDepthwise, Family::kTransposed,
+    Family::kWinograd,     Family::kPool,      Family::kThin};
+LayerCase random_gradient_layer(Family family, int64_t size, Random& random);
+
 MatmulCase random_matmul(int64_t size, Random& random);
 
 }  // namespace lanewise::reference

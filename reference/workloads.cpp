@@ -2,6 +2,7 @@
 
 #include "reference/activation_problem.h"
 #include "reference/byte_problem.h"
+#include "reference/gradient_problem.h"
 #include "reference/quantized_problem.h"
 #include "reference/random_cases.h"
 #include "reference/strided_problem.h"
@@ -16,11 +17,11 @@ constexpr std::array<const char*, kFamilies> kFamilyNames = {
 constexpr std::array<const char*, kTensorCalls> kTensorCallNames = {
     "copy", "binary", "scale_shift", "softmax", "norm", "attention"};
 
-std::unique_ptr<Problem> draw_activation(int64_t size, Random& random) {
+std::unique_ptr<Problem> draw_activation(bool is_backward, int64_t size, Random& random) {
   const int64_t kind = random.between(LW_ACTIVATION_RELU, LW_ACTIVATION_GELU_TANH);
   const int64_t count = random.between(1, 400 * size * size * size);
-  return std::make_unique<ActivationProblem>(ActivationCase{sample_activation(kind), count},
-                                             random);
+  return std::make_unique<ActivationProblem>(
+      ActivationCase{sample_activation(kind), count, is_backward}, random);
 }
 
 }  // namespace
@@ -70,7 +71,21 @@ std::vector<Workload> all_workloads() {
     };
     all.push_back({.name = kByteCallNames[i], .draw = draw, .is_slow = true});
   }
-  all.push_back({"activation", draw_activation});
+  all.push_back({"activation", std::bind_front(draw_activation, false)});
+  all.push_back({"back_activation", std::bind_front(draw_activation, true)});
+  for (const Family family : kGradientFamilies) {
+    const auto draw = [=](int64_t size, Random& random) {
+      return std::make_unique<GradientProblem>(random_gradient_layer(family, size, random), random);
+    };
+    all.push_back({.name = std::string("back_") + kFamilyNames[static_cast<int>(family)],
+                   .draw = draw,
+                   .is_slow = true});
+  }
+  all.push_back({"same_bits_matmul", [](int64_t size, Random& random) {
+                   MatmulCase shape = random_matmul(size, random);
+                   shape.has_same_bits = true;
+                   return std::make_unique<MatmulProblem>(shape, random);
+                 }});
   const auto draw_matmul = [](int64_t size, Random& random) {
     return std::make_unique<MatmulProblem>(random_matmul(size, random), random);
   };

@@ -29,7 +29,7 @@ prepare_python_suites() {
   [ -z "${LANEWISE_WHEEL_IS_READY:-}" ] || return 0
   [ -n "$(onnxruntime_headers)" ] || { echo "The plugin cannot be tested without them." >&2 && exit 1; }
   build_local_wheel
-  install_wheel python pytest gguf onnx onnxruntime ai-edge-litert
+  install_wheel python pytest gguf onnx onnxruntime ai-edge-litert pillow tqdm
   export LANEWISE_WHEEL_IS_READY=1
 }
 

@@ -13,9 +13,9 @@ unit_sources += wrapped == [] ? [] : files('unit/hosts_test.cpp', 'unit/threads_
 if get_option('b_sanitize') != 'thread'
   unit_sources += files(
     'unit/activation_test.cpp', 'unit/arguments_test.cpp', 'unit/bytes_test.cpp', 'unit/detection_test.cpp', 'unit/int8_exact_test.cpp',
-    'unit/formula_test.cpp', 'unit/growth_test.cpp', 'unit/int16_test.cpp', 'unit/int8_conv_test.cpp', 'unit/integer_test.cpp',
-    'unit/layer_test.cpp', 'unit/long_sum_test.cpp', 'unit/matmul_test.cpp', 'unit/quantized_layer_test.cpp', 'unit/saved_test.cpp',
-    'unit/sysctl_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp', 'unit/workspace_test.cpp',
+    'unit/formula_test.cpp', 'unit/gradient_test.cpp', 'unit/growth_test.cpp', 'unit/int16_test.cpp', 'unit/int8_conv_test.cpp',
+    'unit/integer_test.cpp', 'unit/layer_test.cpp', 'unit/long_sum_test.cpp', 'unit/matmul_test.cpp', 'unit/quantized_layer_test.cpp',
+    'unit/saved_test.cpp', 'unit/sysctl_test.cpp', 'unit/tensor_test.cpp', 'unit/window_test.cpp', 'unit/workspace_test.cpp',
   )
   unit_sources += is_linux ? files('unit/system_files_test.cpp') : []
   unit_sources += is_macos ? [] : files('../dispatch/os/macos/sysctl.cpp')

@@ -1,5 +1,6 @@
 // Agreement with OpenBLAS and oneDNN, through the benchmark's adapters.
 #include "bench/peers/peers.h"
+#include "reference/gradient_problem.h"
 #include "reference/random_cases.h"
 #include "tests/support/tier_test.h"
 
@@ -44,7 +45,7 @@ TEST_P(Oracles, ProductsAgreeWithOpenBlasAndOneDnn) {
   }
 }
 
-TEST_P(Oracles, LayersAgreeWithOneDnn) {
+TEST_P(Oracles, LayersAndTheirGradientsAgreeWithOneDnn) {
   bench::Peers peers;
   bench::add_onednn(GetParam().name, peers);
   for (int i = 0; i < 40 * kFamilies; ++i) {
@@ -59,6 +60,7 @@ TEST_P(Oracles, LayersAgreeWithOneDnn) {
     shape.has_bias = true;
     shape.activation = {};
     expect_agreement(LayerProblem(shape, random), *peers[0], context);
+    if (!shape.axes.empty()) expect_agreement(GradientProblem(shape, random), *peers[0], context);
   }
 }
 

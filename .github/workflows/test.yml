@@ -143,7 +143,7 @@ jobs:
           path: dist
       - name: Install the wheel
         run: |
-          python -m pip install numpy pytest gguf onnx
+          python -m pip install numpy pytest gguf onnx pillow tqdm
           python -m pip install --no-index --only-binary :all: --find-links dist lanewise
           lanewise check
       - name: Test the package and the plugin

@@ -46,7 +46,7 @@ Form from_cblas(int code) {
   if (lda < std::max(1, a_form == Form::kPlain ? m : k)) return report("SGEMM ", 8);
   if (ldb < std::max(1, b_form == Form::kPlain ? k : n)) return report("SGEMM ", 10);
   if (ldc < std::max(1, m)) return report("SGEMM ", 13);
-  static_assert(sizeof(void*) != 8 || sizeof(lw_matmul_desc) == 232, "set the new fields below");
+  static_assert(sizeof(void*) != 8 || sizeof(lw_matmul_desc) == 240, "set the new fields below");
   // Field by field, as clearing the whole of it first would cost as much as a tiny product.
   lw_matmul_desc desc;
   desc.struct_size = sizeof desc;
@@ -69,6 +69,7 @@ Form from_cblas(int code) {
   desc.b_scales = nullptr;
   desc.workspace = nullptr;
   desc.workspace_size = 0;
+  desc.flags = 0;
   multiply(desc);
 }
 

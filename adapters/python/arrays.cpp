@@ -94,6 +94,8 @@ Sizes Array::shape() const {
   return {PyArray_DIMS(raw(object_)), static_cast<size_t>(PyArray_NDIM(raw(object_)))};
 }
 
+int64_t Array::size() const { return PyArray_SIZE(raw(object_)); }
+
 int64_t Array::stride(int axis) const {
   const int64_t bytes = PyArray_STRIDE(raw(object_), axis);
   return bytes >> std::countr_zero(static_cast<size_t>(PyArray_ITEMSIZE(raw(object_))));

@@ -31,6 +31,7 @@ class Array {
   void* data() const;
   Sizes shape() const;
   int rank() const { return static_cast<int>(shape().size()); }
+  int64_t size() const;
   // In elements; meaningful if is_plain().
   int64_t stride(int axis) const;
 

@@ -38,6 +38,7 @@ nb::str to_text(const char* bytes);
 
 void bind_diagnostics(nb::module_& module);
 void bind_elementwise(nb::module_& module);
+void bind_gradients(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_layer(nb::module_& module);
 void bind_tensors(nb::module_& module);

@@ -12,8 +12,7 @@ nb::object map_elements(nb::handle x, int32_t input_type, int32_t output_type, n
   input.require_type(input_type);
   if (!input.is_plain() || !input.is_contiguous()) input.make_contiguous();
   const Array output(input.shape(), output_type);
-  int64_t count = 1;
-  for (const Py_ssize_t size : input.shape()) count *= size;
+  const int64_t count = input.size();
   call_unlocked([&, where = context_of(context), from = input.data(), to = output.data()] {
     return call(where, count, from, to);
   });

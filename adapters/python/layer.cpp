@@ -4,128 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "adapters/python/arrays.h"
+#include "adapters/python/descriptors.h"
 
 namespace lanewise::python {
 namespace {
-
-// Absent entries leave a descriptor's defaults.
-class Fields {
- public:
-  explicit Fields(const nb::dict& fields) : fields_(fields) {}
-
-  template <class T>
-  void read(const char* name, T& field) const {
-    if (!fields_.contains(name) || fields_[name].is_none()) return;
-    const nb::object value = fields_[name];
-    if constexpr (std::is_array_v<T>) {
-      for (size_t i = 0; i < std::min(nb::len(value), std::size(field)); ++i)
-        field[i] = nb::cast<int64_t>(value[i]);
-    } else if constexpr (std::is_same_v<T, const char*>) {
-      field = nb::cast<nb::bytes>(value).c_str();
-    } else if constexpr (std::is_pointer_v<T>) {
-      field = static_cast<T>(Array(name, value).data());
-    } else if constexpr (std::is_same_v<T, lw_activation>) {
-      field = activation_of(value);
-    } else if constexpr (std::is_same_v<T, lw_encoding>) {
-      field = encoding_of(value);
-    } else {
-      field = nb::cast<T>(value);
-    }
-  }
-
- private:
-  const nb::dict& fields_;
-};
-
-#define LW_READ(owner, field) fields.read(#field, (owner).field)
-
-template <class Desc>
-Desc read_common(const Fields& fields) {
-  auto desc = make<Desc>();
-  LW_READ(desc, scale);
-  LW_READ(desc, bias);
-  LW_READ(desc, activation);
-  LW_READ(desc, name);
-  return desc;
-}
-
-template <class Desc>
-Desc read_weighted(const Fields& fields) {
-  auto desc = read_common<Desc>(fields);
-  LW_READ(desc, input_channels);
-  LW_READ(desc, output_channels);
-  LW_READ(desc, weights);
-  LW_READ(desc, weight_output_stride);
-  LW_READ(desc, weight_input_stride);
-  LW_READ(desc.quantization, source_format);
-  LW_READ(desc.quantization, weight_format);
-  LW_READ(desc.quantization, block_size);
-  LW_READ(desc.quantization, compute);
-  LW_READ(desc.quantization, weight_scales);
-  LW_READ(desc.quantization, weight_zero_points);
-  LW_READ(desc.quantization, integer_bias);
-  LW_READ(desc.quantization, input);
-  LW_READ(desc.quantization, output);
-  LW_READ(desc.quantization, residual);
-  return desc;
-}
-
-void read_window(const Fields& fields, lw_window& window) {
-  LW_READ(window, rank);
-  LW_READ(window, padding);
-  LW_READ(window, kernel);
-  LW_READ(window, stride);
-  LW_READ(window, dilation);
-  LW_READ(window, pad_begin);
-  LW_READ(window, pad_end);
-}
-
-lw_conv_desc read_conv(const Fields& fields) {
-  auto desc = read_weighted<lw_conv_desc>(fields);
-  read_window(fields, desc.window);
-  LW_READ(desc, groups);
-  LW_READ(desc, transposed);
-  LW_READ(desc, output_padding);
-  LW_READ(desc, weight_kernel_stride);
-  LW_READ(desc, algorithm);
-  LW_READ(desc, input_size_hint);
-  return desc;
-}
-
-lw_pool_desc read_pool(const Fields& fields) {
-  auto desc = read_common<lw_pool_desc>(fields);
-  read_window(fields, desc.window);
-  LW_READ(desc, channels);
-  LW_READ(desc, kind);
-  LW_READ(desc, global);
-  LW_READ(desc, ceil_mode);
-  LW_READ(desc, count_padding);
-  LW_READ(desc, input);
-  LW_READ(desc, output);
-  return desc;
-}
-
-// Elements from each pixel to the next, if they are evenly spaced rows of channels.
-std::optional<int64_t> pixel_stride(const Array& array) {
-  const Sizes shape = array.shape();
-  const int last = array.rank() - 1;
-  if (!array.is_plain() || (shape[last] > 1 && array.stride(last) != 1)) return {};
-  int64_t stride = shape[last];
-  int64_t pixels = 1;
-  for (int axis = last - 1; axis >= 0 && pixels > 0; pixels *= shape[axis--]) {
-    if (shape[axis] <= 1) continue;
-    if (pixels == 1) stride = array.stride(axis);
-    if (stride < shape[last] || array.stride(axis) != pixels * stride) return {};
-  }
-  return stride;
-}
-
-int64_t readable_stride(Array& array) {
-  if (const std::optional stride = pixel_stride(array)) return *stride;
-  array.make_contiguous();
-  return array.shape().back();
-}
 
 // A call of one layer, or of a chain. `info` has the first's input, the last's output and their
 // rank.
@@ -168,13 +50,7 @@ struct Invocation {
                    Py_ssize_t* sizes) const {
     input.require_type(info.input.type);
     const int rank = input.rank();
-    if ((info.rank == 0 ? rank == 0 : rank != info.rank + 2) ||
-        input.shape().back() != info.input_channels) {
-      constexpr const char* kAxes[] = {"...", "batch, length", "batch, height, width",
-                                       "batch, depth, height, width"};
-      input.refuse_shape(std::string("(") + kAxes[info.rank] + ", " +
-                         std::to_string(info.input_channels) + ")");
-    }
+    require_image(input, info.rank, info.input_channels);
     run.input_stride = readable_stride(input);
     run.input = input.data();
     std::ranges::copy(input.shape(), sizes);
@@ -182,8 +58,6 @@ struct Invocation {
     run.batch = 1;
     for (int axis = 0; axis < rank - 1 - info.rank; ++axis) run.batch *= sizes[axis];
     if (info.rank > 0) {
-      if (std::find(sizes + 1, sizes + rank - 1, 0) != sizes + rank - 1)
-        input.refuse_shape("an image with at least one pixel");
       std::copy_n(sizes + 1, info.rank, run.input_size);
       auto plan = make<lw_plan>();
       check(count() == 1 ? lw_layer_plan(context, layers[0], &run, &plan)
@@ -304,14 +178,12 @@ residual and out have the result's shape and dtype, and may be the same array.)"
            "Takes x through every layer. The residual is the last one's.");
 
   module.def("create_dense", [](const nb::dict& fields) {
-    return create_from(lw_dense_create, read_weighted<lw_dense_desc>(Fields(fields)));
+    return create_from(lw_dense_create, read_dense(fields));
   });
-  module.def("create_conv", [](const nb::dict& fields) {
-    return create_from(lw_conv_create, read_conv(Fields(fields)));
-  });
-  module.def("create_pool", [](const nb::dict& fields) {
-    return create_from(lw_pool_create, read_pool(Fields(fields)));
-  });
+  module.def("create_conv",
+             [](const nb::dict& fields) { return create_from(lw_conv_create, read_conv(fields)); });
+  module.def("create_pool",
+             [](const nb::dict& fields) { return create_from(lw_pool_create, read_pool(fields)); });
   module.def("load_file", [](const nb::bytes& path, uint64_t flags) {
     return BoundLayer::create([flags, name = path.c_str()](lw_layer** layer) {
       return lw_layer_load(name, flags, layer);

@@ -111,9 +111,10 @@ class Product {
            (batch_rank_ == 0 || c.is_contiguous());
   }
 
-  void write(const Array& c, const lw_context* context) const {
+  void write(const Array& c, bool has_same_bits, const lw_context* context) const {
     if (std::ranges::find(shape(), 0) != shape().end()) return;
     auto desc = make<lw_matmul_desc>();
+    if (has_same_bits) desc.flags = LW_MATMUL_SAME_BITS;
     std::tie(desc.m, desc.n, desc.k) = std::tie(left_.rows, right_.columns, left_.columns);
     std::tie(desc.a, desc.a_stride, desc.transpose_a, desc.a_encoding.type) =
         std::tuple(a_.data(), left_.stride, left_.is_transposed, a_.type());
@@ -173,13 +174,14 @@ class Product {
   Py_ssize_t sizes_[kMaxRank];
 };
 
-nb::object matmul(nb::handle a, nb::handle b, nb::handle out, nb::handle context) {
+nb::object matmul(nb::handle a, nb::handle b, nb::handle out, nb::handle context,
+                  bool has_same_bits) {
   const Product product(a, b);
   std::optional<Array> given;
   if (!out.is_none()) given = Array::destination("out", out, product.shape(), product.type());
   const bool is_direct = given && product.can_write(*given);
   const Array result = is_direct ? *given : Array(product.shape(), product.type());
-  product.write(result, context_of(context));
+  product.write(result, has_same_bits, context_of(context));
   if (given && !is_direct) given->assign(result);
   if (given) return nb::borrow(out);
   return result.rank() == 0 ? nb::object(result.object()[nb::tuple()]) : result.object();
@@ -190,10 +192,14 @@ nb::object matmul(nb::handle a, nb::handle b, nb::handle out, nb::handle context
 void bind_matmul(nb::module_& module) {
   module.def("matmul", matmul, nb::arg("a"), nb::arg("b"), nb::kw_only(),
              nb::arg("out") = nb::none(), nb::arg("context") = nb::none(),
+             nb::arg("same_bits") = false,
              R"(The matrix product, with NumPy's rules for vectors and broadcasting.
 
 Both operands are float32, or both are uint8 or int8, which gives exact int32 sums. Operands whose
-rows or columns are contiguous are not copied. For weights that are used again, Dense is faster.)");
+rows or columns are contiguous are not copied. For weights that are used again, Dense is faster.
+
+With same_bits, an output's bits follow from its row of a and its column of b alone, on every machine
+with FMA. That is slower for few rows or columns.)");
 }
 
 }  // namespace lanewise::python

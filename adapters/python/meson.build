@@ -35,7 +35,7 @@ nanobind = static_library(
 
 # The library is linked in, and hidden, so that it cannot meet another copy in the process.
 shared_module(
-  '_core', 'arrays.cpp', 'diagnostics.cpp', 'elementwise.cpp',
+  '_core', 'arrays.cpp', 'descriptors.cpp', 'diagnostics.cpp', 'elementwise.cpp', 'gradients.cpp',
   'layer.cpp', 'matmul.cpp', 'module.cpp', 'tensors.cpp',
   include_directories: [public_include, root_include],
   link_with: [nanobind, lanewise_static],
@@ -52,8 +52,8 @@ shared_module(
 )
 python.install_sources(
   'lanewise/__init__.py', 'lanewise/_arguments.py', 'lanewise/_axes.py', 'lanewise/_chain.py',
-  'lanewise/_core.pyi', 'lanewise/_diagnostics.py', 'lanewise/_elementwise.py', 'lanewise/_formula.py', 'lanewise/_layers.py',
-  'lanewise/_tensors.py', 'lanewise/_weights.py', 'lanewise/py.typed',
+  'lanewise/_core.pyi', 'lanewise/_diagnostics.py', 'lanewise/_elementwise.py', 'lanewise/_formula.py', 'lanewise/_gradients.py',
+  'lanewise/_layers.py', 'lanewise/_tensors.py', 'lanewise/_weights.py', 'lanewise/py.typed', 'lanewise/torch.py',
   subdir: 'lanewise',
 )
 python.install_sources(

@@ -156,6 +156,7 @@ NB_MODULE(_core, module) {
   bind_context(module);
   bind_diagnostics(module);
   bind_elementwise(module);
+  bind_gradients(module);
   bind_matmul(module);
   bind_layer(module);
   bind_tensors(module);

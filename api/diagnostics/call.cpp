@@ -45,6 +45,22 @@ TensorView view_pixels(const LayerRun& run, const char* name, const void* data, 
   return view.then(channels, 1);
 }
 
+TensorView view_weights(const BackwardPass& pass, const char* name, const void* data) {
+  const Layer& layer = pass.forward.layer;
+  const LayerSource& weights = pass.weights;
+  TensorView view{name, data};
+  if (layer.is_transposed != 0) {
+    view.then(layer.input_channels, weights.input_stride)
+        .then(layer.group_outputs(), weights.output_stride);
+  } else {
+    view.then(layer.output_channels, weights.output_stride)
+        .then(layer.group_inputs(), weights.input_stride);
+  }
+  for (int i = kAxes - layer.rank; i < kAxes; ++i)
+    view.then(layer.axes[i].kernel, weights.kernel_stride[i]);
+  return view;
+}
+
 }  // namespace
 
 Index TensorView::rows() const {
@@ -108,6 +124,36 @@ Call describe_call(std::span<const LayerRun> chain) {
     call.flops += own.flops;
     call.other_bytes += real(run.layer.size);
   }
+  return call;
+}
+
+Call describe_call(const BackwardPass& pass, Gradient gradient) {
+  const LayerRun& run = pass.forward;
+  const Layer& layer = run.layer;
+  Call call = describe_call(run);
+  call.layer = nullptr;
+  call.label = pass.name();
+  call.inputs[1] = view_pixels(run, "output_gradient", pass.output_gradient.start, LW_TYPE_F32,
+                               &Axis::output, pass.output_gradient.stride, layer.output_channels);
+  const TensorView bias =
+      TensorView{"bias_gradient", pass.bias_gradient}.then(layer.output_channels, 1);
+  if (gradient == Gradient::kWeights) {
+    call.operation = "weight_gradient";
+    call.output = view_weights(pass, "weight_gradient", pass.weight_gradient);
+    if (pass.bias_gradient != nullptr && layer.is_transposed == 0) call.by_product = bias;
+    return call;
+  }
+  if (layer.algorithm != Algorithm::kMaxPool) call.inputs[0] = {};
+  if (gradient == Gradient::kBias) {
+    call.operation = "bias_gradient";
+    call.output = bias;
+    call.flops = real(run.output_pixels()) * real(layer.output_channels);
+    return call;
+  }
+  call.operation = layer.is_pool() ? "pool_gradient" : "input_gradient";
+  call.output = view_pixels(run, "input_gradient", pass.input_gradient.start, LW_TYPE_F32,
+                            &Axis::input, pass.input_gradient.stride, layer.input_channels);
+  if (!layer.is_pool()) call.inputs[0] = view_weights(pass, "weights", pass.weights.weights);
   return call;
 }
 

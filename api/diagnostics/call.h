@@ -7,6 +7,7 @@
 #include <span>
 
 #include "kernels/ops/conv/geometry.h"
+#include "kernels/ops/gradient/backward_pass.h"
 #include "kernels/ops/grid.h"
 #include "kernels/ops/tensor/elements.h"
 
@@ -46,8 +47,9 @@ struct Call {
   TensorView output = {};
   TensorView by_product = {};  // Also written.
   double other_bytes = 0;      // The weights of a chain's other layers.
+  const char* label = "";      // The name of a call that has no packed layer.
 
-  const char* name() const { return layer == nullptr ? "" : layer->name(); }
+  const char* name() const { return layer == nullptr ? label : layer->name(); }
   // Of the operands and packed weights, each counted once.
   double bytes() const;
 };
@@ -55,6 +57,9 @@ struct Call {
 Call describe_call(const LayerRun& run);
 // A chain takes its last layer's name.
 Call describe_call(std::span<const LayerRun> chain);
+// Each job of a backward pass is a call. That of the weights may write the bias's gradient too.
+enum class Gradient { kInput, kWeights, kBias };
+Call describe_call(const BackwardPass& pass, Gradient gradient);
 // `shape` and the strides have their defaults filled in.
 Call describe_call(const lw_matmul_desc& desc, const ProductShape& shape,
                    const std::array<Index, 3>& strides);

@@ -11,6 +11,7 @@ from .measure import MANY_THREADS, TIERS
 
 LOSS = 0.95
 MANY_ROWS = 77
+BACKWARD_PARTS = {"backward": "one thread", "backward-threads": "two threads"}
 
 # A line of a table: its labels, the measurements behind it, and what sums up one tier's.
 Line = tuple[list[str], list[Row], Callable[[list[Row]], str]]
@@ -85,11 +86,21 @@ def products(cpus: list[Cpu]) -> str:
     return _by_tier(["CPU", "Products", "Shapes"], lines)
 
 
+def backward(cpus: list[Cpu]) -> str:
+    lines = []
+    for cpu, (part, threads) in itertools.product(cpus, BACKWARD_PARTS.items()):
+        rows = _with_peers(cpu, part)
+        for suite in dict.fromkeys(row.suite for row in rows):
+            chosen = [row for row in rows if row.suite == suite]
+            lines.append(_counted(cpu, f"{suite}, {threads}", chosen))
+    return _by_tier(["CPU", "Backward, against oneDNN", "Shapes"], lines)
+
+
 def losses(cpus: list[Cpu]) -> str:
     lines: list[Line] = []
     for cpu in cpus:
         shapes: dict[tuple[str, str, str], list[Row]] = {}
-        for part in ("matmul", "dense", "conv"):
+        for part in ("matmul", "dense", "conv", "backward"):
             for row in _with_peers(cpu, part):
                 if round(_ratio(row), 2) < LOSS:
                     shapes.setdefault((row.operation, row.suite, row.shape), []).append(row)

@@ -30,6 +30,7 @@ class Part(NamedTuple):
     program: str  # "onnx", "llama", "peers", or empty for the command alone.
     arguments: list[str]
     quick: list[str]  # In their place, for a trial of a few seconds.
+    only_best_tier: bool = False
 
 
 def _layers(program: str, arguments: str, few: str) -> Part:
@@ -37,6 +38,7 @@ def _layers(program: str, arguments: str, few: str) -> Part:
     return Part(program, words, [*words, f"--filter={few}"])
 
 
+BACKWARD = "resnet50 dcgan --backward --batch=32 --without=OpenBLAS,MKL,xsimd"
 PARTS = {
     "models": Part(
         "onnx",
@@ -48,6 +50,10 @@ PARTS = {
     "matmul": _layers("peers", "matmul --without=xsimd", "/(64x64x64|128x10x512)"),
     "dense": _layers("peers", "dense --without=OpenBLAS,MKL,xsimd", "/(9|128)x384x384"),
     "threads": _layers("", "resnet50 --threads=2", "/7x7 512>"),
+    "backward": _layers("peers", BACKWARD, "/dcgan/"),
+    "backward-threads": _layers("peers", f"{BACKWARD} --threads=2", "/dcgan/")._replace(
+        only_best_tier=True
+    ),
 }
 PART_NAMES = [*PARTS, "shares"]
 
@@ -80,13 +86,14 @@ def model_shares(cpu: Cpu) -> None:
 def measure(cpu: Cpu, name: str, options: argparse.Namespace) -> None:
     if name == "shares":
         return model_shares(cpu)
-    program, arguments, quick = PARTS[name]
+    program, arguments, quick, only_best_tier = PARTS[name]
     command = list(quick if options.quick else arguments)
     if program:
         place = getattr(options, program)
         command.append(f"--{program}={place}" if place else f"--{program}")
     if program in ("peers", ""):
-        command += [f"--isa={','.join(_host_tiers())}", f"--rounds={options.rounds}"]
+        tiers = _host_tiers()[-1:] if only_best_tier else _host_tiers()
+        command += [f"--isa={','.join(tiers)}", f"--rounds={options.rounds}"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.json")
         _bench(*command, f"--json={path}")

@@ -48,6 +48,7 @@ TABLES: dict[str, Callable[[list[Cpu]], str]] = {
     "llama-products": llama_tables.products,
     "convolutions": layer_tables.convolutions,
     "products": layer_tables.products,
+    "backward": layer_tables.backward,
     "losses": layer_tables.losses,
     "two-threads": layer_tables.two_threads,
     "many-threads": layer_tables.many_threads,

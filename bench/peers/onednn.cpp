@@ -4,6 +4,7 @@
 
 #include "bench/peers/peers.h"
 #include "bench/text.h"
+#include "reference/gradient_problem.h"
 #include "reference/matmul_problem.h"
 #include "reference/quantized_problem.h"
 
@@ -36,7 +37,7 @@ Desc any_layout(const Dims& dims, Type type) { return {dims, type, dnnl::memory:
 struct Operand {
   int argument;
   Desc layout;
-  const void* data;
+  const void* data = nullptr;
 };
 
 // A layer's operands, as floats or as bytes. With bytes, every scale is folded into the weights'
@@ -104,13 +105,49 @@ struct LayerOperands {
   std::vector<float> scales;
 };
 
+// A convolution in oneDNN's terms.
+struct ConvDims {
+  explicit ConvDims(const reference::LayerCase& shape)
+      : input{shape.batch, shape.input_channels},
+        output{shape.batch, shape.output_channels},
+        weights{shape.groups, shape.output_channels / shape.groups,
+                shape.input_channels / shape.groups},
+        weight_order(shape.is_transposed() ? std::vector{0, 2, 1} : std::vector{0, 1, 2}) {
+    for (const reference::AxisCase& axis : shape.axes) {
+      channels_last.insert(channels_last.end() - 1, static_cast<int>(input.size()));
+      weight_order.push_back(static_cast<int>(weights.size()));
+      input.push_back(axis.input);
+      output.push_back(shape.output_size(axis));
+      weights.push_back(axis.kernel);
+      strides.push_back(axis.stride);
+      gaps.push_back(axis.dilation - 1);
+      pads_before.push_back(axis.pad_begin);
+      pads_after.push_back(axis.pad_end - axis.output_padding);
+    }
+    if (shape.groups == 1) {
+      weights.erase(weights.begin());
+      weight_order.erase(weight_order.begin());
+      for (int& axis : weight_order) --axis;
+    }
+  }
+
+  Dims input, output, weights;
+  std::vector<int> weight_order;
+  std::vector<int> channels_last{0, 1};
+  Dims strides, gaps, pads_before, pads_after;
+};
+
 // A primitive and its operands, each in the layout that the primitive chose.
 class Prepared {
  public:
   Prepared(const dnnl::primitive_desc& choice, const std::vector<Operand>& inputs,
-           const Desc& output)
-      : engine_(choice.get_engine()), stream_(engine_), primitive_(choice), output_(output) {
-    for (const int argument : {DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD}) allocate(choice, argument);
+           std::vector<Operand> outputs)
+      : engine_(choice.get_engine()),
+        stream_(engine_),
+        primitive_(choice),
+        outputs_(std::move(outputs)) {
+    allocate(choice, DNNL_ARG_SCRATCHPAD);
+    for (const Operand& output : outputs_) allocate(choice, output.argument);
     for (const Operand& input : inputs) {
       reorder({input.layout, engine_, const_cast<void*>(input.data)},
               allocate(choice, input.argument, input.layout));
@@ -124,10 +161,14 @@ class Prepared {
                            arguments_.data());
   }
 
-  reference::Tensor result() {
-    reference::Tensor output((output_.get_size() + 3) / sizeof(float));
-    reorder(operands_.at(DNNL_ARG_DST), {output_, engine_, output.data()});
-    return output;
+  // Appends each output in turn.
+  reference::Tensor result(reference::Tensor all = {}) {
+    for (const Operand& output : outputs_) {
+      const size_t first = all.size();
+      all.resize(first + (output.layout.get_size() + 3) / sizeof(float));
+      reorder(operands_.at(output.argument), {output.layout, engine_, &all[first]});
+    }
+    return all;
   }
 
  private:
@@ -146,7 +187,7 @@ class Prepared {
   dnnl::engine engine_;
   dnnl::stream stream_;
   dnnl::primitive primitive_;
-  Desc output_;
+  std::vector<Operand> outputs_;
   std::vector<reference::Bytes> storage_;
   std::map<int, dnnl::memory> operands_;
   std::vector<dnnl_exec_arg_t> arguments_;
@@ -154,7 +195,8 @@ class Prepared {
 
 Contender contender(const dnnl::primitive_desc& choice, const std::vector<Operand>& inputs,
                     const Desc& output) {
-  const auto prepared = std::make_shared<Prepared>(choice, inputs, output);
+  const auto prepared =
+      std::make_shared<Prepared>(choice, inputs, std::vector<Operand>{{DNNL_ARG_DST, output}});
   return {choice.impl_info_str(), [prepared] { prepared->run(); },
           [prepared] { return prepared->result(); }};
 }
@@ -173,6 +215,8 @@ class OneDnn : public Peer {
       return matmul_ways(*matmul);
     if (const auto* layer = dynamic_cast<const LayerProblem*>(&problem))
       return layer_ways(LayerOperands(*layer, kF32));
+    if (const auto* backward = dynamic_cast<const reference::GradientProblem*>(&problem))
+      return backward_ways(*backward);
     const auto* quantized = dynamic_cast<const reference::QuantizedProblem*>(&problem);
     return quantized == nullptr ? std::vector<Contender>() : integer_ways(*quantized);
   }
@@ -257,30 +301,9 @@ class OneDnn : public Peer {
   // With the activations in whatever layout it likes, and channels-last.
   std::vector<Contender> conv_ways(const LayerOperands& layer) const {
     const reference::LayerCase& shape = layer.shape;
-    Dims input{shape.batch, shape.input_channels};
-    Dims output{shape.batch, shape.output_channels};
-    Dims weights{shape.groups, shape.output_channels / shape.groups,
-                 shape.input_channels / shape.groups};
-    std::vector<int> weight_order =
-        shape.is_transposed() ? std::vector{0, 2, 1} : std::vector{0, 1, 2};
-    std::vector<int> channels_last{0, 1};
-    Dims strides, gaps, pads_before, pads_after;  // NOLINT(readability-isolate-declaration)
-    for (const reference::AxisCase& axis : shape.axes) {
-      channels_last.insert(channels_last.end() - 1, static_cast<int>(input.size()));
-      weight_order.push_back(static_cast<int>(weights.size()));
-      input.push_back(axis.input);
-      output.push_back(shape.output_size(axis));
-      weights.push_back(axis.kernel);
-      strides.push_back(axis.stride);
-      gaps.push_back(axis.dilation - 1);
-      pads_before.push_back(axis.pad_begin);
-      pads_after.push_back(axis.pad_end - axis.output_padding);
-    }
-    if (shape.groups == 1) {
-      weights.erase(weights.begin());
-      weight_order.erase(weight_order.begin());
-      for (int& axis : weight_order) --axis;
-    }
+    const ConvDims dims(shape);
+    const auto& [input, output, weights, weight_order, channels_last, strides, gaps, pads_before,
+                 pads_after] = dims;
     const Desc bias = laid_out({shape.output_channels}, {0});
     const Desc own_input = laid_out(input, channels_last, layer.tensor_type);
     const Desc own_output = laid_out(output, channels_last, layer.tensor_type);
@@ -303,6 +326,82 @@ class OneDnn : public Peer {
                     bias, to, strides, gaps, pads_before, pads_after);
       if (!ways.empty() && std::string_view(choice.impl_info_str()).starts_with("ref")) continue;
       ways.push_back(contender(choice, operands, own_output));
+    }
+    return ways;
+  }
+
+  template <class Primitive, class Forward, class... Arguments>
+  dnnl::primitive_desc choose_backward(const Forward& hint, const Arguments&... arguments) const {
+    dnnl::primitive_attr attributes;
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+#if DNNL_VERSION_MAJOR >= 3
+    return typename Primitive::primitive_desc(engine_, arguments..., hint, attributes);
+#else
+    return typename Primitive::primitive_desc(typename Primitive::desc(arguments...), attributes,
+                                              engine_, hint);
+#endif
+  }
+
+  // The primitives for the input's gradient, and for those of the weights and the bias.
+  template <class Forward, class Data, class Weights>
+  std::array<dnnl::primitive_desc, 2> choose_pair(dnnl::algorithm method, const ConvDims& dims,
+                                                  const Desc& from, const Desc& to) const {
+    const Desc weights = any_layout(dims.weights, kF32);
+    const Desc bias = laid_out({dims.output[1]}, {0});
+    dnnl::primitive_desc forward =
+        choose<Forward>({}, dnnl::prop_kind::forward_training, method, from, weights, bias, to,
+                        dims.strides, dims.gaps, dims.pads_before, dims.pads_after);
+    const typename Forward::primitive_desc hint(forward.get());
+    return {choose_backward<Data>(hint, method, from, weights, to, dims.strides, dims.gaps,
+                                  dims.pads_before, dims.pads_after),
+            choose_backward<Weights>(hint, method, from, weights, bias, to, dims.strides, dims.gaps,
+                                     dims.pads_before, dims.pads_after)};
+  }
+
+  // Each of the two primitives has operands of its own, in its own layouts or channels-last. Even
+  // the weights and their gradient stay in its layouts, though training must convert them each
+  // step.
+  std::vector<Contender> backward_ways(const reference::GradientProblem& problem) const {
+    const ConvDims dims(problem.shape);
+    const Desc input = laid_out(dims.input, dims.channels_last);
+    const Desc output = laid_out(dims.output, dims.channels_last);
+    const Desc weights = laid_out(dims.weights, dims.weight_order);
+    const Operand gradient{DNNL_ARG_DIFF_DST, output, problem.output_gradient.data()};
+    const std::vector<Operand> operands[] = {
+        {gradient, {DNNL_ARG_WEIGHTS, weights, problem.forward.weights.data()}},
+        {gradient, {DNNL_ARG_SRC, input, problem.forward.input.data()}}};
+    const std::vector<Operand> results[] = {
+        {{DNNL_ARG_DIFF_SRC, input}},
+        {{DNNL_ARG_DIFF_WEIGHTS, weights}, {DNNL_ARG_DIFF_BIAS, laid_out({dims.output[1]}, {0})}}};
+    std::vector<std::pair<std::string, std::shared_ptr<Prepared>>> halves[2];
+    for (const bool is_free : {true, false}) {
+      const Desc from = is_free ? any_layout(dims.input, kF32) : input;
+      const Desc to = is_free ? any_layout(dims.output, kF32) : output;
+      const auto pair =
+          problem.shape.is_transposed()
+              ? choose_pair<dnnl::deconvolution_forward, dnnl::deconvolution_backward_data,
+                            dnnl::deconvolution_backward_weights>(
+                    dnnl::algorithm::deconvolution_direct, dims, from, to)
+              : choose_pair<dnnl::convolution_forward, dnnl::convolution_backward_data,
+                            dnnl::convolution_backward_weights>(dnnl::algorithm::convolution_direct,
+                                                                dims, from, to);
+      for (int i = 0; i < 2; ++i) {
+        const std::string name = pair[i].impl_info_str();
+        if (halves[i].empty() || !name.starts_with("ref"))
+          halves[i].emplace_back(name,
+                                 std::make_shared<Prepared>(pair[i], operands[i], results[i]));
+      }
+    }
+    std::vector<Contender> ways;
+    for (const auto& data : halves[0]) {
+      for (const auto& sums : halves[1]) {
+        const auto run = [=] {
+          data.second->run();
+          sums.second->run();
+        };
+        ways.push_back({data.first + " and " + sums.first, run,
+                        [=] { return sums.second->result(data.second->result()); }});
+      }
     }
     return ways;
   }

@@ -43,6 +43,7 @@
 #include <lanewise/diagnostics.h>
 #include <lanewise/elementwise.h>
 #include <lanewise/formula.h>
+#include <lanewise/gradient.h>
 #include <lanewise/layer.h>
 #include <lanewise/layout.h>
 #include <lanewise/matmul.h>

@@ -257,6 +257,23 @@ inline void activate(lw_activation activation, int64_t count, const float* input
   check(lw_activate(context.get(), activation, count, input, output));
 }
 
+inline void conv_gradients(const lw_conv_desc& conv, const lw_gradient_desc& desc,
+                           const Context& context = {}) {
+  check(lw_conv_gradients(context.get(), &conv, &desc));
+}
+
+inline void pool_gradient(const lw_pool_desc& pool, const lw_gradient_desc& desc,
+                          const Context& context = {}) {
+  check(lw_pool_gradient(context.get(), &pool, &desc));
+}
+
+inline void activation_gradient(lw_activation activation, int64_t count, const float* input,
+                                const float* output_gradient, float* input_gradient,
+                                const Context& context = {}) {
+  check(lw_activation_gradient(context.get(), activation, count, input, output_gradient,
+                               input_gradient));
+}
+
 inline void quantize(lw_encoding encoding, int64_t count, const float* input, void* output,
                      const Context& context = {}) {
   check(lw_quantize(context.get(), encoding, count, input, output));
@@ -351,6 +368,13 @@ inline void attention(const lw_attention_desc& desc, const Context& context = {}
 inline lw_plan plan(const lw_attention_desc& desc, const Context& context = {}) {
   auto result = make<lw_plan>();
   check(lw_attention_plan(context.get(), &desc, &result));
+  return result;
+}
+
+inline lw_plan plan(const lw_conv_desc& conv, const lw_gradient_desc& desc,
+                    const Context& context = {}) {
+  auto result = make<lw_plan>();
+  check(lw_conv_gradients_plan(context.get(), &conv, &desc, &result));
   return result;
 }
 

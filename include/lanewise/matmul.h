@@ -6,6 +6,13 @@
 
 LW_C_BEGIN
 
+enum {
+  /* A layer's promise: an output's bits follow from its row of A and its column of B alone, on
+   * every tier with FMA. Each is one sum in the order of k, which is slower for few rows or
+   * columns. */
+  LW_MATMUL_SAME_BITS = 1
+};
+
 /* C = alpha * A * B + beta * C, where A is m x k, B is k x n, and storage is row-major.
  * C must not overlap A, B or itself; column ranges of one wider matrix do not overlap. */
 typedef struct lw_matmul_desc {
@@ -33,9 +40,10 @@ typedef struct lw_matmul_desc {
   /* Scratch memory that overlaps no operand. Default: the call allocates what it needs. */
   void* workspace;
   size_t workspace_size; /* Bytes. */
+  uint64_t flags;        /* LW_MATMUL_* bits. */
 } lw_matmul_desc;
 
-/* On one machine and tier, the bits do not depend on the threads or on alignment. */
+/* Even without LW_MATMUL_SAME_BITS, the bits do not depend on the threads or on alignment. */
 LW_API lw_status lw_matmul(const lw_context* context, const lw_matmul_desc* desc);
 
 /* Checks `desc`, ignoring a, b, c and the workspace, and says how it would run. */

@@ -41,6 +41,9 @@ void pack_blocks(const Layer& layer, const LayerSource& source, std::byte* memor
 void pack_int16(const Layer& layer, const LayerSource& source, std::byte* memory);
 void pack_int8(const Layer& layer, const LayerSource& source, std::byte* memory);
 
+// The part of pack_floats for some outputs of a Winograd layer, which start a panel.
+void pack_winograd(const Layer& layer, const LayerSource& source, Range outputs, float* weights);
+
 // These undo the packing of a dense layer, into rows in the format's own bytes.
 void unpack_halves(const Layer& layer, uint8_t* target);
 void unpack_blocks(const Layer& layer, uint8_t* target);

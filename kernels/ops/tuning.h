@@ -180,6 +180,30 @@ constexpr Index kDepthwiseChannelsPerPixel = 8;
 // Cycles for each byte in or out. One thread alone must fetch them from the others' caches.
 constexpr double kInt8DepthwiseCost = 0.5;
 
+// ---- Weights' gradients
+
+// A block's channels of either image take a quarter of L2.
+constexpr Index gradient_slice(Index l2_bytes) {
+  const Index channels = block_budget(l2_bytes) / kGradientBlock / Index{sizeof(float)};
+  return std::clamp<Index>(channels / kColumnStep, 1, 4) * kColumnStep;
+}
+// One transposed block serves so many columns, over all the taps.
+constexpr Index kMostGradientColumns = 1024;
+// A part is not cut below this merely to even out the threads.
+constexpr Index kFewestGradientChannels = 128;
+// Pixels that lie no further apart than this are nearly one stream, and need no packing. Nor do
+// those that serve only so many rows.
+constexpr Index kMostInPlaceStride = 64;
+constexpr Index kMostInPlaceGradientRows = 128;
+// Rows of tiles that fetch one block's worth of memory between them.
+constexpr Index kFetchingPasses = 4;
+constexpr Index kMostDepthwiseGradientChannels = 256;
+// A patch of the fine image: the rows of A that it serves, its size, and each plane's rows of
+// pixels.
+constexpr Index kMostPatchRows = 256;
+constexpr Index kMostPatchFloats = 32768;
+constexpr Index kMostPatchLines = 1024;
+
 // ---- Chains, measured on Intel Skylake
 
 // The tensors between the layers leave room for the weights, the input and the output.

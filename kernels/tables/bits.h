@@ -39,6 +39,21 @@ constexpr Index kMostPlainTerms = 32768;
 constexpr Index kLongSumBlock = 256;
 constexpr Index kWideLongSumBlock = kPanel * kLongSumBlock;
 
+// A weight's gradient sums blocks of up to so many pixels, as ops/gradient/pixel_blocks.h draws. A
+// share of more blocks than kMostPlainBlocks is a long sum, which is carried after each so many.
+constexpr Index kGradientBlock = 256;
+constexpr Index kMostPlainBlocks = 128;
+// There are as many shares as these allow: each must repay being stored, and all wait in memory.
+constexpr Index kMostShares = 64;
+constexpr Index kFewestShareBlocks = 4;
+constexpr Index kMostShareFloats = Index{1} << 20;
+// With fewer channels in a group, a weight's gradient reads the padding as zeros.
+constexpr Index kFewestTapChannels = 32;
+// A bias of up to so many channels sums each block in the virtual lanes.
+constexpr Index kMostDottedChannels = 2;
+// An input's gradient transforms the weights in every call, which a smaller image does not repay.
+constexpr Index kFewestWinogradGradientPixels = 100;
+
 // A norm corrects its mean where that is over this many standard deviations from zero.
 constexpr float kFarMean = 32;
 

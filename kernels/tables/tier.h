@@ -13,6 +13,7 @@ struct ActivationKernels;
 struct RowKernels;
 struct MathKernels;
 struct AxisKernels;
+struct GradientKernels;
 struct ConvertKernels;
 struct ByteKernels;
 struct DecodingKernels;
@@ -30,6 +31,7 @@ struct Kernels {
   const RowKernels* rowwise;
   const MathKernels* math;
   const AxisKernels* axis;
+  const GradientKernels* gradient;
   const ConvertKernels* convert;
   const ByteKernels* bytes;
   const DecodingKernels* decoding;

@@ -6,7 +6,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace lanewise::fuzz;
   Fields fields(data, size);
-  constexpr std::array kParts{fuzz_layer, fuzz_matmul, fuzz_tensors, fuzz_formulas, fuzz_chain};
+  constexpr std::array kParts{fuzz_layer,    fuzz_matmul, fuzz_tensors,
+                              fuzz_formulas, fuzz_chain,  fuzz_gradients};
   kParts[fields.choice(kParts.size())](fields);
   return 0;
 }

@@ -40,15 +40,7 @@ LayerCase draw_case(Fields& fields) {
   shape.output_channels = channels();
   if (shape.is_pool()) shape.input_channels = shape.output_channels = shape.groups;
   shape.axes.resize(is_dense ? 0 : 1 + fields.choice(3));
-  for (AxisCase& axis : shape.axes) {
-    axis = {fields.size(1, 16),
-            fields.size(1, 7),
-            fields.size(1, 4),
-            fields.size(1, 4),
-            fields.size(0, 6),
-            fields.size(0, 6),
-            shape.is_transposed() ? fields.size(0, 3) : 0};
-  }
+  for (AxisCase& axis : shape.axes) axis = fields.axis(shape.is_transposed());
   shape.has_scale = fields.flag();
   shape.has_bias = fields.flag();
   shape.has_residual = fields.flag();

@@ -48,6 +48,7 @@ lw_matmul_desc draw_desc(Fields& fields) {
     *stride = fields.flag() ? fields.size(0, 130) : 0;
   desc.transpose_a = fields.small(0, 1);
   desc.transpose_b = fields.small(0, 1);
+  desc.flags = fields.size(0, 1);
   desc.batch_rank = fields.small(0, 2);
   for (int i = 0; i < std::min(desc.batch_rank, 2); ++i) {
     desc.batch[i] = fields.size(0, 3);

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <lanewise/lanewise.hpp>
 
+#include "reference/layer_case.h"
+
 namespace lanewise::fuzz {
 
 class Fields {
@@ -36,6 +38,16 @@ class Fields {
   lw_activation activation() {
     if (!flag()) return {};
     return {size(0, LW_ACTIVATION_GELU_TANH), number(), number()};
+  }
+
+  reference::AxisCase axis(bool is_transposed) {
+    return {size(1, 16),
+            size(1, 7),
+            size(1, 4),
+            size(1, 4),
+            size(0, 6),
+            size(0, 6),
+            is_transposed ? size(0, 3) : 0};
   }
 
   Context context() {
@@ -69,6 +81,7 @@ inline bool is_accepted(lw_status status) {
 
 void fuzz_chain(Fields& fields);
 void fuzz_formulas(Fields& fields);
+void fuzz_gradients(Fields& fields);
 void fuzz_layer(Fields& fields);
 void fuzz_matmul(Fields& fields);
 void fuzz_tensors(Fields& fields);

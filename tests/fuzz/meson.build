@@ -1,7 +1,7 @@
 # Built by `./dev fuzz`, whose flags instrument the library too.
 fuzz_targets = {
   'api': files(
-    'api.cpp', 'api_chains.cpp', 'api_formulas.cpp', 'api_layers.cpp', 'api_matmul.cpp', 'api_tensors.cpp',
+    'api.cpp', 'api_chains.cpp', 'api_formulas.cpp', 'api_gradients.cpp', 'api_layers.cpp', 'api_matmul.cpp', 'api_tensors.cpp',
   ),
   'compiled_part': files('compiled_part.cpp') + plugin_core_sources,
   'saved_layer': files('saved_layer.cpp'),

@@ -16,7 +16,7 @@ TARGETS = {
     "windows": ("win-64", "win_amd64"),
 }
 SUITES = ["tests/python", "tests/onnxruntime"]
-SUITES_NEED = ["pytest", "gguf", "onnx", "onnxruntime"]
+SUITES_NEED = ["pytest", "gguf", "onnx", "onnxruntime", "pillow", "tqdm"]
 WINE = {
     "WINEPREFIX": str(FOLDER / "wine"),
     "WINEDEBUG": "-all",

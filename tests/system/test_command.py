@@ -148,6 +148,8 @@ def test_a_bad_csv_is_refused_with_its_place(tmp_path, contents, message):
         (["--isa", "sve"], "available: portable"),
         (["--filter", "("], "not a regular expression"),
         (["--filter", "nothing"], "matches no shape"),
+        (["dense", "--backward"], "it is for f32 convolutions"),
+        (["vgg16", "--batch", "65536"], "--batch: 224x224"),
         (["--cpus", "999"], "--cpus 999"),
         (["--html", "/no/such/page.html"], "cannot write /no/such/page.html"),
     ],
@@ -159,6 +161,13 @@ def test_bad_options_are_refused(arguments, message):
 def test_the_built_in_suites_can_be_filtered():
     listed = run(LANEWISE, "bench", "--list", "resnet50", "--filter", "7x7 512>512").stdout
     assert listed == "conv/resnet50/7x7 512>512 k3x3 p1 x2\n"
+
+
+def test_backward_passes_are_timed_at_the_batch_that_is_asked_for():
+    arguments = ["dcgan", "--backward", "--batch=2", "--filter=1>64", "--isa=portable", "--json=-"]
+    row = run_json(LANEWISE, "bench", *arguments)["benchmarks"][0]
+    assert row["name"].startswith("backward/dcgan/28x28 1>64 k5x5 s2 p1 to 2x2 batch 2/")
+    assert row["flops"] == 2 * 2 * (2 * 14 * 14) * 25 * 64
 
 
 def test_plans_say_how_busy_many_threads_would_be(tmp_path):

@@ -1,6 +1,7 @@
 // A bad argument gets a status and a message that names it, and the output stays as it was.
 #include <functional>
 
+#include "reference/gradient_problem.h"
 #include "tests/support/tier_test.h"
 
 namespace lanewise::testing {
@@ -42,6 +43,56 @@ void expect_not_created(const Desc& good, lw_status (*create)(const Desc*, lw_la
   });
 }
 
+TEST(Arguments, OfGradients) {
+  Random random(1);
+  const GradientProblem problem(conv_case(5, 4, 6, 3), random);
+  Tensor output = problem.initial_output();
+  const lw_conv_desc conv = problem.forward.conv_desc();
+  const lw_gradient_desc desc = problem.desc_for(output.data());
+  std::byte small[8];
+  expect_refused<lw_gradient_desc>(
+      desc,
+      {{"struct_size is 0", [](auto& d) { d.struct_size = 0; }},
+       {"batch is -1", [](auto& d) { d.batch = -1; }},
+       {"too large", [](auto& d) { d.batch = d.input_size[0] = kHuge; }},
+       {"input_size[1] is 0", [](auto& d) { d.input_size[1] = 0; }},
+       {"output_size[0] is 4, but this input gives 5", [](auto& d) { d.output_size[0] = 4; }},
+       {"input is null", [](auto& d) { d.input = nullptr; }},
+       {"output_gradient is null", [](auto& d) { d.output_gradient = nullptr; }},
+       {"input_stride is 3", [](auto& d) { d.input_stride = 3; }},
+       {"output_gradient_stride is 5", [](auto& d) { d.output_gradient_stride = 5; }},
+       {"input_gradient_stride is 3", [](auto& d) { d.input_gradient_stride = 3; }},
+       {"input_gradient overlaps input", [](auto& d) { d.input = d.input_gradient; }},
+       {"weight_gradient overlaps bias_gradient", [](auto& d) { --d.bias_gradient; }},
+       {"workspace overlaps bias_gradient",
+        [](auto& d) { std::tie(d.workspace, d.workspace_size) = std::pair(d.bias_gradient, 4); }},
+       {"workspace_size is 8",
+        [&](auto& d) { std::tie(d.workspace, d.workspace_size) = std::pair(small, 8); },
+        LW_BUFFER_TOO_SMALL}},
+      output, [&](const auto* d) { return lw_conv_gradients(nullptr, &conv, d); });
+  expect_refused<lw_conv_desc>(
+      conv,
+      {{"weights is null", [](auto& d) { d.weights = nullptr; }},
+       {"overlaps weights", [&](auto& d) { d.weights = output.data(); }},
+       {"weight_gradient cannot have them",
+        [](auto& d) {
+          d.weight_output_stride = d.weight_input_stride = 1;
+          d.weight_kernel_stride[0] = d.weight_kernel_stride[1] = 1;
+        }},
+       {"activation is set", [](auto& d) { d.activation.kind = LW_ACTIVATION_RELU; }},
+       {"first, in conv \"one\"",
+        [&](auto& d) { std::tie(d.scale, d.name) = std::pair(output.data(), "one"); }},
+       {"only in f32", [](auto& d) { d.quantization.weight_format = LW_WEIGHTS_S16; },
+        LW_UNSUPPORTED}},
+      output, [&](const auto* d) { return lw_conv_gradients(nullptr, d, &desc); });
+  const lw_pool_desc pool = problem.forward.pool_desc();
+  EXPECT_EQ(lw_pool_gradient(nullptr, &pool, &desc), LW_INVALID_ARGUMENT);
+  EXPECT_NE(std::strstr(lw_last_error(), "a pool has only an input_gradient"), nullptr);
+  EXPECT_EQ(lw_activation_gradient(nullptr, {}, 4, desc.input, &output[1], output.data()),
+            LW_INVALID_ARGUMENT);
+  EXPECT_STREQ(lw_last_error(), "input_gradient overlaps output_gradient");
+}
+
 TEST(Arguments, OfMatmul) {
   Random random(1);
   MatmulProblem problem({4, 5, 6}, random);
@@ -51,6 +102,7 @@ TEST(Arguments, OfMatmul) {
       problem.desc,
       {{"struct_size is 0", [](auto& d) { d.struct_size = 0; }},
        {"m is -1", [](auto& d) { d.m = -1; }},
+       {"flags", [](auto& d) { d.flags = 2; }, LW_UNSUPPORTED},
        {"a is null", [](auto& d) { d.a = nullptr; }},
        {"b is null", [](auto& d) { d.b = nullptr; }},
        {"c is null", [](auto& d) { d.c = nullptr; }},

@@ -56,6 +56,35 @@ TEST_P(Matmul, EveryRouteMatchesTheReferenceOnAnyThreads) {
                                             "tile-strips"}));
 }
 
+TEST_P(Matmul, SameBitsFollowFromAnOutputsOwnRowAndColumn) {
+  const std::vector<lw_isa_info> all = isas();
+  const Context twin(std::ranges::find(all, GetParam().has_fma, &lw_isa_info::has_fma)->name, 3);
+  for (const auto& [m, n, k] :
+       {std::tuple(20, 30, 25), {60, 700, 500}, {300, 40, 1100}, {12, 70, 33'000}}) {
+    for (int form = 0; form < 4; ++form) {
+      MatmulCase shape{m, n, k, form % 2 == 1, form >= 2};
+      shape.has_same_bits = true;
+      const MatmulProblem problem(shape, random);
+      const Tensor whole = problem.compute(twin);
+      context.get()->machine.core = static_cast<lw::Core>(form + 1);
+      for (const auto& [rows, columns] :
+           {std::pair(m, n), {1, n}, {m, 1}, {1, 1}, {4, n}, {m, 3}, {11, 12}}) {
+        Tensor corner(int64_t{rows} * columns);
+        lw_matmul_desc desc = problem.desc_for(corner.data(), {});
+        std::tie(desc.m, desc.n) = std::pair(rows, columns);
+        desc.a_stride = shape.transpose_a ? m : k;
+        desc.b_stride = shape.transpose_b ? k : n;
+        matmul(desc, context);
+        for (int64_t i = 0; i < rows; ++i) {
+          ASSERT_TRUE(same_bits(std::span(corner).subspan(i * columns, columns),
+                                std::span(whole).subspan(i * n, columns)))
+              << rows << 'x' << columns << " of " << problem.describe();
+        }
+      }
+    }
+  }
+}
+
 TEST_P(Matmul, WithBetaZeroEveryTailIgnoresC) {
   for (int64_t m = 1; m <= 65; ++m) {
     for (int64_t n = 1; n <= 65; ++n) {

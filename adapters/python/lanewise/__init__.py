@@ -24,6 +24,13 @@ from ._core import (
 from ._diagnostics import Profile, ProfileEntry, check_finite, profile
 from ._elementwise import activate, activation_table, dequantize, lookup, quantize
 from ._formula import evaluate
+from ._gradients import (
+    activation_gradient,
+    average_pool_gradient,
+    conv_gradients,
+    conv_transpose_gradients,
+    max_pool_gradient,
+)
 from ._layers import (
     AveragePool,
     Conv,
@@ -57,11 +64,15 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "activate",
+    "activation_gradient",
     "activation_table",
     "attention",
     "available_isas",
+    "average_pool_gradient",
     "binary",
     "check_finite",
+    "conv_gradients",
+    "conv_transpose_gradients",
     "dequantize",
     "evaluate",
     "from_bytes",
@@ -70,6 +81,7 @@ __all__ = [
     "load",
     "lookup",
     "matmul",
+    "max_pool_gradient",
     "profile",
     "quantize",
     "reduce",
@@ -82,12 +94,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    # On first use, since it needs the onnxruntime package.
-    if name == "onnxruntime":
+    # On first use, since each needs the package of its name.
+    if name in ("onnxruntime", "torch"):
         try:
-            return importlib.import_module(".onnxruntime", __name__)
+            return importlib.import_module(f".{name}", __name__)
         except ImportError as error:
-            raise AttributeError(
-                f"lanewise.onnxruntime needs the onnxruntime package: {error}"
-            ) from error
+            raise AttributeError(f"lanewise.{name} needs the {name} package: {error}") from error
     raise AttributeError(f"module 'lanewise' has no attribute {name!r}")

@@ -139,6 +139,17 @@ def window_fields(kernel: Sequence[int], stride: Axes, pads: Axes | str, dilatio
     return fields | {"pad_begin": sides[:rank], "pad_end": sides[rank:]}
 
 
+def pool_window(
+    kernel: Axes, stride: Axes | None, pads: Axes | str, dilation: Axes, ceil_mode: bool
+) -> Fields:
+    rank = 2 if np.ndim(kernel) == 0 else np.size(kernel)
+    if not 1 <= rank <= 3:
+        raise ValueError(f"kernel is {kernel!r}; it must be an integer, or one to three of them")
+    sizes = per_axis("kernel", kernel, rank, 1)
+    window = window_fields(sizes, sizes if stride is None else stride, pads, dilation)
+    return window | {"ceil_mode": int(bool(ceil_mode))}
+
+
 def to_numpy(tensor: Any) -> NDArray[Any]:
     if isinstance(tensor, np.ndarray) and hasattr(tensor, "mask"):
         raise TypeError("an argument is a masked array; it must be plain, as filled() gives")

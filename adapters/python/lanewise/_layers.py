@@ -5,8 +5,6 @@ from __future__ import annotations
 from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from . import _arguments as arguments
 from . import _core, _weights
 from ._arguments import Activation, Axes, Encoding, Fields, Path, Tensor
@@ -117,29 +115,13 @@ class _Convolution(Layer):
         options: _weights.Options,
     ) -> None:
         array = arguments.to_numpy(weight)
-        is_transposed = output_padding is not None
-        if not 3 <= array.ndim <= 5:
-            need = "inputs, outputs" if is_transposed else "outputs, inputs"
-            raise ValueError(
-                f"weight has shape {array.shape}; it must be ({need} / groups, *kernel), "
-                "with one to three kernel axes"
-            )
-        first, second, *kernel = array.shape
-        second *= arguments.whole("groups", groups, 1, 2**31)
-        inputs, outputs = (first, second) if is_transposed else (second, first)
-        algorithms = {"auto": 0, "direct": 1, "winograd": 2}
+        geometry, outputs = _weights.conv_fields(array, window, output_padding, groups, algorithm)
         hint = 0 if input_size is None else input_size
-        extra = 0 if output_padding is None else output_padding
         fields |= {
-            "input_channels": inputs,
-            "groups": int(groups),
-            "transposed": int(is_transposed),
-            "algorithm": arguments.choose("algorithm", algorithm, algorithms),
-            "input_size_hint": arguments.per_axis("input_size", hint, len(kernel), 0),
-            "output_padding": arguments.per_axis("output_padding", extra, len(kernel), 0),
-            **arguments.window_fields(kernel, *window),
+            "input_size_hint": arguments.per_axis("input_size", hint, array.ndim - 2, 0),
+            **geometry,
             **_weights.format_fields(array, weight_format),
-            **_weights.strided_fields(array, is_transposed),
+            **_weights.strided_fields(array, output_padding is not None),
             **_weights.channel_fields(array, bias, options, outputs),
         }
         super().__init__(_core.create_conv(fields))
@@ -227,17 +209,6 @@ class _Pool(Layer):
         super().__init__(_core.create_pool(fields))
 
 
-def _pool_window(
-    kernel: Axes, stride: Axes | None, pads: Axes | str, dilation: Axes, ceil_mode: bool
-) -> Fields:
-    rank = 2 if np.ndim(kernel) == 0 else np.size(kernel)
-    if not 1 <= rank <= 3:
-        raise ValueError(f"kernel is {kernel!r}; it must be an integer, or one to three of them")
-    sizes = arguments.per_axis("kernel", kernel, rank, 1)
-    window = arguments.window_fields(sizes, sizes if stride is None else stride, pads, dilation)
-    return window | {"ceil_mode": int(bool(ceil_mode))}
-
-
 class MaxPool(_Pool):
     """The largest value in each window of x, which is [batch, *size, channels].
 
@@ -267,7 +238,7 @@ class MaxPool(_Pool):
         input_encoding: Encoding | None = None,
         output_encoding: Encoding | None = None,
     ) -> None:
-        window = _pool_window(kernel, stride, pads, dilation, ceil_mode)
+        window = arguments.pool_window(kernel, stride, pads, dilation, ceil_mode)
         self._create(
             channels,
             window | arguments.common_fields(activation, name),
@@ -296,7 +267,7 @@ class AveragePool(_Pool):
         input_encoding: Encoding | None = None,
         output_encoding: Encoding | None = None,
     ) -> None:
-        window = _pool_window(kernel, stride, pads, dilation, ceil_mode)
+        window = arguments.pool_window(kernel, stride, pads, dilation, ceil_mode)
         window["count_padding"] = int(bool(count_padding))
         self._create(
             channels,

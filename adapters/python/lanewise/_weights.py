@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _arguments as arguments
 from . import _core
-from ._arguments import Encoding, Fields, Tensor
+from ._arguments import Axes, Encoding, Fields, Tensor
 
 
 class _Format(NamedTuple):
@@ -90,6 +90,36 @@ def strided_fields(weight: NDArray[Any], is_transposed: bool = False) -> Fields:
         "weight_input_stride": first if is_transposed else second,
         "weight_kernel_stride": kernel,
     }
+
+
+def conv_fields(
+    weight: NDArray[Any],
+    window: tuple[Axes, Axes | str, Axes],
+    output_padding: Axes | None,
+    groups: int,
+    algorithm: str,
+) -> tuple[Fields, int]:
+    """A convolution's geometry, and its outputs. Only a transposed one has an output_padding."""
+    is_transposed = output_padding is not None
+    if not 3 <= weight.ndim <= 5:
+        need = "inputs, outputs" if is_transposed else "outputs, inputs"
+        raise ValueError(
+            f"weight has shape {weight.shape}; it must be ({need} / groups, *kernel), "
+            "with one to three kernel axes"
+        )
+    first, second, *kernel = weight.shape
+    second *= arguments.whole("groups", groups, 1, 2**31)
+    inputs, outputs = (first, second) if is_transposed else (second, first)
+    algorithms = {"auto": 0, "direct": 1, "winograd": 2}
+    extra = 0 if output_padding is None else output_padding
+    return {
+        "input_channels": inputs,
+        "groups": int(groups),
+        "transposed": int(is_transposed),
+        "algorithm": arguments.choose("algorithm", algorithm, algorithms),
+        "output_padding": arguments.per_axis("output_padding", extra, len(kernel), 0),
+        **arguments.window_fields(kernel, *window),
+    }, outputs
 
 
 def channel_fields(

@@ -75,6 +75,17 @@ LW_INLINE Index interleave(const float* source, Index source_stride, Index colum
   return column;
 }
 
+struct CopyLoop {
+  Index count, from, to;
+};
+
+LW_INLINE void copy_singly(const float* source, CopyLoop outer, CopyLoop inner, float* target) {
+  for (Index i = 0; i < outer.count; ++i) {
+    for (Index j = 0; j < inner.count; ++j)
+      target[i * outer.to + j * inner.to] = source[i * outer.from + j * inner.from];
+  }
+}
+
 void transpose(const float* source, Index source_stride, Index rows, Index columns, float* target,
                Index target_stride) {
   // NOLINTNEXTLINE(misc-redundant-expression): only with four lanes is it never true.
@@ -86,12 +97,11 @@ void transpose(const float* source, Index source_stride, Index rows, Index colum
       done = interleave<2>(source, source_stride, columns, target);
     if (rows == 3 && target_stride == 3)
       done = interleave<3>(source, source_stride, columns, target);
-    for (Index row = 0; row < rows; ++row) {
-      for (Index column = done; column < columns; ++column) {
-        target[column * target_stride + row] = source[row * source_stride + column];
-      }
-    }
-    return;
+    // The longer side is the inner loop.
+    if (rows > columns)
+      return copy_singly(source, {columns, 1, target_stride}, {rows, source_stride, 1}, target);
+    return copy_singly(source + done, {rows, source_stride, 1}, {columns - done, 1, target_stride},
+                       target + done * target_stride);
   }
   // Squares of one cache line a side; at the edges they step back and copy some elements twice.
   for (Index top = 0; top < rows; top += kPanel) {

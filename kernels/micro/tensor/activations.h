@@ -101,18 +101,26 @@ LW_INLINE V silu(V x) {
 // The normal distribution's tail beyond |x| is e^P(|x|). P falls without bound past its fitted
 // range of [0, 6], which is what the tail does.
 template <class V>
-LW_INLINE V gelu(V x) {
+LW_INLINE V normal_distribution(V x) {
   constexpr float kLogTail[] = {-1.18879158e-06F, 1.85371506e-05F, -9.03184104e-05F,
                                 -0.000180580276F, 0.00499605378F,  -0.0364473436F,
                                 -0.318282791F,    -0.797886703F,   -0.693147181F};
   const V tail = exp_of_negative(polynomial(at_most(magnitude(x), splat(16)), kLogTail));
-  return gated(x, if_less(x, zero(), tail, splat(1) - tail));
+  return if_less(x, zero(), tail, splat(1) - tail);
+}
+
+template <class V>
+LW_INLINE V gelu(V x) {
+  return gated(x, normal_distribution(x));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), with u = sqrt(2 / pi) * (x + 0.044715 x^3).
+constexpr float kGeluLinear = 1.59576912F;
+constexpr float kGeluCubic = 0.0713548163F;
+
 template <class V>
 LW_INLINE V gelu_tanh(V x) {
-  return gated(x, sigmoid(x * mul_add(x * x, splat(0.0713548163F), splat(1.59576912F))));
+  return gated(x, sigmoid(x * mul_add(x * x, splat(kGeluCubic), splat(kGeluLinear))));
 }
 
 template <auto kFunction, class V>

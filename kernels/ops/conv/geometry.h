@@ -59,4 +59,10 @@ struct Span {
 // Cuts `outputs` into spans, at most one for each output, and returns how many.
 Index find_spans(const Axis& axis, bool is_transposed, Range outputs, Span* spans);
 
+inline float average_divisor(const Layer& pool, const Span& z, const Span& y, const Span& x) {
+  const Index taps = pool.counts_padding ? z.padded_taps * y.padded_taps * x.padded_taps
+                                         : z.taps.count * y.taps.count * x.taps.count;
+  return static_cast<float>(std::max<Index>(taps, 1));
+}
+
 }  // namespace lw

@@ -13,13 +13,6 @@ Range RegionJob::taps_within(const Region& region, int axis, Range kernel) const
   return {first, count_before(kernel.end()) - first};
 }
 
-float RegionJob::divisor_of(const Region& region) const {
-  Index divisor = 1;
-  for (const Span* span : region.spans)
-    divisor *= layer_.counts_padding ? span->padded_taps : span->taps.count;
-  return static_cast<float>(std::max<Index>(divisor, 1));
-}
-
 RegionJob::RegionJob(const LayerRun& run) : run_(run), layer_(run.layer) {
   outputs_[0] = run.batch;
   terms_[kAxes] = layer_.group_inputs();

@@ -45,7 +45,9 @@ class RegionJob : public Job {
   // The region's taps within a block of K. Returns how many segments they make.
   Index list_segments(const Region& region, const Box& terms, Segment* segments) const;
 
-  float divisor_of(const Region& region) const;  // An average pool's.
+  float divisor_of(const Region& region) const {
+    return average_divisor(layer_, *region.spans[0], *region.spans[1], *region.spans[2]);
+  }
 
   static const Region& largest_of(std::span<const Region> regions) {
     return *std::ranges::max_element(regions, {}, [](const Region& of) { return of.pixels.count; });

@@ -30,11 +30,12 @@ inline bool prefers_dots(const Gemm& gemm) {
                                          : is_narrow || few_rows_suit_dots(gemm.m, gemm.k);
 }
 
-// Builds the product's job and returns visit(job).
+// Builds the product's job and returns visit(job). Tiles have the same bits however they are fed.
 template <class Visit>
-auto with_matmul_job(const Machine& machine, Gemm& gemm, Visit visit) {
+auto with_matmul_job(const Machine& machine, Gemm& gemm, bool keeps_to_tiles, Visit visit) {
   straighten_vectors(gemm);
-  if (prefers_dots(gemm)) return visit(DotGemmJob(machine, gemm, machine.kernels.gemm->dot_native));
+  if (!keeps_to_tiles && prefers_dots(gemm))
+    return visit(DotGemmJob(machine, gemm, machine.kernels.gemm->dot_native));
   return visit(TiledGemmJob(machine, gemm));
 }
 

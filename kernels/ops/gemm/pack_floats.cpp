@@ -79,10 +79,14 @@ void pack_phases(const Layer& layer, const Weights& weights, float* target) {
   }
 }
 
-void pack_winograd(const Layer& layer, const Weights& weights, float* target) {
+}  // namespace
+
+void pack_winograd(const Layer& layer, const LayerSource& source, Range outputs, float* target) {
+  const Weights weights(layer, source);
   const WinogradWeights winograd(layer, weights, weights.start);
   const Index point_stride = round_up(layer.output_channels, kPanel) * layer.input_channels;
-  for (Index panel = 0; panel * kPanel < layer.output_channels; ++panel) {
+  target += outputs.first * layer.input_channels;
+  for (Index panel = outputs.first / kPanel; panel * kPanel < outputs.end(); ++panel) {
     for (Index input = 0; input < layer.input_channels; ++input, target += kPanel) {
       winograd.transform(panel, input, [&](Index point, Index j, double weight) {
         target[point * point_stride + j] = static_cast<float>(weight);
@@ -91,12 +95,10 @@ void pack_winograd(const Layer& layer, const Weights& weights, float* target) {
   }
 }
 
-}  // namespace
-
 void pack_floats(const Layer& layer, const LayerSource& source, std::byte* memory) {
   auto* target = reinterpret_cast<float*>(memory + layer.weights_offset);
   if (layer.is_winograd()) {
-    pack_winograd(layer, Weights(layer, source), target);
+    pack_winograd(layer, source, {0, layer.output_channels}, target);
   } else if (layer.algorithm == Algorithm::kPhases) {
     pack_phases(layer, Weights(layer, source), target);
   } else if (layer.depth() > 0) {
