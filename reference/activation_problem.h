@@ -18,7 +18,7 @@ constexpr lw_activation sample_activation(int64_t kind) {
 }
 
 double activate(const lw_activation& activation, double x);
-// At a corner, that of the flat side, or else of the left one.
+// At a corner, as lw_activation_gradient defines it.
 double slope(const lw_activation& activation, double x);
 
 struct ActivationCase {

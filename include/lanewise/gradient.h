@@ -47,8 +47,8 @@ LW_API lw_status lw_pool_gradient(const lw_context* context, const lw_pool_desc*
                                   const lw_gradient_desc* desc);
 
 /* input_gradient = output_gradient * the activation's slope at `input`, for `count` floats. At a
- * corner the slope is that of the flat side, or else the left one. `input_gradient` may equal
- * either operand, but not overlap one otherwise. */
+ * corner the slope is 0, but alpha for leaky ReLU and 1 for hard swish at 3. `input_gradient` may
+ * equal either operand, but not overlap one otherwise. */
 LW_API lw_status lw_activation_gradient(const lw_context* context, lw_activation activation,
                                         int64_t count, const float* input,
                                         const float* output_gradient, float* input_gradient);

@@ -22,7 +22,7 @@ struct PoolWindow {
 };
 
 // One tap of a depthwise window. In each segment, `depth` pixels of `a` from a_offset on meet those
-// of `b` from b_row on, which lie `b_step` pixels apart.
+// of `b` from b_row on, which lie `b_step` floats apart.
 struct ChannelProducts {
   Index channels;
   SegmentedRows a;

@@ -157,11 +157,28 @@ def test_frozen_tensors_cost_nothing():
     assert torch.equal(weight.grad, torch.full_like(weight, 18))
 
 
-def test_second_derivatives_are_refused():
-    x = torch.ones(2, 3, requires_grad=True)
-    (slope,) = torch.autograd.grad(lw.torch.linear(x, x).square().sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="once_differentiable"):
-        slope.sum().backward()
+@pytest.mark.parametrize("name", ["conv2d", "linear"])
+def test_a_gradient_penalty_is_refused(name):
+    x = torch.ones((2, 3, 4, 4) if name == "conv2d" else (2, 3), requires_grad=True)
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.grad(getattr(lw.torch, name)(x, x).sum(), x, create_graph=True)
+
+
+FORMATS = {
+    "contiguous": lambda x: x,
+    "cropped": lambda x: functional.pad(x, (1, 1))[..., 1:-1],
+    "transposed": lambda x: x.transpose(2, 3),
+    "channels last": lambda x: x.to(memory_format=torch.channels_last),
+}
+
+
+@pytest.mark.parametrize(("channels", "kernel"), [(1, 3), (3, 3), (3, 1)])
+@pytest.mark.parametrize("of_weight", FORMATS)
+@pytest.mark.parametrize("of_x", FORMATS)
+def test_the_result_has_pytorchs_memory_format(of_x, of_weight, channels, kernel):
+    x = FORMATS[of_x](torch.ones(2, channels, 6, 6))
+    weight = FORMATS[of_weight](torch.ones(4, channels, kernel, kernel))
+    assert lw.torch.conv2d(x, weight).stride() == functional.conv2d(x, weight).stride()
 
 
 X, WEIGHT = torch.ones(2, 3, 5, 5), torch.ones(4, 3, 3, 3)
@@ -173,6 +190,7 @@ X, WEIGHT = torch.ones(2, 3, 5, 5), torch.ones(4, 3, 3, 3)
         (lambda: lw.torch.conv2d(X.double(), WEIGHT), TypeError, "^input is torch.float64"),
         (lambda: lw.torch.conv2d(X, WEIGHT.numpy()), TypeError, "^weight is a ndarray"),
         (lambda: lw.torch.conv2d(X[:, :2], WEIGHT), ValueError, r"^input has shape \(2, 2, 5, 5\)"),
+        (lambda: lw.torch.conv2d(X[..., :2], WEIGHT), ValueError, "^input has.*no output"),
         (lambda: lw.torch.conv2d(X, WEIGHT[0]), ValueError, "^weight has shape"),
         (lambda: lw.torch.conv2d(X, WEIGHT, torch.ones(3)), ValueError, "^bias has shape"),
         (lambda: lw.torch.conv2d(X, WEIGHT, padding="full"), ValueError, "^padding is"),

@@ -240,6 +240,20 @@ TEST_P(Gradients, AnInfinityMeetsNoPaddingInWideOrDepthwiseLayers) {
   }
 }
 
+// Under UBSan this also shows that the two strides are never multiplied.
+TEST_P(Gradients, OnePixelMayHaveAnyStrides) {
+  for (const auto& [channels, groups] : {std::pair(1, 1), {32, 1}, {4, 4}}) {
+    LayerCase shape = line_case(channels, channels, {1, 1, 1 << 27});
+    shape.groups = groups;
+    const GradientProblem problem(shape, random);
+    Tensor output = problem.initial_output();
+    lw_gradient_desc desc = problem.desc_for(output.data());
+    desc.input_stride = int64_t{1} << 40;
+    conv_gradients(problem.forward.conv_desc(), desc, context);
+    EXPECT_EQ(Verdict(problem).find_error(output), "");
+  }
+}
+
 TEST_P(Gradients, WeightsThatCountStayDirect) {
   GradientProblem problem(conv_case(16, 64, 64, 3, LW_CONV_AUTO), random);
   ASSERT_TRUE(uses_winograd(problem.plan(context)));

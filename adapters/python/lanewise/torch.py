@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.autograd.function import once_differentiable
 
 from . import _arguments as arguments
 from ._axes import reduce
@@ -71,6 +70,19 @@ def _channels_first(images: Array) -> torch.Tensor:
     return torch.from_numpy(images.transpose(0, 3, 1, 2))
 
 
+def _is_channels_last(tensor: torch.Tensor) -> bool:
+    """By its strides, since one with a single channel counts as contiguous in both formats."""
+    return bool(tensor.stride(1) == 1 < tensor.stride(2))
+
+
+def _refuse_second_derivatives() -> None:
+    # once_differentiable would let a gradient penalty through, and drop its terms.
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            "lanewise.torch has no second derivatives, so create_graph must be False"
+        )
+
+
 class _Convolution(torch.autograd.Function):  # type: ignore[misc]
     """`window` has the layer's keywords, among them output_padding if it is transposed."""
 
@@ -90,11 +102,11 @@ class _Convolution(torch.autograd.Function):  # type: ignore[misc]
         layer = kind(_array(weight), biases, input_size=tuple(x.shape[2:]), **window)
         result = _channels_first(layer(_channels_last(x), context=context))
         # As PyTorch's own: callers whose tensors are contiguous may view() the result.
-        return result.contiguous() if x.is_contiguous() and weight.is_contiguous() else result
+        return result if _is_channels_last(x) or _is_channels_last(weight) else result.contiguous()
 
     @staticmethod
-    @once_differentiable  # type: ignore[misc]
     def backward(state: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        _refuse_second_derivatives()
         x, weight = state.saved_tensors
         gradients = conv_transpose_gradients if "output_padding" in state.window else conv_gradients
         of_x, of_weight, of_bias = gradients(
@@ -128,8 +140,8 @@ class _Linear(torch.autograd.Function):  # type: ignore[misc]
         return torch.from_numpy(result)
 
     @staticmethod
-    @once_differentiable  # type: ignore[misc]
     def backward(state: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        _refuse_second_derivatives()
         x, weight = map(_array, state.saved_tensors)
         errors = _array(gradient.contiguous())
         multiply = functools.partial(matmul, same_bits=True, context=state.context)
@@ -163,7 +175,12 @@ def _convolve(
     _require_shape("input", x, is_right, f"([batch,] {channels}, height, width)")
     if x.ndim == 3:
         return _convolve(x.unsqueeze(0), weight, bias, context, **window).squeeze(0)
-    return _Convolution.apply(x, weight, bias, window, _chosen(context))
+    try:
+        return _Convolution.apply(x, weight, bias, window, _chosen(context))
+    except ValueError as error:
+        if not str(error).startswith(("input_size", "x has")):
+            raise
+        raise ValueError(f"input has shape {tuple(x.shape)}, which leaves no output") from error
 
 
 def conv2d(
@@ -232,5 +249,7 @@ def linear(
     _require_shape("input", input, input.shape[-1:] == (inputs,), f"(..., {inputs})")
     if bias is not None:
         _require_shape("bias", bias, bias.shape == (outputs,), f"({outputs},)")
+    if input.ndim == 2:
+        return _Linear.apply(input, weight, bias, _chosen(context))
     rows = input.reshape(math.prod(input.shape[:-1]), inputs)
     return _Linear.apply(rows, weight, bias, _chosen(context)).reshape(*input.shape[:-1], outputs)

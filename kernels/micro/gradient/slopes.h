@@ -1,5 +1,5 @@
 // Each activation's slope at x, times the gradient g of its output. Where an activation is flat the
-// result is zero, whatever g is. A corner counts as the flat side, or as the left one.
+// result is zero, whatever g is. A corner counts as the side that is flat, or outermost.
 #pragma once
 
 #include "kernels/micro/tensor/activations.h"

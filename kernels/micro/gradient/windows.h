@@ -87,7 +87,7 @@ LW_INLINE void add_vector_products(const ChannelProducts& block, Index first, In
   LW_UNROLL
   for (F32& sum : sums) sum = zero();
   const Index a_stride = block.a.rows.stride;
-  const Index b_stride = block.b.stride * block.b_step;
+  const Index b_stride = block.b_step;
   for (Index i = 0; i < block.a.segment_count; ++i) {
     const Segment segment = block.a.segments[i];
     const float* a = block.a.rows.start + segment.a_offset * a_stride + first;

@@ -25,6 +25,8 @@ class ActivationGradientJob final : public Job {
     const SlopeFn from_leaky_relu_on[] = {table.leaky_relu, table.hard_sigmoid, table.hard_swish,
                                           table.sigmoid,    table.tanh,         table.silu,
                                           table.gelu,       table.gelu_tanh};
+    static_assert(std::size(from_leaky_relu_on) ==
+                  LW_ACTIVATION_GELU_TANH + 1 - LW_ACTIVATION_LEAKY_RELU);
     slope_ = epilogue_.clamps ? table.clamp
                               : from_leaky_relu_on[activation.kind - LW_ACTIVATION_LEAKY_RELU];
     threads_ = streaming_threads(machine, static_cast<double>(count) * 2 * kStreamingCost);

@@ -32,7 +32,7 @@ class DepthwiseGradientJob final : public WeightGradientJob {
           {part.groups,
            {{coarse.start, coarse.stride}, runs, blocks_.list_runs(block, tap, runs)},
            {problem_.fine.start + part.fine.first, problem_.fine.stride},
-           problem_.axes[2].stride,
+           problem_.fine_step(),
            sums_.in(scratch) + index * part.groups});
     });
   }

@@ -98,7 +98,7 @@ void Adjoint::pack_panels(const Kernels& kernels, Index group, Range outputs, fl
   const Index panel_floats = header_.depth() * kPanel;
   const bool reverses = packing_.is_transposed != 0;
   const Index tap_stride = (reverses ? -inputs : inputs) * kPanel;
-  const auto& [z, y, x] = axes_;
+  const Sizes kernel{axes_[0].kernel, axes_[1].kernel, axes_[2].kernel};
   const Sizes& kernel_stride = source_.kernel_stride;
   const float* source =
       static_cast<const float*>(source_.weights) +
@@ -113,9 +113,9 @@ void Adjoint::pack_panels(const Kernels& kernels, Index group, Range outputs, fl
     CopyAxis axes[] = {{inputs, source_.input_stride, kPanel},
                        {panels, kPanel * source_.output_stride, panel_floats},
                        {width, source_.output_stride, 1},
-                       {z.kernel, kernel_stride[0], y.kernel * x.kernel * tap_stride},
-                       {y.kernel, kernel_stride[1], x.kernel * tap_stride},
-                       {x.kernel, kernel_stride[2], tap_stride}};
+                       {kernel[0], kernel_stride[0], kernel[1] * kernel[2] * tap_stride},
+                       {kernel[1], kernel_stride[1], kernel[2] * tap_stride},
+                       {kernel[2], kernel_stride[2], tap_stride}};
     const Index first_tap = reverses ? panel_floats + tap_stride : 0;
     copy_strided(kernels, source + first * kPanel * source_.output_stride,
                  target + first * panel_floats + first_tap, axes);

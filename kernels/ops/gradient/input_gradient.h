@@ -38,7 +38,8 @@ class Adjoint {
   LayerSource source_;
 };
 
-// Packs the layer in its early units, and then runs `job`, which is that layer's.
+// Packs the layer in its early units, and then runs `job`, which is that layer's. No layer's job
+// has early units or shared memory of its own.
 class InputGradientJob final : public Job {
  public:
   InputGradientJob(const Machine& machine, const Adjoint& adjoint, std::byte* layer,

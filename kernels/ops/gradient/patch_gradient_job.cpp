@@ -100,10 +100,9 @@ void PatchGradientJob::copy_patch(const Part& part, const Box& block, std::byte*
   Segment* runs = runs_.in(scratch);
   first_taps.for_each_tap([&](const Sizes& tap, Index phase) {
     for (const Segment& run : std::span(runs, blocks_.list_runs(extended, tap, runs))) {
-      kernels_.gemm->transpose(fine.start + run.b_row * fine.stride + part.fine.first,
-                               fine.stride * problem_.axes[2].stride, run.depth, part.fine.count,
-                               patch_.in(scratch) + phase * phase_floats + run.a_offset,
-                               plane_stride_);
+      kernels_.gemm->transpose(
+          fine.start + run.b_row * fine.stride + part.fine.first, problem_.fine_step(), run.depth,
+          part.fine.count, patch_.in(scratch) + phase * phase_floats + run.a_offset, plane_stride_);
     }
   });
 }

@@ -37,8 +37,8 @@ void PoolGradientJob::run(Index unit, std::byte* /*scratch*/) const {
 
   PoolWindow window{};
   window.channels = channels.count;
-  window.steps[0] = z.dilation * y.input * x.input;
-  window.steps[1] = y.dilation * x.input;
+  window.steps[0] = product(z.dilation, y.input, x.input);
+  window.steps[1] = product(y.dilation, x.input);
   window.steps[2] = x.dilation;
   Index output = unit / image_units_ * z.output * y.output * x.output;
   Span spans[kAxes];

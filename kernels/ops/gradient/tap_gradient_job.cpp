@@ -86,8 +86,8 @@ Index TapGradientJob::aim_at_b(Range channels, GemmBlock& product, std::byte* sc
   if (reads_in_place_) return depth;
   Index packed = 0;
   for (Segment& run : runs) {
-    kernels_.gemm->pack(fine + run.b_row * stride, stride * problem_.axes[2].stride, run.depth,
-                        channels.count, b_.in(scratch) + packed * kPanel, product.b_stride);
+    kernels_.gemm->pack(fine + run.b_row * stride, problem_.fine_step(), run.depth, channels.count,
+                        b_.in(scratch) + packed * kPanel, product.b_stride);
     run.b_row = packed;
     packed += run.depth;
   }

@@ -27,6 +27,8 @@ struct WeightGradient {
   static WeightGradient of_transposed_bias(const BackwardPass& pass);
 
   Index taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+  // From one coarse pixel's fine one to the next's. A stride may be far longer than its image.
+  Index fine_step() const { return product(fine.stride, axes[2].stride); }
   Index filter_floats() const { return taps() * fine_channels; }
   Index share_floats() const {
     return round_up(groups * coarse_channels * (filter_floats() + 1), kPanel);
