@@ -48,7 +48,6 @@ class WeightGradientJob : public Job {
   void cut(const Machine& machine, const Shape& part, Index floats);
 
   virtual Layout layout_of(const Part& part) const = 0;
-
   virtual void start_unit(const Part& /*part*/, std::byte* /*scratch*/) const {}
   // `next` is the block that will follow, or an empty one.
   virtual void add_block(const Part& part, const Box& block, const Box& next,
