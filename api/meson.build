@@ -1,17 +1,16 @@
 api_sources = files(
   'attention.cpp', 'axis.cpp', 'bytes.cpp', 'chain.cpp', 'checked_run.cpp', 'checked_tensor.cpp', 'checks.cpp',
-  'entry.cpp', 'extent.cpp', 'formula.cpp', 'layer_run.cpp', 'matmul.cpp', 'streaming.cpp', 'tensor.cpp',
-  'diagnostics/finite_check.cpp',
+  'entry.cpp', 'extent.cpp', 'formula.cpp', 'layer_run.cpp', 'matmul.cpp', 'quantization.cpp', 'streaming.cpp',
+  'tensor.cpp', 'saved/format.cpp', 'diagnostics/finite_check.cpp',
 )
 # These run once for a layer, a large call or a report.
-cold_sources = files(
+cold_sources += files(
   'base.cpp', 'checked_gradient.cpp', 'context.cpp', 'cpu.cpp', 'gradients.cpp', 'layer_create.cpp',
   'layer_description.cpp', 'layer_handle.cpp', 'weight_formats.cpp', 'saved/header_rules.cpp', 'saved/saved.cpp',
   'diagnostics/call.cpp', 'diagnostics/environment.cpp', 'diagnostics/finite_check_api.cpp',
   'diagnostics/observed_call.cpp', 'diagnostics/observer.cpp', 'diagnostics/profile.cpp',
   'diagnostics/profile_trace.cpp', 'diagnostics/text.cpp',
 )
-looping_sources += files('quantization.cpp', 'saved/format.cpp')
 
 compiling = {
   'cpp_args': library_args + ['-DLW_VERSION="@0@"'.format(meson.project_version())],
@@ -19,12 +18,9 @@ compiling = {
   'implicit_include_directories': false,
   'gnu_symbol_visibility': is_macos ? 'hidden' : 'inlineshidden',
 }
-# Only loops repay the size that -O3 adds.
-is_release = get_option('optimization') == '3'
-loops = static_library('lanewise_loops', looping_sources, pic: true, kwargs: compiling)
 cold = static_library(
   'lanewise_cold', cold_sources,
-  override_options: is_release ? ['optimization=s'] : [],
+  override_options: get_option('optimization') in ['2', '3'] ? ['optimization=s'] : [],
   pic: true,
   kwargs: compiling,
 )
@@ -34,8 +30,7 @@ definitions = meson.current_build_dir() / 'lanewise.def'
 naming = is_windows ? {'name_prefix': ''} : {'version': meson.project_version()}
 lanewise = shared_library(
   'lanewise', ops_sources, dispatch_sources, api_sources, tier_list,
-  objects: [tier_objects, loops.extract_all_objects(recursive: false), cold.extract_all_objects(recursive: false)],
-  override_options: is_release ? ['optimization=2'] : [],
+  objects: [tier_objects, cold.extract_all_objects(recursive: false)],
   dependencies: threads,
   link_args: exports['api']['link_args'] + (is_windows ? ['-Wl,--output-def,' + definitions] : []),
   link_depends: exports['api']['link_depends'],

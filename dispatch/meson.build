@@ -1,18 +1,16 @@
-dispatch_sources = files(
-  'context.cpp', 'error.cpp', 'execute.cpp', 'features.cpp', 'host_cpu.cpp', 'thread_pool.cpp', 'tiers.cpp',
-  'os/files.cpp',
-)
+dispatch_sources = files('context.cpp', 'error.cpp', 'execute.cpp', 'thread_pool.cpp')
+cold_sources += files('features.cpp', 'host_cpu.cpp', 'tiers.cpp', 'os/files.cpp')
 if is_windows
-  dispatch_sources += files(
+  cold_sources += files(
     'os/windows/cpu.cpp', 'os/windows/files.cpp', 'os/windows/memory.cpp', 'os/windows/process.cpp',
     'os/windows/threads.cpp', 'os/windows/wide_path.cpp',
   )
 else
-  dispatch_sources += files('os/posix/files.cpp', 'os/posix/memory.cpp', 'os/posix/process.cpp', 'os/posix/threads.cpp')
+  cold_sources += files('os/posix/files.cpp', 'os/posix/memory.cpp', 'os/posix/process.cpp', 'os/posix/threads.cpp')
   if is_macos
-    dispatch_sources += files('os/macos/cpu.cpp', 'os/macos/process.cpp', 'os/macos/sysctl.cpp')
+    cold_sources += files('os/macos/cpu.cpp', 'os/macos/process.cpp', 'os/macos/sysctl.cpp')
   else
-    dispatch_sources += files('os/linux/cpu.cpp', 'os/linux/process.cpp', 'os/linux/system_files.cpp')
+    cold_sources += files('os/linux/cpu.cpp', 'os/linux/process.cpp', 'os/linux/system_files.cpp')
   endif
 endif
 rows = []

@@ -183,30 +183,27 @@ foreach tier : tiers
   }
 endforeach
 
-# These only plan, and call the kernels.
 ops_sources = files(
-  'ops/epilogue.cpp', 'ops/grid.cpp', 'ops/layer.cpp', 'ops/layer_job.cpp', 'ops/pack.cpp', 'ops/weight_formats.cpp',
+  'ops/epilogue.cpp', 'ops/grid.cpp', 'ops/layer.cpp', 'ops/layer_job.cpp',
   'ops/chain/chain_job.cpp',
-  'ops/gemm/gemm_job.cpp', 'ops/gemm/tiled_gemm_job.cpp',
-  'ops/conv/algorithm.cpp', 'ops/conv/depthwise_job.cpp', 'ops/conv/geometry.cpp', 'ops/conv/phase_job.cpp',
-  'ops/conv/window_job.cpp',
-  'ops/gradient/input_gradient.cpp', 'ops/gradient/patch_gradient_job.cpp', 'ops/gradient/pixel_blocks.cpp',
-  'ops/gradient/pool_gradient_job.cpp', 'ops/gradient/strided_copy.cpp', 'ops/gradient/tap_gradient_job.cpp',
-  'ops/gradient/weight_gradient.cpp', 'ops/gradient/weight_gradient_job.cpp',
-  'ops/quantized/int16_gemm_job.cpp', 'ops/quantized/layer_columns.cpp',
-  'ops/tensor/attention_job.cpp', 'ops/tensor/streaming_jobs.cpp',
-)
-# These also loop over elements or pixels themselves.
-looping_sources = files(
-  'ops/gemm/pack_floats.cpp',
-  'ops/conv/gather_job.cpp', 'ops/conv/region_job.cpp', 'ops/conv/winograd_job.cpp',
-  'ops/quantized/int16_conv_job.cpp', 'ops/quantized/pack_int16.cpp',
+  'ops/gemm/gemm_job.cpp', 'ops/gemm/pack_floats.cpp', 'ops/gemm/tiled_gemm_job.cpp',
+  'ops/conv/algorithm.cpp', 'ops/conv/depthwise_job.cpp', 'ops/conv/gather_job.cpp', 'ops/conv/geometry.cpp',
+  'ops/conv/phase_job.cpp', 'ops/conv/region_job.cpp', 'ops/conv/window_job.cpp', 'ops/conv/winograd_job.cpp',
+  'ops/gradient/patch_gradient_job.cpp', 'ops/gradient/pixel_blocks.cpp',
+  'ops/quantized/int16_conv_job.cpp', 'ops/quantized/int16_gemm_job.cpp', 'ops/quantized/pack_int16.cpp',
   'ops/quantized/block_codecs.cpp', 'ops/quantized/block_quantizers.cpp', 'ops/quantized/blockwise_job.cpp',
   'ops/quantized/byte_jobs.cpp', 'ops/quantized/byte_pool_job.cpp',
   'ops/quantized/input_stage.cpp', 'ops/quantized/int8_conv_job.cpp', 'ops/quantized/int8_depthwise_job.cpp',
-  'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/int8_winograd_job.cpp',
+  'ops/quantized/int8_matmul_job.cpp', 'ops/quantized/int8_winograd_job.cpp', 'ops/quantized/layer_columns.cpp',
   'ops/quantized/output_stage.cpp', 'ops/quantized/pack_blocks.cpp',
   'ops/quantized/pack_halves.cpp', 'ops/quantized/pack_int8.cpp', 'ops/quantized/quantized_gemm_job.cpp',
-  'ops/tensor/attention_products.cpp', 'ops/tensor/axis_jobs.cpp', 'ops/tensor/formula_job.cpp',
-  'ops/tensor/formula_steps.cpp', 'ops/tensor/strided_job.cpp', 'ops/tensor/tensor_jobs.cpp',
+  'ops/tensor/attention_job.cpp', 'ops/tensor/attention_products.cpp', 'ops/tensor/axis_jobs.cpp',
+  'ops/tensor/formula_job.cpp', 'ops/tensor/formula_steps.cpp', 'ops/tensor/streaming_jobs.cpp',
+  'ops/tensor/strided_job.cpp', 'ops/tensor/tensor_jobs.cpp',
+)
+# Beside the products that they start, these take no time, so they are built for size.
+cold_sources = files(
+  'ops/pack.cpp', 'ops/weight_formats.cpp',
+  'ops/gradient/input_gradient.cpp', 'ops/gradient/pool_gradient_job.cpp', 'ops/gradient/strided_copy.cpp',
+  'ops/gradient/tap_gradient_job.cpp', 'ops/gradient/weight_gradient.cpp', 'ops/gradient/weight_gradient_job.cpp',
 )

@@ -91,9 +91,9 @@ constexpr Index kConvertedRows = 8;
 // ---- Windows
 
 // Sums in flight, as pixels or as channels.
-constexpr int kChannelwiseSums = 8;
+constexpr int kChannelwiseSums = kIsCompact ? 4 : 8;
 // Seven sums and seven weights are what sixteen registers hold.
-constexpr int kDepthwisePixels = 7;
+constexpr int kDepthwisePixels = kIsCompact ? 4 : 7;
 // AVX-512 broadcasts within a multiplication, which saves an instruction but takes a load each
 // time. So one pixel in so many is broadcast into a register, and the loads keep up.
 constexpr int kStemPixels = kVectorIsPanel ? 14 : kTileRows;

@@ -91,7 +91,7 @@ class DepthwiseTile {
 template <int kTaps, int kStride>
 void depthwise_channels(const DepthwiseBlock& block, Index channel, Index end) {
   constexpr Index kWide = kDepthwisePixels;
-  constexpr Index kNarrow = (kWide + 1) / 2;
+  constexpr Index kNarrow = kIsCompact ? kWide : (kWide + 1) / 2;
   // A last tile may step back over outputs that are done, unless it would add to them.
   const bool may_repeat = block.c.epilogue.residual != block.c.rows.start;
   for (Index pixel = 0; pixel < block.pixels;) {
