@@ -9,8 +9,8 @@
 #include "api/entry.h"
 #include "dispatch/os/memory.h"
 #include "kernels/ops/gradient/input_gradient.h"
+#include "kernels/ops/gradient/job_choice.h"
 #include "kernels/ops/gradient/pool_gradient_job.h"
-#include "kernels/ops/gradient/weight_gradient.h"
 #include "kernels/ops/layer_job.h"
 
 namespace lw {

@@ -59,7 +59,8 @@ class Dense(Layer):
 
     def forward(self, x: Array) -> Array:
         self.x = x
-        return np.add(lanewise.matmul(x, self.weights[0], same_bits=True), self.weights[1])
+        y: Array = lanewise.matmul(x, self.weights[0], same_bits=True) + self.weights[1]
+        return y
 
     def backward(self, gradient: Array, learns: bool, wants_input: bool) -> Any:
         if learns:

@@ -1,8 +1,6 @@
 #include "kernels/ops/gradient/weight_gradient.h"
 
-#include "kernels/ops/gradient/depthwise_gradient_job.h"
-#include "kernels/ops/gradient/patch_gradient_job.h"
-#include "kernels/ops/gradient/tap_gradient_job.h"
+#include "kernels/ops/gradient/pixel_blocks.h"
 
 namespace lw {
 
@@ -42,16 +40,6 @@ WeightGradient WeightGradient::of_transposed_bias(const BackwardPass& pass) {
 Index WeightGradient::shared_bytes() const {
   const Index shares = PixelBlocks(batch, axes, share_floats()).shares();
   return shares == 1 ? 0 : shares * share_floats() * kFloatBytes;
-}
-
-void with_weight_gradient_job(const Machine& machine, const WeightGradient& problem,
-                              std::byte* shared, JobVisitor visit) {
-  auto* shares = reinterpret_cast<float*>(shared);
-  if (problem.fine_channels >= kFewestTapChannels)
-    return visit(TapGradientJob(machine, problem, shares));
-  if (problem.fine_channels == 1 && problem.coarse_channels == 1 && problem.groups > 1)
-    return visit(DepthwiseGradientJob(machine, problem, shares));
-  return visit(PatchGradientJob(machine, problem, shares));
 }
 
 }  // namespace lw

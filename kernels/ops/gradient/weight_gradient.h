@@ -8,7 +8,6 @@
 #pragma once
 
 #include "kernels/ops/gradient/backward_pass.h"
-#include "kernels/ops/layer_job.h"
 
 namespace lw {
 
@@ -43,9 +42,5 @@ struct WeightGradient {
   StridedRows<const float> coarse, fine;
   Target target;
 };
-
-// Builds the job, and calls visit(job). To run, it needs shared_bytes() that start a cache line.
-void with_weight_gradient_job(const Machine& machine, const WeightGradient& problem,
-                              std::byte* shared, JobVisitor visit);
 
 }  // namespace lw
