@@ -11,11 +11,8 @@ namespace {
 // Empty if `is_used` is not.
 Extent weight_extent(const char* name, const void* start, bool is_used, const Layer& layer,
                      const LayerSource& weights) {
-  const bool is_transposed = layer.is_transposed != 0;
-  Extent extent(
-      name, start, is_used ? 1 : 0,
-      {is_transposed ? layer.group_outputs() : layer.output_channels, weights.output_stride},
-      {is_transposed ? layer.input_channels : layer.group_inputs(), weights.input_stride});
+  Extent extent(name, start, is_used ? 1 : 0, {layer.weight_outputs(), weights.output_stride},
+                {layer.weight_inputs(), weights.input_stride});
   for (int i = 0; i < kAxes; ++i) extent.repeat({layer.axes[i].kernel, weights.kernel_stride[i]});
   return extent;
 }

@@ -70,16 +70,13 @@ lw_status resolve_weight_strides(const Layer& layer, LayerSource& source) {
     Index count;
     Index* stride;
   };
-  const bool is_transposed = layer.is_transposed;
   Dimension dimensions[] = {
-      {"weight_output_stride", is_transposed ? layer.group_outputs() : layer.output_channels,
-       &source.output_stride},
-      {"weight_input_stride", is_transposed ? layer.input_channels : layer.group_inputs(),
-       &source.input_stride},
+      {"weight_output_stride", layer.weight_outputs(), &source.output_stride},
+      {"weight_input_stride", layer.weight_inputs(), &source.input_stride},
       {"weight_kernel_stride", layer.axes[0].kernel, source.kernel_stride.data()},
       {"weight_kernel_stride", layer.axes[1].kernel, &source.kernel_stride[1]},
       {"weight_kernel_stride", layer.axes[2].kernel, &source.kernel_stride[2]}};
-  if (is_transposed) std::swap(dimensions[0], dimensions[1]);
+  if (layer.is_transposed) std::swap(dimensions[0], dimensions[1]);
   const bool are_default =
       std::ranges::all_of(dimensions, [](const Dimension& each) { return *each.stride == 0; });
   Index packed_stride = 1;

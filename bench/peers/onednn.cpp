@@ -302,28 +302,27 @@ class OneDnn : public Peer {
   std::vector<Contender> conv_ways(const LayerOperands& layer) const {
     const reference::LayerCase& shape = layer.shape;
     const ConvDims dims(shape);
-    const auto& [input, output, weights, weight_order, channels_last, strides, gaps, pads_before,
-                 pads_after] = dims;
     const Desc bias = laid_out({shape.output_channels}, {0});
-    const Desc own_input = laid_out(input, channels_last, layer.tensor_type);
-    const Desc own_output = laid_out(output, channels_last, layer.tensor_type);
-    const Desc free_weights = any_layout(weights, layer.packed_weight_type);
+    const Desc own_input = laid_out(dims.input, dims.channels_last, layer.tensor_type);
+    const Desc own_output = laid_out(dims.output, dims.channels_last, layer.tensor_type);
+    const Desc free_weights = any_layout(dims.weights, layer.packed_weight_type);
     const std::vector<Operand> operands =
-        layer.list(own_input, laid_out(weights, weight_order, layer.weight_type), bias);
+        layer.list(own_input, laid_out(dims.weights, dims.weight_order, layer.weight_type), bias);
     const dnnl::primitive_attr attributes = layer.attributes(shape.groups == 1 ? 1 : 3);
     std::vector<Contender> ways;
     for (const bool is_free : {true, false}) {
-      const Desc from = is_free ? any_layout(input, layer.packed_input_type)
-                                : laid_out(input, channels_last, layer.packed_input_type);
-      const Desc to = is_free ? any_layout(output, layer.tensor_type) : own_output;
+      const Desc from = is_free ? any_layout(dims.input, layer.packed_input_type)
+                                : laid_out(dims.input, dims.channels_last, layer.packed_input_type);
+      const Desc to = is_free ? any_layout(dims.output, layer.tensor_type) : own_output;
       const dnnl::primitive_desc choice =
           shape.is_transposed()
-              ? choose<dnnl::deconvolution_forward>(
-                    attributes, kInference, dnnl::algorithm::deconvolution_direct, from,
-                    free_weights, bias, to, strides, gaps, pads_before, pads_after)
+              ? choose<dnnl::deconvolution_forward>(attributes, kInference,
+                                                    dnnl::algorithm::deconvolution_direct, from,
+                                                    free_weights, bias, to, dims.strides, dims.gaps,
+                                                    dims.pads_before, dims.pads_after)
               : choose<dnnl::convolution_forward>(
                     attributes, kInference, dnnl::algorithm::convolution_direct, from, free_weights,
-                    bias, to, strides, gaps, pads_before, pads_after);
+                    bias, to, dims.strides, dims.gaps, dims.pads_before, dims.pads_after);
       if (!ways.empty() && std::string_view(choice.impl_info_str()).starts_with("ref")) continue;
       ways.push_back(contender(choice, operands, own_output));
     }

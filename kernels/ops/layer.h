@@ -90,6 +90,9 @@ struct Layer {
 
   Index group_inputs() const { return input_channels / groups; }
   Index group_outputs() const { return output_channels / groups; }
+  // The sizes of those two axes of the caller's weights.
+  Index weight_inputs() const { return is_transposed ? input_channels : group_inputs(); }
+  Index weight_outputs() const { return is_transposed ? group_outputs() : output_channels; }
   Index taps() const { return product(axes[0].kernel, axes[1].kernel, axes[2].kernel); }
   Index depth() const { return product(taps(), group_inputs()); }
   bool is_pool() const {

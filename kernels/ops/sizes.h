@@ -26,6 +26,12 @@ constexpr Index even_piece(Index total, Index limit, Index step = 1) {
   return round_up(divide_up(total, divide_up(total, whole_steps(limit, step))), step);
 }
 
+// An odd number of cache lines, so that rows this far apart fall in different cache sets. Both
+// sizes are in floats, or both in bytes.
+constexpr Index staggered(Index size, Index line = kPanel) {
+  return (divide_up(size, line) | 1) * line;
+}
+
 // Saturates just above kMaxElements, so that one comparison checks a whole expression.
 constexpr Index product(Index a, Index b) {
   Index result = 0;

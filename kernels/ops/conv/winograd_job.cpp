@@ -8,9 +8,6 @@ namespace {
 
 constexpr Index kMaxOutputs = 16;
 
-// An odd number of cache lines, so that a tile's points fall in different cache sets.
-Index staggered(Index floats) { return (divide_up(floats, kPanel) | 1) * kPanel; }
-
 }  // namespace
 
 WinogradJob::WinogradJob(const Machine& machine, const LayerRun& run)

@@ -29,7 +29,7 @@ PatchGradientJob::PatchGradientJob(const Machine& machine, const WeightGradient&
 }
 
 bool PatchGradientJob::fit_patch(Index taps, Index channels) {
-  static_assert(kFewestTapChannels * (kGradientBlock + kPanel) <= kMostPatchFloats &&
+  static_assert(kFewestTapChannels * staggered(kGradientBlock) <= kMostPatchFloats &&
                     kGradientBlock <= kMostPatchLines,
                 "a single tap must fit");
   const Shape piece = contiguous_piece(kernel_size_, taps);
@@ -39,8 +39,7 @@ bool PatchGradientJob::fit_patch(Index taps, Index channels) {
     plane_[i + 1] += (piece[i + 1] - 1) / steps_[i].tap * steps_[i].input_per_tap;
   }
   const Index lines = product(plane_[0], plane_[1], plane_[2]);
-  // An odd number of cache lines keeps the planes in different sets.
-  plane_stride_ = (divide_up(product(lines, plane_[3]), kPanel) | 1) * kPanel;
+  plane_stride_ = staggered(product(lines, plane_[3]));
   return lines <= kMostPatchLines &&
          product(elements(phases_), channels, plane_stride_) <= kMostPatchFloats;
 }

@@ -3,8 +3,7 @@
 namespace lw {
 namespace {
 
-// The odd number of lines keeps a tile's rows in different cache sets.
-constexpr Index kRowStride = kGradientBlock + kPanel;
+constexpr Index kRowStride = staggered(kGradientBlock);
 
 bool reads_in_place(const WeightGradient& problem) {
   return problem.axes[2].stride == 1 &&

@@ -10,9 +10,6 @@ namespace {
 constexpr Index kPoints = kInt8WinogradSide * kInt8WinogradSide;
 constexpr Index kOutputs = kInt8WinogradOutputs * kInt8WinogradOutputs;
 
-// An odd number of cache lines, so that a tile's points fall in different cache sets.
-Index staggered(Index bytes) { return (divide_up(bytes, kCacheLine) | 1) * kCacheLine; }
-
 Index input_stride_of(const Layer& layer) { return 2 * round_up(layer.input_channels, kCacheLine); }
 
 Index most_unit_tiles(const Layer& layer) {
@@ -73,9 +70,9 @@ Int8WinogradJob::Int8WinogradJob(const Machine& machine, const LayerRun& run)
   column_units_ = divide_up(outputs, unit_columns_);
   units_ = divide_up(tiles, unit_tiles_) * column_units_;
 
-  input_point_stride_ = staggered(unit_tiles_ * input_stride_);
-  weight_point_stride_ = staggered(2 * block_channels_ * block_columns_);
-  product_point_stride_ = staggered(unit_tiles_ * block_columns_ * kFloatBytes) / kFloatBytes;
+  input_point_stride_ = staggered(unit_tiles_ * input_stride_, kCacheLine);
+  weight_point_stride_ = staggered(2 * block_channels_ * block_columns_, kCacheLine);
+  product_point_stride_ = staggered(unit_tiles_ * block_columns_);
   corners_ = reserve<Corner>(unit_tiles_);
   padding_ = reserve<uint8_t>(inputs);
   inputs_ = reserve<uint8_t>(kPoints * input_point_stride_);
